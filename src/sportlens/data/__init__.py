@@ -1,0 +1,1 @@
+"""Labels to samples, and samples to splits."""

@@ -1,0 +1,79 @@
+"""Copies and near-duplicates, found from 16 x 16 sketches of the pictures."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sportlens.arrays import Floats, Ints, Pixels, unit
+from sportlens.media.images import read_image
+
+SIDE = 16
+SKETCH_SHAPE = (SIDE, SIDE, 3)
+
+# A copy is resized or re-encoded: the same pattern, and no patch that differs by much.
+COPY_CORRELATION = 0.99
+COPY_DIFFERENCE = 24  # of 255
+# A near-duplicate may also be mirrored, brightened, trimmed a little or the next frame of a video.
+NEAR_CORRELATION = 0.88
+NEIGHBOURS = 8
+
+
+def sketch(path: Path) -> Pixels:
+    return np.asarray(read_image(path, (SIDE, SIDE), Image.Resampling.BILINEAR))
+
+
+def similar_pairs(sketches: Pixels) -> tuple[Ints, Ints]:
+    """Rows of index pairs: the copies, and the near-duplicates, which include them."""
+    from scipy.spatial import KDTree
+
+    patterns = _patterns(sketches)
+    mirrored = patterns[:, :, ::-1]
+    # Low frequencies index the search. They are a projection, so they never overstate a distance.
+    tree = KDTree(_low_frequencies(patterns))
+    radius = (2 - 2 * NEAR_CORRELATION) ** 0.5
+    copies, near = [equal_pairs([row.tobytes() for row in sketches])], []
+    for view in (patterns, mirrored):
+        _, found = tree.query(_low_frequencies(view), NEIGHBOURS, distance_upper_bound=radius)
+        for column in found.T:
+            rows = np.flatnonzero((column < len(sketches)) & (column != np.arange(len(column))))
+            pairs = np.stack([rows, column[rows]], axis=1)
+            correlation = np.einsum("nhwc,nhwc->n", view[rows], patterns[pairs[:, 1]])
+            near.append(pairs[correlation >= NEAR_CORRELATION])
+            close = pairs[correlation >= COPY_CORRELATION]
+            difference = np.abs(sketches[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
+            copies.append(close[difference.max(axis=(1, 2, 3)) <= COPY_DIFFERENCE])
+    return np.concatenate(copies), np.concatenate(copies + near)
+
+
+def _patterns(sketches: Pixels) -> Floats:
+    """Without the overall colour and contrast, so that a dot product is a correlation."""
+    centred = sketches - sketches.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
+    return unit(centred.reshape(len(sketches), -1)).reshape(sketches.shape)
+
+
+def _low_frequencies(patterns: Floats) -> Floats:
+    from scipy.fft import dctn
+
+    grey = patterns.sum(axis=3) / 3**0.5
+    spectrum: Floats = dctn(grey, axes=(1, 2), norm="ortho")
+    return spectrum[:, :5, :5].reshape(len(patterns), -1)[:, 1:]
+
+
+def equal_pairs(keys: Sequence[Hashable]) -> Ints:
+    """Pairs that link each item to the first with the same key. `None` equals nothing."""
+    first: dict[Hashable, int] = {}
+    pairs = [(first.setdefault(key, i), i) for i, key in enumerate(keys) if key is not None]
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+def clusters(count: int, *pairs: Ints) -> Ints:
+    """A number for each of `count` items, shared by items that the pairs link, however far."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    left, right = np.concatenate(pairs).T
+    links = coo_array((np.ones(len(left)), (left, right)), shape=(count, count))
+    numbers: Ints = connected_components(links, directed=False)[1]
+    return numbers

@@ -1,0 +1,69 @@
+"""Stratified folds that keep near-duplicates and the user's groups together."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+from sportlens.arrays import Bools, Ints
+from sportlens.data.dataset import Dataset
+from sportlens.data.duplicates import clusters, equal_pairs, similar_pairs
+from sportlens.progress import log
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Fold:
+    fit: Bools
+    held_out: Bools
+
+
+def inseparable(data: Dataset, labels: Ints) -> Ints:
+    """A group number for each sample."""
+    names = [sample.group for sample in data.samples]
+    if len(set(names)) == 1:  # every class keeps its files in a folder such as "images"
+        names = [None] * len(data)
+    copies, near = similar_pairs(data.sketches)
+    groups = clusters(len(data), equal_pairs(names), near)
+    if 2 * _splittable_classes(labels, groups) > len(set(labels)):
+        return groups
+    # From a fixed camera, every picture is a near-duplicate of every other.
+    finer = clusters(len(data), equal_pairs(names), copies)
+    if _splittable_classes(labels, finer) > _splittable_classes(labels, groups):
+        log.warning(
+            "Most images look alike, so only copies are kept together, and the held-out figures "
+            "may be too high. Put each recording in a subfolder of its class to group them."
+        )
+        return finer
+    return groups
+
+
+def _splittable_classes(labels: Ints, groups: Ints) -> int:
+    classes = np.unique(np.stack([labels, groups]), axis=1)[0]
+    return int((np.bincount(classes) > 1).sum())
+
+
+def stratified_folds(labels: Ints, groups: Ints, seed: int) -> list[Fold]:
+    """Up to five folds. A group is never held out if that would leave a class with no example."""
+    count = min(FOLDS, len(set(groups)), np.bincount(labels).max())
+    if count < 2:
+        return []
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore"):  # it warns of classes smaller than `count`
+        parts = [rows for _, rows in splitter.split(labels, labels, groups)]
+    folds = []
+    for rows in parts:
+        held_out = np.isin(groups, groups[rows])
+        for missing in np.setdiff1d(labels, labels[~held_out]):
+            held_out &= groups != groups[labels == missing][0]
+        if held_out.any():
+            folds.append(Fold(~held_out, held_out))
+    return folds
+
+
+def copies_of(data: Dataset, originals: Bools) -> Bools:
+    """Which other samples are copies of one of the `originals`."""
+    numbers = clusters(len(data), similar_pairs(data.sketches)[0])
+    return np.isin(numbers, numbers[originals]) & ~originals

@@ -1,0 +1,1 @@
+"""Files to upright RGB pictures. The only user of the decoders."""

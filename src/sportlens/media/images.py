@@ -1,0 +1,135 @@
+"""Any picture, as upright 8-bit RGB."""
+
+import os
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from io import BufferedReader, BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from sportlens.errors import UnreadableError
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 150_000_000
+# Not Pillow's whole list: its EPS reader, for one, hands the file to Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
+
+_LARGE_PIXELS = 25_000_000
+_one_large_image = threading.Lock()  # keeps peak memory from growing with the number of cores
+
+pillow_heif.register_heif_opener(thumbnails=False)
+
+
+def source_path(source: ImageSource) -> str | None:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def read_image(
+    source: ImageSource,
+    size: tuple[int, int] | None = None,
+    resample: Image.Resampling = Image.Resampling.BILINEAR,
+) -> Image.Image:
+    """Decode `source`; with a `size` (width, height), squash the whole frame to it."""
+    name = source_path(source) or f"<{type(source).__name__}>"
+    with _named_errors(name), _opened(source) as image:
+        pixels = image.width * image.height
+        if pixels > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if pixels == 0:
+            raise ValueError("it has no pixels")
+        with _one_large_image if pixels > _LARGE_PIXELS else nullcontext():
+            ImageOps.exif_transpose(image, in_place=True)
+            upright = _as_rgb(image)
+            return upright.resize(size, resample) if size else upright.copy()
+
+
+def looks_like_image(path: Path) -> bool:
+    """Whether the file starts as an image does, whatever its name."""
+    try:
+        with _named_errors(str(path)), _opened(path):
+            return True
+    except UnreadableError:
+        return False
+
+
+@contextmanager
+def open_file(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
+    """Open an ordinary file. Reading a pipe or a device could wait for ever."""
+    with _named_errors(os.fspath(path)):
+        status = Path(path).stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise ValueError("it is a folder")
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("it is not an ordinary file")
+        if status.st_size == 0:
+            raise ValueError("the file is empty")
+        with Path(path).open("rb") as file:
+            yield file
+
+
+@contextmanager
+def _opened(source: ImageSource) -> Iterator[Image.Image]:
+    if isinstance(source, Image.Image):
+        yield source.copy()  # turning it upright must not change the caller's image
+    elif isinstance(source, np.ndarray):
+        yield _from_array(source)
+    elif isinstance(source, bytes | str | os.PathLike):
+        stream = BytesIO(source) if isinstance(source, bytes) else open_file(source)
+        with stream as file, Image.open(file, formats=FORMATS) as image:
+            yield image
+    else:
+        raise ValueError("give a path, bytes, a PIL image or a NumPy array")
+
+
+@contextmanager
+def _named_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableError(name, "not an image in a format that sportlens reads") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableError(name, f"larger than the limit of {MAX_PIXELS:,} pixels") from error
+    except Exception as error:  # on a damaged file, the decoders raise nearly any type
+        cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+        raise UnreadableError(name, f"cannot be read: {cause}") from error
+
+
+def _from_array(array: NDArray[Any]) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+        raise ValueError(f"the shape must be height x width (x 3 or 4), not {array.shape}")
+    return Image.fromarray(_to_8_bits(array))
+
+
+def _to_8_bits(array: NDArray[Any]) -> NDArray[np.uint8]:
+    kind = (array.dtype.kind, array.dtype.itemsize)
+    if kind == ("u", 1):
+        return array
+    if kind == ("u", 2):
+        return np.asarray(array >> 8, np.uint8)
+    if array.dtype.kind in "fb" and array.min() >= 0 and array.max() <= 1:
+        return np.asarray(np.rint(array * 255.0), np.uint8)
+    raise ValueError("pixels must be uint8, uint16, or floats from 0 to 1")
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits to white
+        image = _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
+    elif image.mode == "F":
+        image = _from_array(np.asarray(image))
+    if image.has_transparency_data:  # on white, as viewers show it
+        with_alpha = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(with_alpha, mask=with_alpha)
+    return image if image.mode == "RGB" else image.convert("RGB")

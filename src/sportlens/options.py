@@ -1,0 +1,17 @@
+"""Option values shared by the library and the command. Imports nothing heavy."""
+
+from typing import Literal, get_args
+
+from sportlens.errors import UsageError
+
+DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
+
+Split = Literal["train", "val", "test"]
+Precision = Literal["auto", "fp32"]
+"""`auto` takes the fast path where it has been shown to agree with `fp32`."""
+
+
+def check_choice(option: str, value: str, choices: object) -> None:
+    """Refuse a value that is not in the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise UsageError(f"{option} must be one of {', '.join(get_args(choices))}, not {value!r}")

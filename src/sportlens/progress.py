@@ -1,0 +1,60 @@
+"""Progress on standard error, shown when the `sportlens` logger is at INFO (as in the command)."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+log = logging.getLogger("sportlens")
+console = Console(stderr=True)
+
+FIRST_LINE_S = 3.0
+LINE_INTERVAL_S = 15.0
+
+Advance = Callable[[int], None]
+
+
+@contextmanager
+def progress(what: str, total: int) -> Iterator[Advance]:
+    """Yield a function that counts finished items: a bar on a terminal, and lines in a log."""
+    if not (console.is_terminal and log.isEnabledFor(logging.INFO)):
+        yield _lines(what, total)
+        return
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        "left",
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # results sent to a file must stay out of the display
+    ) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda count: bar.advance(task, count)
+
+
+def _lines(what: str, total: int) -> Advance:
+    start = time.monotonic()
+    done, next_line = 0, start + FIRST_LINE_S
+
+    def advance(count: int) -> None:
+        nonlocal done, next_line
+        done += count
+        now = time.monotonic()
+        if now >= next_line and 0 < done < total:
+            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            log.info("%s: %d/%d, %s left", what, done, total, left)
+            next_line = now + LINE_INTERVAL_S
+
+    return advance
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 image`, `2 images`, `3 classes`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

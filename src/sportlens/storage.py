@@ -1,0 +1,106 @@
+"""Writing without loss, and the cache of things that can be computed again."""
+
+import hashlib
+import os
+import shutil
+import sqlite3
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from sportlens.errors import OutputError
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path to make a file or a folder at; it takes the place of `target` once whole."""
+    final = target.resolve()
+    draft = final.with_name(f".sportlens-{uuid.uuid4().hex[:12]}.partial")
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        _flush(draft)
+        _swap(draft, final)
+    except OSError as error:
+        raise OutputError(f"{target}: cannot write it: {error.strerror or error}") from error
+    finally:
+        if os.path.isdir(draft):  # noqa: PTH112  (never raises, unlike Path.is_dir)
+            shutil.rmtree(draft, ignore_errors=True)
+        elif os.path.lexists(draft):
+            draft.unlink()
+
+
+def _flush(draft: Path) -> None:
+    for path in (draft, *draft.rglob("*")):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def _swap(draft: Path, final: Path) -> None:
+    if not (draft.is_dir() and final.is_dir()):
+        draft.replace(final)
+        return
+    # A folder cannot be renamed over another, so the old one is set aside until the new one is in.
+    old = final.rename(final.with_name(f"{final.name}.replaced-{uuid.uuid4().hex[:8]}"))
+    try:
+        draft.rename(final)
+    except BaseException:
+        old.rename(final)
+        raise
+    shutil.rmtree(old)
+
+
+def check_writable(target: Path) -> None:
+    """Fail before long work, and not after it, when `target` cannot be made."""
+    parent = next(folder for folder in target.resolve().parents if folder.exists())
+    if not parent.is_dir():
+        raise OutputError(f"{target}: cannot write it: {parent} is not a folder")
+    if not os.access(parent, os.W_OK | os.X_OK):
+        raise OutputError(f"{target}: cannot write it: {parent} is read-only")
+
+
+def digest(*parts: str | bytes) -> str:
+    """A SHA-256 name for some content, or for a list of settings."""
+    state = hashlib.sha256()
+    for part in parts:
+        data = os.fsencode(part)
+        state.update(len(data).to_bytes(8, "little"))
+        state.update(data)
+    return state.hexdigest()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SPORTLENS_CACHE") or user_cache_path("sportlens")).expanduser()
+
+
+def cache_get(keys: Sequence[str]) -> dict[str, bytes]:
+    """The cached values of those keys that have one."""
+    with _cache() as database:
+        query = "SELECT key, value FROM entries WHERE key = ?"
+        return dict(row for key in keys for row in database.execute(query, (key,)))
+
+
+def cache_put(entries: Mapping[str, bytes]) -> None:
+    with _cache() as database:
+        database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
+
+
+@contextmanager
+def _cache() -> Iterator[sqlite3.Connection]:
+    path = cache_folder() / "cache-1.sqlite"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with closing(sqlite3.connect(path, timeout=60)) as database, database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
+            )
+            yield database
+    except (OSError, sqlite3.Error) as error:
+        raise OutputError(
+            f"{path}: cannot use the cache: {error}. It is safe to delete, "
+            "and SPORTLENS_CACHE names another folder for it."
+        ) from error
