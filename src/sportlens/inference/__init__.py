@@ -1,0 +1,1 @@
+"""Running a model: encoders, cached features and the predictor."""

@@ -1,0 +1,69 @@
+"""Pixels to features, by whichever runtime suits the backbone and the machine."""
+
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from sportlens.arrays import Floats, Pixels
+from sportlens.inference.fast import FastEncoder, Settled, is_verified
+from sportlens.models.backbone import Backbone
+from sportlens.options import Precision, check_choice
+
+if TYPE_CHECKING:
+    from sportlens.models.networks import Network
+
+GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, ROCm
+
+
+class Encoder(Protocol):
+    """Loads its weights when first used: a run whose features are all cached needs none."""
+
+    backbone: Backbone
+    name: str
+    has_quick_pass: bool
+
+    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+        """N x H x W x 3 to N x D. With `settled`, a quick pass may stand in for the full one."""
+
+
+class TorchEncoder:
+    name = "fp32"
+    has_quick_pass = False
+
+    def __init__(self, backbone: Backbone, device: str) -> None:
+        self.backbone = backbone
+        self._device = device
+
+    @cached_property
+    def _network(self) -> "Network":
+        from sportlens.models.networks import Network
+
+        return Network(self.backbone).to(self._device).eval()
+
+    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+        import torch
+
+        network = self._network
+        with torch.inference_mode():
+            batch = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
+            parts = batch.split(8 if self._device == "cpu" else len(batch))  # 8 fit in CPU caches
+            return torch.cat([network(part) for part in parts]).cpu().numpy()
+
+
+def make_encoder(backbone: Backbone, device: str, precision: Precision) -> Encoder:
+    check_choice("precision", precision, Precision)
+    device = _resolve(device)
+    if device == "cpu" and precision == "auto" and is_verified(backbone.info):
+        return FastEncoder(backbone)
+    return TorchEncoder(backbone, device)
+
+
+def _resolve(device: str) -> str:
+    # Importing torch takes seconds, so it is not asked where there can be no GPU.
+    may_have_gpu = sys.platform != "linux" or any(Path(p).exists() for p in GPU_DEVICE_FILES)
+    if device == "cpu" or (device == "auto" and not may_have_gpu):
+        return "cpu"
+    from sportlens.models.networks import pick_device
+
+    return str(pick_device(device))

@@ -1,0 +1,85 @@
+"""The fast path: int8 SigLIP 2 on ONNX Runtime, with a quick pass before the full one."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sportlens.arrays import Floats, Pixels
+from sportlens.errors import ModelError
+from sportlens.models.backbone import Backbone, BackboneInfo, Preprocessing, weights_digest
+from sportlens.parallel import map_threads
+from sportlens.storage import atomic, cache_folder
+
+# The weights on which benchmarks/images.py shows agreement with fp32, and their preprocessing.
+VERIFIED_DIGEST = "80e00de525bd3e1b068f87f836b747449d3e61ec211065c5441feb4a89226c9c"
+VERIFIED_PREPROCESSING = Preprocessing(
+    width=224, height=224, resample="bilinear", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)
+)
+QUICK_MERGES = np.array([40, 36, 30, 20, 10], dtype=np.int64)  # 196 tokens come down to 60
+
+Settled = Callable[[Floats], bool]
+"""Whether a quick pass's features give an answer so clear that the full pass can be spared."""
+
+
+def is_verified(info: BackboneInfo) -> bool:
+    return info.digest == VERIFIED_DIGEST and info.preprocessing == VERIFIED_PREPROCESSING
+
+
+class FastEncoder:
+    """Each image runs alone on one core, so its result never depends on its neighbours."""
+
+    name = "int8-1"  # keys cached graphs and features: change it whenever the graphs change
+    has_quick_pass = True
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone = backbone
+
+    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+        trunk, tail = self._sessions
+
+        def finish(tokens: Floats, merges: Any) -> Floats:
+            features: Floats = tail.run(None, {"tokens": tokens, "merges": merges})[0][0]
+            return features
+
+        def one(image: Pixels) -> Floats:
+            tokens = trunk.run(None, {"pixels": image})[0]
+            if settled and settled(features := finish(tokens, QUICK_MERGES)):
+                return features
+            return finish(tokens, 0 * QUICK_MERGES)
+
+        return np.stack(map_threads(one, pixels))
+
+    @cached_property
+    def _sessions(self) -> list[Any]:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        stem = f"{self.backbone.info.digest[:16]}-{self.name}"
+        paths = [cache_folder() / "graphs" / f"{stem}-{part}.onnx" for part in ("trunk", "tail")]
+        if not all(path.exists() for path in paths):
+            from sportlens.inference.siglip_graph import tail_graph, trunk_graph
+
+            # The graphs serve every model with this digest, so damage must not get into them.
+            if weights_digest(self.backbone.folder) != VERIFIED_DIGEST:
+                raise ModelError(f"{self.backbone.folder}: the weights are damaged")
+            weights = dict(self.backbone.tensors())
+            for path, build in zip(paths, (trunk_graph, tail_graph), strict=True):
+                with atomic(path) as draft:
+                    draft.write_bytes(build(weights))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        try:
+            return [
+                onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+                for path in paths
+            ]
+        except Exception as error:  # ONNX Runtime's errors have no base class of their own
+            raise ModelError(
+                f"{paths[0].parent}: cannot load the cached graphs: {error}. Delete this folder "
+                "to have them built again, or pass `--precision fp32`."
+            ) from error

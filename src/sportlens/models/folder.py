@@ -1,0 +1,120 @@
+"""The model folder. docs/formats.md describes it; released versions must open for ever."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from sportlens.errors import ModelError, OutputError
+from sportlens.media.files import entries
+from sportlens.models.backbone import Backbone, BackboneInfo, Settings
+from sportlens.models.head import Head
+from sportlens.storage import atomic, check_writable
+
+FORMAT = "sportlens-model"
+FORMAT_VERSION = 1
+FILES = frozenset(
+    {"model.json", "head.safetensors", "backbone"}
+    | {"backbone/config.json", "backbone/model.safetensors"}
+)
+
+
+class Description(Settings):
+    """model.json."""
+
+    format: Literal["sportlens-model"] = "sportlens-model"
+    format_version: Literal[1] = 1
+    classes: list[str] = Field(min_length=1)
+    training_counts: list[int]
+    backbone: BackboneInfo
+    recipe: dict[str, Any] = Field(default_factory=dict)
+    """How it was trained, and what was chosen. A record: predicting reads none of it."""
+    calibration: dict[str, Any] = Field(default_factory=dict)
+    """A record too: the temperature and the thresholds are folded into the head."""
+
+
+@dataclass(frozen=True)
+class ModelParts:
+    description: Description
+    backbone: Backbone
+    head: Head
+    trained_on: frozenset[int] = frozenset()
+    """The `fingerprint` of each training file, so that `evaluate` can tell them from new ones."""
+
+
+def fingerprint(file_digest: str) -> int:
+    return int(file_digest[:15], 16)
+
+
+def check_output(folder: Path, *, overwrite: bool) -> None:
+    """Only an empty folder gives way, or, when asked, a model with nothing else in it."""
+    check_writable(folder)
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not _is_model(folder):
+        raise OutputError(f"{folder}: it exists and is not a sportlens model. Choose another name.")
+    if not overwrite:
+        raise OutputError(f"{folder}: a model is there. Pass --overwrite, or choose another name.")
+    known = {folder / name for name in FILES}
+    if extra := [p for p in folder.rglob("*") if p not in known and not _is_litter(p)]:
+        raise OutputError(f"{folder}: replacing it would delete {extra[0]}. Move that out first.")
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name == ".DS_Store" or (path.name[0] != "." and path not in entries(path.parent))
+
+
+def _is_model(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / "model.json").read_bytes())["format"] == FORMAT)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def write_model(parts: ModelParts, folder: Path, *, overwrite: bool) -> None:
+    check_output(folder, overwrite=overwrite)
+    tensors = {k: np.ascontiguousarray(v, np.float32) for k, v in asdict(parts.head).items()}
+    trained_on = np.array(sorted(parts.trained_on), np.int64)
+    with atomic(folder) as draft:
+        draft.mkdir()
+        parts.backbone.copy_to(draft / "backbone")
+        (draft / "head.safetensors").write_bytes(save({**tensors, "trained_on": trained_on}))
+        text = json.dumps(parts.description.model_dump(), indent=2)
+        (draft / "model.json").write_text(text + "\n", encoding="utf-8")
+
+
+def read_model(folder: Path) -> ModelParts:
+    if not folder.is_dir():
+        raise ModelError(f"{folder}: no such model folder")
+    if missing := [name for name in sorted(FILES, reverse=True) if not (folder / name).exists()]:
+        raise ModelError(f"{folder}: not a whole sportlens model: it has no {missing[0]}")
+    description = _read_description(folder / "model.json")
+    path = folder / "head.safetensors"
+    try:
+        tensors = load(path.read_bytes())
+        trained_on = frozenset(tensors.pop("trained_on").tolist())
+        head = Head(**tensors)
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise ModelError(f"{path}: damaged: {error}") from error
+    if not len(description.classes) == len(description.training_counts) == len(head.weight):
+        raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
+    backbone = Backbone(folder.resolve() / "backbone", description.backbone)
+    return ModelParts(description, backbone, head, trained_on)
+
+
+def _read_description(path: Path) -> Description:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{path}: written by a newer sportlens. Upgrade to open it.")
+        return Description.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise ModelError(f"{path}: not a sportlens model description: {error}") from error

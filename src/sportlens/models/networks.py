@@ -1,0 +1,112 @@
+"""A backbone as a torch module: pixels in, one feature vector for each image out."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sportlens.errors import ModelError, SportlensError, UsageError
+from sportlens.models.backbone import Backbone
+
+
+class Network(nn.Module):
+    """Takes N x 3 x H x W with values from 0 to 255."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(backbone.info.preprocessing, name)).view(3, 1, 1)
+            self.register_buffer(name, 255 * values, persistent=False)
+        with loading(backbone):
+            is_timm = backbone.info.library == "timm"
+            self.body = _timm_body(backbone) if is_timm else _transformers_body(backbone)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        output = self.body((pixels - self.mean) / self.std)
+        if isinstance(output, Tensor):
+            return output
+        for name in ("image_embeds", "pooler_output"):
+            if (pooled := output.get(name)) is not None:
+                return torch.flatten(pooled, 1)
+        hidden: Tensor = output.last_hidden_state
+        if hidden.ndim == 4:
+            return hidden.mean((2, 3))
+        has_class_token = hasattr(getattr(self.body, "embeddings", None), "cls_token")
+        return hidden[:, 0] if has_class_token else hidden.mean(1)
+
+
+def _timm_body(backbone: Backbone) -> Any:
+    import timm
+
+    return timm.create_model(f"local-dir:{backbone.folder}", pretrained=True, num_classes=0)
+
+
+def _transformers_body(backbone: Backbone) -> Any:
+    import transformers
+
+    towers = {"siglip": "SiglipVisionModel", "clip": "CLIPVisionModelWithProjection"}
+    config = backbone.config
+    kind = config.get("model_type", "")
+    # A CLIP file keeps the width of its projection outside the settings of either tower.
+    extra = {"projection_dim": config.get("projection_dim", 512)} if kind == "clip" else {}
+    body = load_pretrained(getattr(transformers, towers.get(kind, "AutoModel")), backbone, **extra)
+    if body.main_input_name != "pixel_values":
+        raise ModelError(f"{backbone.info.name}: a {kind} model is not an image backbone")
+    return body
+
+
+def load_pretrained(model_class: Any, backbone: Backbone, **settings: Any) -> Any:
+    """Load a transformers model, and refuse one that would be left with random weights."""
+    model, report = model_class.from_pretrained(
+        backbone.folder,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        **settings,
+    )
+    missing = sorted(report["missing_keys"])
+    if missing and all(key.startswith("pooler.") for key in missing):
+        model.pooler = None  # classifiers such as ViT's are published without it
+    elif missing:
+        raise ModelError(f"{backbone.info.name}: its weights lack {missing[0]}")
+    return model.eval()
+
+
+@contextmanager
+def loading(backbone: Backbone) -> Iterator[None]:
+    """Load quietly: the libraries list every tensor of the other tower as unexpected."""
+    from transformers.utils import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except SportlensError:
+        raise
+    except Exception as error:  # each architecture fails in its own way
+        cause = str(error).strip().split("\n")[0]
+        raise ModelError(f"{backbone.folder}: cannot load {backbone.info.name}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is CUDA or MPS when present, and otherwise the CPU."""
+    if name == "auto":
+        has_mps = torch.backends.mps.is_available()
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(f"the device {name!r} is not available here; try auto or cpu") from error
