@@ -1,0 +1,57 @@
+"""The `sportlens` command. Each subcommand imports the library only when it runs."""
+
+import io
+import logging
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from sportlens.cli.evaluate import evaluate
+from sportlens.cli.output import MessageHandler
+from sportlens.cli.predict import predict
+from sportlens.cli.train import train
+from sportlens.errors import SportlensError, UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (predict, train, evaluate):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sportlens {version('sportlens')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tell which sport is in an image, and learn new classes from a few, imbalanced labels."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 for success, 1 for a failure and 2 for wrong usage."""
+    log = logging.getLogger("sportlens")
+    log.handlers, log.propagate = [MessageHandler()], False
+    log.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", module="PIL")  # odd metadata, or a size within our limit
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="sportlens")
+    except (SportlensError, OSError) as error:
+        log.error("Error: %s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from sportlens.options import Precision
+
+Format = Literal["table", "csv", "jsonl"]
+
+DataArgument = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="Class folders, with or without train/val/test above."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="The form of the results.")]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+PrecisionOption = Annotated[
+    Precision, typer.Option(help="auto takes the int8 fast path where it agrees with fp32.")
+]

@@ -1,0 +1,87 @@
+"""`sportlens predict`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sportlens
+from sportlens.cli.options import DeviceOption, Format, FormatOption, PrecisionOption
+from sportlens.cli.output import printable, write_csv, write_json
+from sportlens.errors import UnreadableError, UsageError
+from sportlens.options import DEFAULT_BACKBONE
+
+if TYPE_CHECKING:
+    from sportlens import Prediction
+
+
+def predict(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images or folders.")],
+    model: Annotated[
+        Path | None, typer.Option("--model", "-m", help="A folder written by train.")
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(help="Choose among these names, such as tennis,squash,padel.")
+    ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
+    ] = None,
+    form: FormatOption = "table",
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Name the sport in images.
+
+    With neither --model nor --labels, it chooses among the built-in sports.
+    """
+    if model and (labels is not None or backbone):
+        raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
+    from sportlens.media.files import expand
+    from sportlens.progress import counted, log, progress
+
+    paths, errors = expand(inputs)
+    for error in errors:
+        log.error("%s", error)
+    if not paths:
+        raise typer.Exit(1)
+    if model:
+        predictor = sportlens.load(model, device=device, precision=precision)
+    else:
+        predictor = sportlens.zero_shot(
+            None if labels is None else labels.split(","),
+            backbone=backbone or DEFAULT_BACKBONE,
+            device=device,
+            precision=precision,
+        )
+    write = _start(form, predictor.classes)
+    failed = len(errors)
+    with progress("Predicting", len(paths)) as advance:
+        for result in predictor.predict_each(paths):
+            if isinstance(result, UnreadableError):
+                log.error("%s", result)
+                failed += 1
+            else:
+                write(result)
+            advance(1)
+    if failed:
+        log.error("%d of %s failed", failed, counted(len(paths) + len(errors), "input"))
+        raise typer.Exit(1)
+
+
+def _start(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
+    """Write the header, and return what writes a row. Rows go out as they come."""
+    if form == "jsonl":
+        return lambda p: write_json(
+            {"path": p.path, "label": p.label, "score": p.score, "best": p.best, "scores": p.scores}
+        )
+    if form == "csv":
+        write_csv(["path", "label", "score", "best"])
+        return lambda p: write_csv([p.path, p.label, round(p.score, 4), p.best])
+    width = max(len(printable(name)) for name in ["unknown", *classes])
+
+    def line(label: str, score: str, path: str | None) -> None:
+        print(f"{printable(label):{width}}  {score:>5}  {printable(path or '')}", flush=True)
+
+    line("label", "score", "path")
+    return lambda p: line(p.label or "unknown", f"{p.score:.2f}" if p.label else "-", p.path)

@@ -1,0 +1,62 @@
+"""`sportlens.evaluate`."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.splits import copies_of
+from sportlens.errors import DataError
+from sportlens.evaluation.evaluation import Evaluation, note, score
+from sportlens.evaluation.report import check_report, write_report
+from sportlens.inference.model import Model, load
+from sportlens.models.folder import fingerprint
+from sportlens.options import Split, check_choice
+from sportlens.progress import counted, log
+
+SPLIT_WORDS: dict[Split, str] = {"test": "test ", "val": "validation ", "train": ""}
+
+
+def evaluate(
+    model: Model | str | os.PathLike[str],
+    data: DataSource,
+    *,
+    split: Split | None = None,
+    report: str | os.PathLike[str] | None = None,
+) -> Evaluation:
+    """Score `model` on `data`, and write an HTML `report` if one is named.
+
+    Data with splits is scored on test or, failing that, on val, unless `split` says otherwise.
+    """
+    if report is not None:
+        check_report(Path(report))
+    model = model if isinstance(model, Model) else load(model)
+    name, samples = read_samples(data)
+    present = {sample.split for sample in samples}
+    split = split or next((s for s in SPLIT_WORDS if s in present), "train")
+    check_choice("split", split, Split)
+    if len(present) > 1:
+        log.info("Scoring the %s split of %s", split, name)
+    # The training split is read too, to find copies of its images among those scored.
+    dataset = scan(name, [sample for sample in samples if sample.split in (split, "train")])
+    evaluation = score_split(model, dataset, split, [])
+    if report is not None:
+        write_report(evaluation, Path(report))
+    return evaluation
+
+
+def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> Evaluation:
+    """Score one split, less the images that the model was trained on, and copies of them."""
+    wanted = data.in_split(split)
+    if not wanted.any():
+        raise DataError(f"{data.name}: no readable images in a {split} split")
+    seen = np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
+    seen = (seen | copies_of(data, seen)) & wanted if seen.any() else seen
+    if (seen == wanted).all():
+        note(notes, "The model was trained on these images, so new ones will score lower.")
+        return score(model, data.where(wanted), "images that it was trained on", notes)
+    if seen.any():
+        first, count = data.samples[seen.argmax()].path, counted(seen.sum(), "image")
+        note(notes, f"Left out {count} that the model saw in training, such as {first}.")
+    return score(model, data.where(wanted & ~seen), f"{SPLIT_WORDS[split]}images", notes)

@@ -1,0 +1,62 @@
+"""Scoring a model on labelled samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sportlens.arrays import Floats
+from sportlens.data.dataset import Dataset
+from sportlens.data.samples import class_indices, class_names
+from sportlens.evaluation.metrics import Answers, Metrics, measure
+from sportlens.inference.model import Model
+from sportlens.models.folder import Description
+from sportlens.progress import counted, log
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The figures are in `metrics`. The rest is what the report draws on."""
+
+    basis: str
+    """What the images are, such as "test images"."""
+    model: Description
+    data: Dataset
+    answers: Answers
+    features: Floats
+    notes: list[str]
+    metrics: Metrics
+
+    @classmethod
+    def of(
+        cls,
+        basis: str,
+        model: Description,
+        data: Dataset,
+        answers: Answers,
+        features: Floats,
+        notes: list[str],
+    ) -> "Evaluation":
+        metrics = measure(answers, model.classes, model.training_counts)
+        return cls(basis, model, data, answers, features, notes, metrics)
+
+
+def score(model: Model, data: Dataset, basis: str, notes: list[str]) -> Evaluation:
+    """Run `model` on every sample of `data`, exactly as `predict` would."""
+    features, head = model.features(data), model.parts.head
+    truth = class_indices(data.samples, model.classes)
+    if others := class_names(data.samples[row].label for row in np.flatnonzero(truth < 0)):
+        count = counted(int((truth < 0).sum()), "image")
+        lacking = f"The model lacks {listed(others)} ({count})"
+        note(notes, f"{lacking}. There the right answer is unknown, and accuracy leaves them out.")
+    answers = Answers(truth, head.scores(features), head.known(features))
+    return Evaluation.of(basis, model.parts.description, data, answers, features, notes)
+
+
+def note(notes: list[str], text: str) -> None:
+    """Tell the user now, and keep it for the report."""
+    log.warning("%s", text)
+    notes.append(text)
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -1,0 +1,104 @@
+"""One self-contained HTML page about a model."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from sportlens.data.samples import name_key
+from sportlens.errors import OutputError, UnreadableError
+from sportlens.evaluation import plots
+from sportlens.evaluation.evaluation import Evaluation
+from sportlens.evaluation.summary import headline, interval, percent
+from sportlens.media.images import read_image
+from sportlens.progress import counted, log
+from sportlens.storage import atomic, check_writable
+
+SIGNATURE = b'<meta name="generator" content="sportlens">'
+MISTAKES = 24
+
+
+@dataclass(frozen=True)
+class Mistake:
+    file: str
+    truth: str
+    answer: str
+    score: float
+    unknown: bool
+    thumbnail: str
+
+
+def check_report(path: Path) -> None:
+    """A report replaces an earlier report, and nothing else."""
+    check_writable(path)
+    if path.is_file():
+        with path.open("rb") as file:
+            if SIGNATURE in file.read(1000):
+                return
+    if path.exists():
+        raise OutputError(f"{path}: it exists and is not a report. Name another with --report.")
+
+
+def write_report(evaluation: Evaluation, path: Path) -> None:
+    check_report(path)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, interval=interval, counted=counted)
+    metrics, samples = evaluation.metrics, evaluation.data.samples
+    spellings = {name_key(name): name for name in evaluation.model.classes}
+    labels = [spellings.setdefault(name_key(sample.label), sample.label) for sample in samples]
+    page = environment.get_template("report.html").render(
+        evaluation=evaluation,
+        metrics=metrics,
+        figures=headline(metrics),
+        classes=[result for result in metrics.classes if result.images or result.training_images],
+        matrix=plots.confusion_matrix(metrics) if metrics.images else None,
+        matrix_classes=plots.MATRIX_CLASSES,
+        calibration=plots.calibration_curve(metrics) if metrics.images else None,
+        map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
+        mistakes=_worst_mistakes(evaluation),
+    )
+    with atomic(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    log.info("Report: %s", path)
+
+
+def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:
+    """Wrong answers, the surest first. Those that were also answered unknown come last."""
+    answers = evaluation.answers
+    best, scores = answers.best, answers.scores.max(axis=1)
+    wrong = np.flatnonzero(np.where(answers.truth < 0, answers.known, best != answers.truth))
+    mistakes = []
+    for row in wrong[np.lexsort((-scores[wrong], ~answers.known[wrong]))][:MISTAKES]:
+        sample = evaluation.data.samples[row]
+        mistakes.append(
+            Mistake(
+                file=str(Path(*sample.path.parts[-2:])),
+                truth=sample.label,
+                answer=evaluation.model.classes[best[row]],
+                score=float(scores[row]),
+                unknown=not answers.known[row],
+                thumbnail=_thumbnail(sample.path),
+            )
+        )
+    return mistakes
+
+
+def _thumbnail(path: Path) -> str:
+    try:
+        image = read_image(path)
+    except UnreadableError as error:  # moved since it was scored; the figures still stand
+        log.warning("No thumbnail: %s", error)
+        return ""
+    image.thumbnail((320, 240))
+    image.info.clear()  # a photo's comments stay out of a page that gets passed around
+    output = BytesIO()
+    image.save(output, "JPEG", quality=80)
+    return plots.data_uri("image/jpeg", output.getvalue())

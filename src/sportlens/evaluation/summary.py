@@ -1,0 +1,50 @@
+"""The headline figures in words, shared by the terminal and the report."""
+
+from dataclasses import dataclass
+
+from sportlens.evaluation.metrics import GROUPS, Estimate, Metrics
+from sportlens.progress import counted
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: str
+    interval: str
+    meaning: str
+
+
+def percent(share: float | Estimate | None) -> str:
+    share = share.value if isinstance(share, Estimate) else share
+    return "-" if share is None else f"{share:.1%}"
+
+
+def interval(estimate: float | Estimate | None) -> str:
+    if not isinstance(estimate, Estimate):
+        return ""
+    return f"{100 * estimate.low:.1f} to {100 * estimate.high:.1f}"
+
+
+def headline(metrics: Metrics) -> list[Figure]:
+    others = counted(metrics.other_images, "image")
+    rows: list[tuple[str, float | Estimate | None, str]] = [
+        ("Accuracy", metrics.accuracy, "How often the best class is the right one."),
+        ("Balanced accuracy", metrics.balanced_accuracy, "The same, with all classes equal."),
+        *(
+            (f"{name.title()} classes", estimate, f"Those with {GROUPS[name]} training images.")
+            for name, estimate in metrics.groups.items()
+        ),
+        ("Answered unknown", metrics.unknown_rate, "How often it declines to name a class."),
+        ("Right when it answers", metrics.answered_accuracy, "Accuracy without the unknowns."),
+        ("Calibration error", metrics.calibration_error, "How far scores are from the true odds."),
+        (
+            "Other classes unknown",
+            metrics.other_unknown_rate,
+            f"Of {others} in classes that it lacks. Higher is better.",
+        ),
+    ]
+    return [
+        Figure(name, percent(value), interval(value), meaning)
+        for name, value, meaning in rows
+        if value is not None
+    ]
