@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo test lint
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# DATA reaches the shell as a variable, so that spaces and quotes in it stay part of the name.
+demo: export DEMO_DATA = $(or $(value DATA),demo/synthetic)
+demo: install
+ifndef DATA
+	$(BIN)/python examples/synthetic.py demo/synthetic
+endif
+	$(BIN)/sportlens train "$$DEMO_DATA" -o demo/model --overwrite
+	$(BIN)/sportlens evaluate demo/model "$$DEMO_DATA" --report demo/evaluation.report.html
+	@# Unreadable files make predict exit with 1, after it has answered for the rest.
+	$(BIN)/sportlens predict -m demo/model "$$DEMO_DATA" > demo/predictions.txt || test -s demo/predictions.txt
+	@head -n 6 demo/predictions.txt
+	@echo "All predictions: demo/predictions.txt. The report: demo/model.report.html"
+ifndef DATA
+	@echo "These images are synthetic. For your own: make demo DATA=folder"
+endif
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest

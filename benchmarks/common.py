@@ -1,0 +1,60 @@
+"""What the benchmarks share: running a process, and printing a figure beside its target."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_gb: float
+    output: str
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self.output.splitlines()]
+
+
+def python(*arguments: object) -> Measured:
+    """Time a whole Python process, start-up included. Peak memory is as Linux counts it."""
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(command)}")
+    return Measured(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def sportlens(*arguments: object) -> Measured:
+    return python("-m", "sportlens", *arguments, "--format", "jsonl")
+
+
+def show(what: str, figure: str, target: str = "") -> None:
+    print(f"| {what} | {figure} | {target} |", flush=True)
+
+
+def main(description: str | None, parts: Mapping[str, Callable[[Path, Path], None]]) -> None:
+    """Run the chosen parts. Each gets the folder of image sets, and a folder to work in."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds images/")
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--work", type=Path, help="keep models and caches here, and reuse them")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (options.work or Path(scratch)).resolve()
+        work.mkdir(exist_ok=True)
+        os.environ["SPORTLENS_CACHE"] = str(work / "cache")
+        for name in options.only or parts:
+            parts[name](options.data.resolve() / "images", work)

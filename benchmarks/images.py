@@ -1,0 +1,119 @@
+"""Accuracy, speed and memory of predict and train with default settings. Run nothing beside it."""
+
+import os
+import shutil
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+from common import main, python, show, sportlens
+
+SPORTS = "sports22-lt"
+# The built-in list's names for this set's folders, where they differ by more than an underscore.
+BUILT_IN = {
+    "formula1": "formula 1",
+    "motogp": "motorcycle racing",
+    "weight_lifting": "weightlifting",
+    "wwe": "professional wrestling",
+}
+
+
+def percent(estimate: dict[str, float]) -> str:
+    return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * value for value in estimate.values()))
+
+
+def evaluate(model: Path, data: Path, *options: str) -> dict[str, Any]:
+    return sportlens("evaluate", model, data, "--report", f"{model}.html", *options).rows[0]
+
+
+def trained(images: Path, work: Path) -> Path:
+    if not (work / "model").exists():
+        run = sportlens("train", images / SPORTS / "train", "-o", work / "model")
+        show("Training, first time", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB")
+    return work / "model"
+
+
+def accuracy(images: Path, work: Path) -> None:
+    model = trained(images, work)
+    test = evaluate(model, images / SPORTS / "test")
+    show("Test, balanced accuracy", percent(test["balanced_accuracy"]), "97.5")
+    show("Classes with under 20 images", percent(test["groups"]["tail"]), "97")
+    show("Calibration error", f"{test['calibration_error']:.1%}")
+    show("Test photos unknown", f"{test['unknown_rate']:.1%}", "at most 4%")
+    broadcast = evaluate(model, images / "broadcast")
+    show("Broadcast, the four known sports", percent(broadcast["balanced_accuracy"]), "98")
+    show("Those frames unknown", f"{broadcast['unknown_rate']:.1%}")
+    show("American football (not a class) unknown", f"{broadcast['other_unknown_rate']:.1%}")
+    others = evaluate(model, images / "not-sport")
+    show("Not-sport unknown", f"{others['other_unknown_rate']:.1%}", "at least 95%")
+
+    for split in ("train", "test"):
+        for index, folder in enumerate(sorted((images / SPORTS / split).iterdir())):
+            shutil.copytree(folder, work / "numbered" / split / f"c{index}", dirs_exist_ok=True)
+    [row] = sportlens("train", work / "numbered", "-o", work / "c-model", "--overwrite").rows
+    show("Test, with the classes named c0, c1, ...", percent(row["balanced_accuracy"]))
+
+    for name in ("broadcast", "not-sport"):
+        rows = sportlens("predict", images / name).rows
+        right = mean(row["label"] == (truth(row) if name == "broadcast" else None) for row in rows)
+        show(f"No training: {name} answered rightly", f"{right:.1%}")
+
+
+def truth(row: dict[str, Any]) -> str:
+    folder = Path(row["path"]).parent.name
+    return BUILT_IN.get(folder, folder.replace("_", " "))
+
+
+def agreement(images: Path, work: Path) -> None:
+    model, test = trained(images, work), images / SPORTS / "test"
+    runs = [("--device", "cpu", "--precision", precision) for precision in ("auto", "fp32")]
+    scores = [evaluate(model, test, *options)["balanced_accuracy"]["value"] for options in runs]
+    show("Trained model: fast, fp32", "{:.1%}, {:.1%}".format(*scores), "within 1 point")
+    fast, exact = (sportlens("predict", test, *options).rows for options in runs)
+    scores = [mean(row["best"] == truth(row) for row in rows) for rows in (fast, exact)]
+    show("Built-in sports: fast, fp32", "{:.1%}, {:.1%}".format(*scores), "within 1 point")
+    same = mean(one["best"] == other["best"] for one, other in zip(fast, exact, strict=True))
+    show("Same best class among the built-in sports", f"{same:.1%}", "97%")
+
+
+def speed(images: Path, work: Path) -> None:
+    model, test = trained(images, work), images / SPORTS / "test"
+    sportlens("predict", min(test.glob("*/*")))  # the class names are read once for each machine
+    built_in = sportlens("predict", test, "--device", "cpu")
+    peer = python(Path(__file__).with_name("transformers_peer.py"), test)
+    own = sportlens("predict", test, "--device", "cpu", "-m", model)
+    show("transformers pipeline", f"{peer.seconds:.0f} s, {peer.peak_gb:.2f} GB")
+    for name, run in (("built-in sports", built_in), ("trained model", own)):
+        figure = f"{run.seconds:.0f} s: {peer.seconds / run.seconds:.2f} times as fast"
+        show(f"predict, {name}, {len(run.rows)} images", figure, "2.5 times")
+
+
+def retraining(images: Path, work: Path) -> None:
+    trained(images, work)
+    more = work / "more"
+    shutil.rmtree(more, ignore_errors=True)
+    shutil.copytree(images / SPORTS / "train", more, copy_function=shutil.copyfile)
+    (more / "soccer").chmod(0o755)
+    for path in sorted((images / "five-sports/bridge/train/soccer").iterdir())[:10]:
+        # Bytes after the picture make the file new to the cache, also when --work is reused.
+        (more / "soccer" / f"new-{path.name}").write_bytes(path.read_bytes() + os.urandom(8))
+    run = sportlens("train", more, "-o", work / "more-model", "--overwrite")
+    show("Training again after adding ten images", f"{run.seconds:.0f} s", "under 30 s")
+    seconds = median(python("-m", "sportlens", "--help").seconds for _ in range(7))
+    show("--help", f"{seconds:.2f} s", "under 0.5 s")
+
+
+def memory(images: Path, work: Path) -> None:
+    paths = sorted((images / SPORTS / "test").glob("*/*"))
+    cache = os.environ["SPORTLENS_CACHE"]
+    os.environ["SPORTLENS_CACHE"] = str(work / "cold")
+    shutil.rmtree(work / "cold", ignore_errors=True)
+    for name, count in (("first run", 66), ("later", 66), ("later", 660)):
+        run = sportlens("predict", *paths[:count])
+        figure = f"{run.peak_gb:.2f} GB, {run.seconds:.0f} s"
+        show(f"predict, {count} images, {name}", figure, "under 2 GB, flat")
+    os.environ["SPORTLENS_CACHE"] = cache
+
+
+if __name__ == "__main__":
+    main(__doc__, {f.__name__: f for f in (accuracy, agreement, speed, retraining, memory)})

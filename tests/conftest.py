@@ -1,0 +1,85 @@
+"""Tests draw their own pictures, and download real weights once (about 1.6 GB)."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from synthetic import draw_classes
+
+import sportlens
+from sportlens.cli import main
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+SMALL_BACKBONE = "resnet18"
+TRAIN_COUNTS = {"soccer": 16, "tennis": 8, "ice hockey": 4, "chess": 1}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["SPORTLENS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real data in ../shared/data is not here")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def fields(tmp_path_factory):
+    """A long-tailed drawn set with train and test folders. Do not change it."""
+    root = tmp_path_factory.mktemp("fields")
+    draw_classes(root / "train", TRAIN_COUNTS)
+    draw_classes(root / "test", dict.fromkeys(TRAIN_COUNTS, 4))
+    return root
+
+
+@pytest.fixture
+def own_fields(fields, tmp_path):
+    """A copy of `fields` to change."""
+    return shutil.copytree(fields, tmp_path / "fields")
+
+
+@pytest.fixture(scope="session")
+def small_model(fields, tmp_path_factory):
+    """The folder of a ResNet-18 model of `fields`. Do not change it."""
+    folder = tmp_path_factory.mktemp("small") / "model"
+    sportlens.train(fields / "train", folder, backbone=SMALL_BACKBONE)
+    return folder
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command in this process. An exception that would be a traceback fails the test."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,115 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.numpy import load_file, save_file
+from synthetic import draw
+
+import sportlens
+from sportlens.inference.encoders import make_encoder
+from sportlens.models.backbone import find_backbone
+
+TINY = {
+    "hidden_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+}
+VISION = TINY | {"image_size": 32, "patch_size": 8}
+# Each returns its features in another way. The number is their width.
+LAYOUTS = {
+    "ViTForImageClassification": (VISION, 32),
+    "Dinov2Model": (VISION, 32),
+    "ResNetForImageClassification": ({"hidden_sizes": [8, 24], "depths": [1, 1]}, 24),
+    "PoolFormerModel": ({"hidden_sizes": [8, 8, 8, 20], "depths": [1, 1, 1, 1]}, 20),
+    "CLIPModel": ({"vision_config": VISION, "text_config": TINY, "projection_dim": 12}, 12),
+    "SiglipModel": ({"vision_config": VISION, "text_config": TINY}, 32),
+}
+
+
+def tiny_backbone(architecture, dtype=torch.float32):
+    torch.manual_seed(0)
+    kind = getattr(transformers, architecture)
+    kind(kind.config_class(**LAYOUTS[architecture][0])).to(dtype).save_pretrained("backbone")
+    settings = {"size": {"shortest_edge": 32}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    Path("backbone/preprocessor_config.json").write_text(json.dumps(settings))
+    return "backbone"
+
+
+@pytest.mark.parametrize("architecture", LAYOUTS)
+def test_hugging_face_layouts_train_save_and_load(architecture, fields):
+    model = sportlens.train(fields / "train", backbone=tiny_backbone(architecture))
+    model.save("model")
+    assert model.parts.head.weight.shape == (4, LAYOUTS[architecture][1])
+    assert not any("text" in name for name in load_file("model/backbone/model.safetensors"))
+    picture = draw("soccer", 0)
+    assert sportlens.load("model").predict(picture).scores == pytest.approx(
+        model.predict(picture).scores, abs=1e-5
+    )
+
+
+def test_bfloat16_weights(fields):
+    backbone = tiny_backbone("Dinov2Model", torch.bfloat16)
+    sportlens.train(fields / "train", backbone=backbone).save("model")
+    assert sum(sportlens.load("model").predict(draw("chess", 0)).scores.values()) == pytest.approx(
+        1
+    )
+
+
+def test_missing_weights_are_never_made_up(fields):
+    path = Path(tiny_backbone("Dinov2Model"), "model.safetensors")
+    save_file({k: v for k, v in load_file(path).items() if k != "layernorm.weight"}, path)
+    with pytest.raises(sportlens.ModelError, match=r"lack layernorm\.weight"):
+        sportlens.train(fields / "train", backbone="backbone")
+
+
+def test_pickled_weights_are_refused():
+    Path(tiny_backbone("Dinov2Model"), "model.safetensors").rename("backbone/pytorch_model.bin")
+    with pytest.raises(sportlens.ModelError, match="pickled"):
+        find_backbone("backbone")
+
+
+def test_timm_features_are_timms_own():
+    import timm
+
+    backbone = find_backbone("resnet18")
+    assert backbone.info.name == "timm/resnet18.a1_in1k"
+    pixels = np.stack([backbone.info.preprocessing.pixels(draw("soccer", 0))])
+    normalised = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    network = timm.create_model("resnet18", pretrained=True, num_classes=0).eval()
+    expected = network(torch.from_numpy(normalised).float().permute(0, 3, 1, 2)).detach()
+    encoder = make_encoder(backbone, "cpu", "auto")
+    assert encoder.name == "fp32"  # the fast path is for verified weights alone
+    np.testing.assert_allclose(encoder.encode(pixels), expected, atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_cuda_agrees_with_the_cpu(small_model):
+    picture = draw("tennis", 0)
+    on_gpu = sportlens.load(small_model, device="cuda").predict(picture).scores
+    on_cpu = sportlens.load(small_model, device="cpu").predict(picture).scores
+    assert on_gpu == pytest.approx(on_cpu, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("resnot18", "not a timm model"), ("/no/such/folder", "not a folder")]
+)
+def test_a_wrong_name_is_explained(name, message):
+    with pytest.raises(sportlens.ModelError, match=message):
+        find_backbone(name)
+
+
+def test_a_failed_download_says_what_to_do():
+    draw("soccer", 0).save("x.png")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "empty"}
+    command = [sys.executable, "-m", "sportlens", "predict", "x.png"]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "hf download google/siglip2-base-patch16-224" in done.stderr
+    assert "Traceback" not in done.stderr
