@@ -32,6 +32,11 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_stages_kept():
+    shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"), ignore_errors=True)
+
+
+@pytest.fixture
 def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data in ../shared/data is not here")

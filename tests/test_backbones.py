@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -7,39 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import transformers
+from drawn import LAYOUTS, tiny_backbone
 from safetensors.numpy import load_file, save_file
 from synthetic import draw
 
 import sportlens
 from sportlens.inference.encoders import make_encoder
 from sportlens.models.backbone import find_backbone
-
-TINY = {
-    "hidden_size": 32,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-    "intermediate_size": 32,
-}
-VISION = TINY | {"image_size": 32, "patch_size": 8}
-# Each returns its features in another way. The number is their width.
-LAYOUTS = {
-    "ViTForImageClassification": (VISION, 32),
-    "Dinov2Model": (VISION, 32),
-    "ResNetForImageClassification": ({"hidden_sizes": [8, 24], "depths": [1, 1]}, 24),
-    "PoolFormerModel": ({"hidden_sizes": [8, 8, 8, 20], "depths": [1, 1, 1, 1]}, 20),
-    "CLIPModel": ({"vision_config": VISION, "text_config": TINY, "projection_dim": 12}, 12),
-    "SiglipModel": ({"vision_config": VISION, "text_config": TINY}, 32),
-}
-
-
-def tiny_backbone(architecture, dtype=torch.float32):
-    torch.manual_seed(0)
-    kind = getattr(transformers, architecture)
-    kind(kind.config_class(**LAYOUTS[architecture][0])).to(dtype).save_pretrained("backbone")
-    settings = {"size": {"shortest_edge": 32}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
-    Path("backbone/preprocessor_config.json").write_text(json.dumps(settings))
-    return "backbone"
 
 
 @pytest.mark.parametrize("architecture", LAYOUTS)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from drawn import page_of_text
+from PIL import Image
 from synthetic import FIELDS, draw
 
 import sportlens
@@ -26,12 +27,6 @@ def fast():
 @pytest.fixture(scope="module")
 def pixels(fast):
     return np.stack([fast.backbone.info.preprocessing.pixels(draw(name, 0)) for name in FIELDS])
-
-
-def page_of_text():
-    page = Image.new("RGB", (400, 300), "white")
-    ImageDraw.Draw(page).text((10, 10), "Terms and conditions apply.\n" * 9, "black", font_size=24)
-    return page
 
 
 def test_the_fast_path_agrees_with_fp32(fast, pixels):

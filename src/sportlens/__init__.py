@@ -12,6 +12,7 @@ from sportlens.errors import (
     ModelError,
     OutputError,
     SportlensError,
+    TrainingError,
     UnreadableError,
     UsageError,
 )
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from sportlens.evaluation.evaluate import evaluate
     from sportlens.evaluation.evaluation import Evaluation
     from sportlens.inference.model import Model, Prediction, load, zero_shot
+    from sportlens.training.compare import compare
+    from sportlens.training.frames import frames
     from sportlens.training.train import train
 
 __all__ = [
@@ -32,9 +35,12 @@ __all__ = [
     "Prediction",
     "Sample",
     "SportlensError",
+    "TrainingError",
     "UnreadableError",
     "UsageError",
+    "compare",
     "evaluate",
+    "frames",
     "load",
     "train",
     "zero_shot",
@@ -46,7 +52,9 @@ _HOMES = {
     "Model": "inference.model",
     "Prediction": "inference.model",
     "Sample": "data.samples",
+    "compare": "training.compare",
     "evaluate": "evaluation.evaluate",
+    "frames": "training.frames",
     "load": "inference.model",
     "train": "training.train",
     "zero_shot": "inference.model",

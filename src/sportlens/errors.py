@@ -31,3 +31,7 @@ class ModelError(SportlensError):
 
 class OutputError(SportlensError):
     """Writing would destroy something, or is not possible."""
+
+
+class TrainingError(SportlensError):
+    """Training cannot go on. Its last checkpoint is whole."""

@@ -6,6 +6,9 @@ from sportlens.errors import UsageError
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 
+Balance = Literal[
+    "none", "weight", "log-weight", "oversample", "undersample", "imbalance-fit", "logit-adjust"
+]
 Split = Literal["train", "val", "test"]
 Precision = Literal["auto", "fp32"]
 """`auto` takes the fast path where it has been shown to agree with `fp32`."""

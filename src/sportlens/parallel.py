@@ -27,3 +27,20 @@ def batched(items: Iterable[T], size: int = 32) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
         yield batch
+
+
+def prefetched(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Apply `work` to each item in a background thread, one item ahead of the caller."""
+    with ThreadPoolExecutor(1) as pool:
+        waiting = None
+        for item in items:
+            ready, waiting = waiting, pool.submit(work, item)
+            if ready:
+                yield ready.result()
+        if waiting:
+            yield waiting.result()
+
+
+def launch_number(name: str) -> int:
+    """`RANK`, `LOCAL_RANK` or `WORLD_SIZE` as `torchrun` set it, and 0 without `torchrun`."""
+    return int(os.environ.get(name, 0)) if "LOCAL_RANK" in os.environ else 0

@@ -21,7 +21,10 @@ Advance = Callable[[int], None]
 
 @contextmanager
 def progress(what: str, total: int) -> Iterator[Advance]:
-    """Yield a function that counts finished items: a bar on a terminal, and lines in a log."""
+    """Yield a function that counts finished items: a bar on a terminal, and lines in a log.
+
+    A negative count takes items that turned out not to be needed off the total.
+    """
     if not (console.is_terminal and log.isEnabledFor(logging.INFO)):
         yield _lines(what, total)
         return
@@ -36,7 +39,13 @@ def progress(what: str, total: int) -> Iterator[Advance]:
         redirect_stdout=sys.stdout.isatty(),  # results sent to a file must stay out of the display
     ) as bar:
         task = bar.add_task(what, total=total)
-        yield lambda count: bar.advance(task, count)
+
+        def advance(count: int) -> None:
+            nonlocal total
+            total += min(count, 0)
+            bar.update(task, total=total, advance=max(count, 0))
+
+        yield advance
 
 
 def _lines(what: str, total: int) -> Advance:
@@ -44,8 +53,8 @@ def _lines(what: str, total: int) -> Advance:
     done, next_line = 0, start + FIRST_LINE_S
 
     def advance(count: int) -> None:
-        nonlocal done, next_line
-        done += count
+        nonlocal done, total, next_line
+        done, total = done + max(count, 0), total + min(count, 0)
         now = time.monotonic()
         if now >= next_line and 0 < done < total:
             left = timedelta(seconds=round((now - start) * (total - done) / done))

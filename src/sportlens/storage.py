@@ -33,6 +33,12 @@ def atomic(target: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete the half-written files that a killed process left in a folder of ours."""
+    for draft in folder.glob(".sportlens-*.partial"):
+        draft.unlink(missing_ok=True)
+
+
 def _flush(draft: Path) -> None:
     for path in (draft, *draft.rglob("*")):
         if path.is_file():

@@ -8,11 +8,14 @@ from typing import Annotated
 
 import typer
 
+from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
+from sportlens.cli.frames import frames
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
 from sportlens.cli.train import train
 from sportlens.errors import SportlensError, UsageError
+from sportlens.parallel import launch_number
 
 app = typer.Typer(
     add_completion=False,
@@ -21,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate):
+for command in (predict, train, evaluate, compare, frames):
     app.command()(command)
 
 
@@ -46,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 for success, 1 for a failure and 2 for wrong usage."""
     log = logging.getLogger("sportlens")
     log.handlers, log.propagate = [MessageHandler()], False
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.ERROR if launch_number("RANK") else logging.INFO)
     warnings.filterwarnings("ignore", module="PIL")  # odd metadata, or a size within our limit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

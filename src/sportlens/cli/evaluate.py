@@ -47,9 +47,7 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
         write_csv(header.split(","))
         for row in metrics.classes:
             recall = asdict(row.recall).values() if row.recall else [None] * 3
-            shares = [
-                s if s is None else round(s, 4) for s in (*recall, row.precision, row.unknown_rate)
-            ]
+            shares = [*recall, row.precision, row.unknown_rate]
             write_csv([row.name, row.group, row.training_images, row.images, *shares])
     else:
         rows = [

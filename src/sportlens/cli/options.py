@@ -18,3 +18,12 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.
 PrecisionOption = Annotated[
     Precision, typer.Option(help="auto takes the int8 fast path where it agrees with fp32.")
 ]
+BridgeOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="DATA", help="Data to train on first; it repeats. For distill it needs no labels."
+    ),
+]
+EpochsOption = Annotated[int | None, typer.Option(help="Caps the epochs of every step.")]
+BatchSizeOption = Annotated[int | None, typer.Option(help="In all, under torchrun too.")]
+ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbone's own]")]

@@ -30,17 +30,18 @@ def write_csv(cells: Iterable[object]) -> None:
     """A spreadsheet would run a cell that starts as a formula does, so it gets an apostrophe."""
     risky = ("=", "+", "-", "@", "\t", "\r")
     safe = [f"'{c}" if isinstance(c, str) and c.startswith(risky) else c for c in cells]
+    safe = [round(cell, 4) if isinstance(cell, float) else cell for cell in safe]
     csv.writer(sys.stdout, lineterminator="\n").writerow(safe)
     sys.stdout.flush()
 
 
-def write_table(rows: Sequence[Sequence[object]]) -> None:
-    """The first column is set left, and the others right."""
+def write_table(rows: Sequence[Sequence[object]], left: int = 1) -> None:
+    """The first `left` columns are set left, and the others right."""
     from rich.cells import cell_len
 
     texts = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        rest = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
-        print("  ".join([row[0] + gaps[0], *rest]).rstrip())
+        cells = (row[i] + gap if i < left else gap + row[i] for i, gap in enumerate(gaps))
+        print("  ".join(cells).rstrip())

@@ -77,7 +77,7 @@ def _start(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
         )
     if form == "csv":
         write_csv(["path", "label", "score", "best"])
-        return lambda p: write_csv([p.path, p.label, round(p.score, 4), p.best])
+        return lambda p: write_csv([p.path, p.label, p.score, p.best])
     width = max(len(printable(name)) for name in ["unknown", *classes])
 
     def line(label: str, score: str, path: str | None) -> None:

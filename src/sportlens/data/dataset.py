@@ -46,6 +46,23 @@ class Dataset:
     def in_split(self, split: Split) -> Bools:
         return np.array([sample.split == split for sample in self.samples], dtype=bool)
 
+    def with_split(self, split: Split, mask: Bools) -> "Dataset":
+        """The same samples, with those of `mask` moved to `split`."""
+        pairs = zip(self.samples, mask, strict=True)
+        return replace(
+            self, samples=[replace(s, split=split) if moved else s for s, moved in pairs]
+        )
+
+
+def concatenate(parts: Sequence[Dataset]) -> Dataset:
+    """Named after the first part."""
+    return replace(
+        parts[0],
+        samples=[sample for part in parts for sample in part.samples],
+        digests=[content for part in parts for content in part.digests],
+        sketches=np.concatenate([part.sketches for part in parts]),
+    )
+
 
 def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
     """A name for the data, to use in messages, and its samples."""

@@ -1,13 +1,12 @@
 """Copies and near-duplicates, found from 16 x 16 sketches of the pictures."""
 
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from sportlens.arrays import Floats, Ints, Pixels, unit
-from sportlens.media.images import read_image
+from sportlens.media.images import ImageSource, read_image
 
 SIDE = 16
 SKETCH_SHAPE = (SIDE, SIDE, 3)
@@ -17,14 +16,18 @@ COPY_CORRELATION = 0.99
 COPY_DIFFERENCE = 24  # of 255
 # A near-duplicate may also be mirrored, brightened, trimmed a little or the next frame of a video.
 NEAR_CORRELATION = 0.88
+# Where a match drops an image, and does not merely group it, a false one costs more.
+SURE_CORRELATION = 0.96
 NEIGHBOURS = 8
 
 
-def sketch(path: Path) -> Pixels:
-    return np.asarray(read_image(path, (SIDE, SIDE), Image.Resampling.BILINEAR))
+def sketch(source: ImageSource) -> Pixels:
+    return np.asarray(read_image(source, (SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
-def similar_pairs(sketches: Pixels) -> tuple[Ints, Ints]:
+def similar_pairs(
+    sketches: Pixels, near_correlation: float = NEAR_CORRELATION
+) -> tuple[Ints, Ints]:
     """Rows of index pairs: the copies, and the near-duplicates, which include them."""
     from scipy.spatial import KDTree
 
@@ -32,7 +35,7 @@ def similar_pairs(sketches: Pixels) -> tuple[Ints, Ints]:
     mirrored = patterns[:, :, ::-1]
     # Low frequencies index the search. They are a projection, so they never overstate a distance.
     tree = KDTree(_low_frequencies(patterns))
-    radius = (2 - 2 * NEAR_CORRELATION) ** 0.5
+    radius = (2 - 2 * near_correlation) ** 0.5
     copies, near = [equal_pairs([row.tobytes() for row in sketches])], []
     for view in (patterns, mirrored):
         _, found = tree.query(_low_frequencies(view), NEIGHBOURS, distance_upper_bound=radius)
@@ -40,11 +43,32 @@ def similar_pairs(sketches: Pixels) -> tuple[Ints, Ints]:
             rows = np.flatnonzero((column < len(sketches)) & (column != np.arange(len(column))))
             pairs = np.stack([rows, column[rows]], axis=1)
             correlation = np.einsum("nhwc,nhwc->n", view[rows], patterns[pairs[:, 1]])
-            near.append(pairs[correlation >= NEAR_CORRELATION])
+            near.append(pairs[correlation >= near_correlation])
             close = pairs[correlation >= COPY_CORRELATION]
             difference = np.abs(sketches[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
             copies.append(close[difference.max(axis=(1, 2, 3)) <= COPY_DIFFERENCE])
     return np.concatenate(copies), np.concatenate(copies + near)
+
+
+class Distinct:
+    """Tells whether each new picture differs from all that came before it."""
+
+    def __init__(self) -> None:
+        self._patterns = np.empty((64, SIDE * SIDE * 3), np.float32)
+        self._count = 0
+
+    def add(self, picture: Pixels) -> bool:
+        pattern = _patterns(picture[None]).ravel()
+        if (
+            np.einsum("nd,d->n", self._patterns[: self._count], pattern).max(initial=0)
+            >= SURE_CORRELATION
+        ):
+            return False
+        if self._count == len(self._patterns):
+            self._patterns = np.concatenate([self._patterns, self._patterns])
+        self._patterns[self._count] = pattern
+        self._count += 1
+        return True
 
 
 def _patterns(sketches: Pixels) -> Floats:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError
-from sportlens.media.files import entries, find_media
-from sportlens.media.images import looks_like_image
+from sportlens.media.files import entries, find_media, is_note
 from sportlens.options import Split
 from sportlens.progress import counted, log
 
@@ -16,14 +15,14 @@ SPLIT_NAMES: dict[str, Split] = {
 }
 
 
-def read_folders(root: Path) -> list[Sample]:
+def read_folders(root: Path, noun: str = "image") -> list[Sample]:
     if not root.is_dir():
         raise DataError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
     samples = [sample for folder, split in _splits(root) for sample in _read_classes(folder, split)]
     if not samples:
         raise DataError(
-            f"{root}: no labelled images. Put each class in a folder of its own, "
-            f"such as {root / 'tennis' / '1.jpg'}."
+            f"{root}: no labelled {noun}s. Put each class in a folder of its own, "
+            f"such as {root / 'tennis'}."
         )
     return samples
 
@@ -44,17 +43,17 @@ def _splits(root: Path) -> list[tuple[Path, Split]]:
         )
     for folder in others:
         log.warning("Passed over %s: not a train, val or test folder", folder)
-    _report_loose_images(root)
+    _report_loose_files(root)
     return splits
 
 
 def _read_classes(root: Path, split: Split) -> list[Sample]:
-    _report_loose_images(root)
+    _report_loose_files(root)
     samples = []
     for folder in filter(Path.is_dir, entries(root)):
         paths = find_media(folder)
         if not paths:
-            log.warning("Passed over %s: no images in it", folder)
+            log.warning("Passed over %s: nothing in it", folder)
         for path in paths:
             *subfolders, _ = path.relative_to(folder).parts
             group = name_key(subfolders[0]) if subfolders else None
@@ -62,7 +61,7 @@ def _read_classes(root: Path, split: Split) -> list[Sample]:
     return samples
 
 
-def _report_loose_images(root: Path) -> None:
-    if loose := [path for path in entries(root) if looks_like_image(path)]:
-        count = counted(len(loose), "image")
+def _report_loose_files(root: Path) -> None:
+    if loose := [path for path in entries(root) if not (path.is_dir() or is_note(path))]:
+        count = counted(len(loose), "file")
         log.warning("Passed over %s outside any class folder, such as %s", count, loose[0])

@@ -8,8 +8,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from sportlens.arrays import Bools, Ints
 from sportlens.data.dataset import Dataset
-from sportlens.data.duplicates import clusters, equal_pairs, similar_pairs
-from sportlens.progress import log
+from sportlens.data.duplicates import SURE_CORRELATION, clusters, equal_pairs, similar_pairs
+from sportlens.data.samples import class_indices, class_names
+from sportlens.options import Split
+from sportlens.progress import counted, log
 
 FOLDS = 5
 
@@ -63,7 +65,52 @@ def stratified_folds(labels: Ints, groups: Ints, seed: int) -> list[Fold]:
     return folds
 
 
+def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
+    """Move about a fifth of the training samples, if any can be spared, to `split`."""
+    moved = data.in_split("train")
+    train = data.where(moved)
+    labels = class_indices(train.samples, class_names(sample.label for sample in train.samples))
+    folds = stratified_folds(labels, inseparable(train, labels), seed)
+    widest = max(folds, key=lambda fold: len(set(labels[fold.held_out])), default=None)
+    moved[moved.copy()] = widest.held_out if widest else False
+    return data.with_split(split, moved)
+
+
+def usable_validation(data: Dataset, groups: Ints) -> Bools:
+    """The validation samples that share no group with a training sample."""
+    validation = data.in_split("val")
+    shared = validation & np.isin(groups, groups[data.in_split("train")])
+    if shared.any():
+        log.warning(
+            "Left out %s for repeating a training image or its group, such as %s",
+            *(counted(shared.sum(), "validation image"), data.samples[shared.argmax()].path),
+        )
+    return validation & ~shared
+
+
+def with_validation(data: Dataset, seed: int) -> Dataset:
+    """The training samples, and validation samples of their classes: the user's, or held out."""
+    classes = class_names(sample.label for sample in data.samples if sample.split == "train")
+    data = data.where(class_indices(data.samples, classes) >= 0)
+    train = data.in_split("train")
+    if not train.all():
+        groups = inseparable(data, class_indices(data.samples, classes))
+        if (validation := usable_validation(data, groups)).any():
+            return data.where(train | validation)
+    return hold_out(data.where(train), "val", seed)
+
+
 def copies_of(data: Dataset, originals: Bools) -> Bools:
     """Which other samples are copies of one of the `originals`."""
-    numbers = clusters(len(data), similar_pairs(data.sketches)[0])
+    return _linked(similar_pairs(data.sketches)[0], originals)
+
+
+def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
+    """As `copies_of`, with edited copies and close frames too, unless most samples are such."""
+    copies, near = (_linked(p, originals) for p in similar_pairs(data.sketches, SURE_CORRELATION))
+    return near if 2 * (near & ~copies).sum() < (~originals).sum() else copies
+
+
+def _linked(pairs: Ints, originals: Bools) -> Bools:
+    numbers = clusters(len(originals), pairs)
     return np.isin(numbers, numbers[originals]) & ~originals

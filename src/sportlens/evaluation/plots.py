@@ -2,16 +2,19 @@
 
 import base64
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from io import BytesIO
+from itertools import cycle
 from typing import ParamSpec
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from sportlens.arrays import Floats, unit
+from sportlens.arrays import Floats, Ints, unit
+from sportlens.evaluation.history import StageHistory, best_epoch, stage_order
 from sportlens.evaluation.metrics import Metrics
 
 P = ParamSpec("P")
@@ -92,21 +95,67 @@ def calibration_curve(metrics: Metrics) -> Figure:
 
 
 @plot
-def similarity_map(features: Floats, labels: Sequence[str]) -> Figure:
+def curves(stage: StageHistory) -> Figure:
+    figure = Figure(figsize=(9, 3))
+    losses, accuracies = figure.subplots(1, 2)
+    for step in sorted({epoch.step for epoch in stage.epochs}):
+        places = [place for place, epoch in enumerate(stage.epochs, 1) if epoch.step == step]
+        epochs = [stage.epochs[place - 1] for place in places]
+        values = [(e.training_loss, e.validation_loss, e.validation_accuracy) for e in epochs]
+        training, validation, accuracy = np.array(values, float).T
+        losses.plot(places, training, ".-", color=GREY, label=None if step else "training")
+        losses.plot(places, validation, ".-", color=BLUE, label=None if step else "validation")
+        accuracies.plot(places, 100 * accuracy, ".-", color=BLUE)
+        best = best_epoch(epochs)
+        for axes, value in ((losses, validation[best]), (accuracies, 100 * accuracy[best])):
+            axes.plot(places[best], value, "o", color=INK, fillstyle="none", markersize=10)
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            if step:
+                axes.axvline(places[0] - 0.5, color=GREY, linestyle=":")
+    losses.set(xlabel="Epoch", ylabel="Loss", ylim=(0, 1.08 * losses.get_ylim()[1]))
+    losses.legend(frameon=False)
+    accuracies.set(xlabel="Epoch", ylabel="Validation accuracy (%)", ylim=(0, 105))
+    return figure
+
+
+@plot
+def stage_times(names: Sequence[str], seconds: Sequence[Mapping[str, float]]) -> Figure:
+    """A bar for each name, cut into its stages."""
+    figure = Figure(figsize=(9, 1.2 + 0.32 * len(names)))
+    axes = figure.subplots()
+    start, others = np.zeros(len(names)), cycle(("#e08214", GREY, "#67a9cf"))
+    for stage in stage_order(seconds):
+        minutes = np.array([row.get(stage, 0) / 60 for row in seconds])
+        colour = BLUE if stage == "target" else next(others)
+        axes.barh(range(len(names)), minutes, left=start, label=stage, color=colour)
+        start += minutes
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="Minutes", ylim=(len(names) - 0.5, -0.5))
+    figure.legend(loc="outside upper right", frameon=False, ncols=4)
+    return figure
+
+
+def map_rows(classes: Ints) -> Ints:
+    """Which images go on a map. The classes take turns, so that rare ones stay on it."""
+    order = np.random.default_rng(0).permutation(len(classes))
+    turns = np.empty(len(classes), int)
+    for index in np.unique(classes):
+        turns[order[classes[order] == index]] = np.arange((classes == index).sum())
+    return np.argsort(turns, kind="stable")[:MAP_POINTS]
+
+
+@plot
+def similarity_map(features: Floats, labels: Sequence[str], width: float = 9) -> Figure:
     """t-SNE of four or more images, with each class named where its points lie."""
     from sklearn.manifold import TSNE
 
     names, classes = np.unique(labels, return_inverse=True)
-    order = np.random.default_rng(0).permutation(len(classes))
-    places = np.empty(len(classes), int)  # within its class, so that rare classes stay on the map
-    for index in range(len(names)):
-        places[order[classes[order] == index]] = np.arange((classes == index).sum())
-    rows = np.argsort(places, kind="stable")[:MAP_POINTS]
+    rows = map_rows(classes)
     vectors, classes = unit(features[rows]), classes[rows]
     perplexity = min(30, (len(rows) - 1) / 3)
     points = TSNE(perplexity=perplexity, init="random", random_state=0).fit_transform(vectors)
 
-    figure = Figure(figsize=(9, 6.5))
+    figure = Figure(figsize=(width, 0.72 * width))
     axes = figure.subplots()
     palette = matplotlib.colormaps["tab10"]
     for index in np.unique(classes):

@@ -1,5 +1,6 @@
 """One self-contained HTML page about a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -11,7 +12,8 @@ from sportlens.data.samples import name_key
 from sportlens.errors import OutputError, UnreadableError
 from sportlens.evaluation import plots
 from sportlens.evaluation.evaluation import Evaluation
-from sportlens.evaluation.summary import headline, interval, percent
+from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.summary import duration, headline, interval, percent
 from sportlens.media.images import read_image
 from sportlens.progress import counted, log
 from sportlens.storage import atomic, check_writable
@@ -41,7 +43,7 @@ def check_report(path: Path) -> None:
         raise OutputError(f"{path}: it exists and is not a report. Name another with --report.")
 
 
-def write_report(evaluation: Evaluation, path: Path) -> None:
+def write_page(path: Path, template: str, **values: object) -> None:
     check_report(path)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -50,11 +52,23 @@ def write_report(evaluation: Evaluation, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, interval=interval, counted=counted)
+    environment.filters.update(
+        percent=percent, interval=interval, counted=counted, duration=duration
+    )
+    page = environment.get_template(template).render(**values)
+    with atomic(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    log.info("Report: %s", path)
+
+
+def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHistory] = ()) -> None:
     metrics, samples = evaluation.metrics, evaluation.data.samples
     spellings = {name_key(name): name for name in evaluation.model.classes}
     labels = [spellings.setdefault(name_key(sample.label), sample.label) for sample in samples]
-    page = environment.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
+        stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
         metrics=metrics,
         figures=headline(metrics),
@@ -65,9 +79,6 @@ def write_report(evaluation: Evaluation, path: Path) -> None:
         map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
         mistakes=_worst_mistakes(evaluation),
     )
-    with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    log.info("Report: %s", path)
 
 
 def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:

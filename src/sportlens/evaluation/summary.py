@@ -19,6 +19,10 @@ def percent(share: float | Estimate | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+
+
 def interval(estimate: float | Estimate | None) -> str:
     if not isinstance(estimate, Estimate):
         return ""

@@ -3,12 +3,16 @@
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from sportlens.arrays import Floats, Pixels
 from sportlens.inference.fast import FastEncoder, Settled, is_verified
-from sportlens.models.backbone import Backbone
+from sportlens.inference.session import open_session
+from sportlens.models.backbone import GRAPH_FILE, Backbone
 from sportlens.options import Precision, check_choice
+from sportlens.parallel import map_threads
 
 if TYPE_CHECKING:
     from sportlens.models.networks import Network
@@ -51,11 +55,32 @@ class TorchEncoder:
             return torch.cat([network(part) for part in parts]).cpu().numpy()
 
 
+class GraphEncoder:
+    """Runs the fp32 ONNX graph that came with the model, one image on each core."""
+
+    name = "onnx"
+    has_quick_pass = False
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone = backbone
+
+    @cached_property
+    def _session(self) -> Any:
+        return open_session(self.backbone.folder / GRAPH_FILE, "Copy the model folder again")
+
+    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+        run = self._session.run
+        return np.concatenate(map_threads(lambda x: run(None, {"pixels": x[None]})[0], pixels))
+
+
 def make_encoder(backbone: Backbone, device: str, precision: Precision) -> Encoder:
     check_choice("precision", precision, Precision)
     device = _resolve(device)
-    if device == "cpu" and precision == "auto" and is_verified(backbone.info):
-        return FastEncoder(backbone)
+    if device == "cpu" and precision == "auto":
+        if is_verified(backbone.info):
+            return FastEncoder(backbone)
+        if (backbone.folder / GRAPH_FILE).exists():
+            return GraphEncoder(backbone)
     return TorchEncoder(backbone, device)
 
 

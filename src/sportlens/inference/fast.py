@@ -1,6 +1,5 @@
 """The fast path: int8 SigLIP 2 on ONNX Runtime, with a quick pass before the full one."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from sportlens.arrays import Floats, Pixels
 from sportlens.errors import ModelError
+from sportlens.inference.session import open_session
 from sportlens.models.backbone import Backbone, BackboneInfo, Preprocessing, weights_digest
 from sportlens.parallel import map_threads
 from sportlens.storage import atomic, cache_folder
@@ -54,10 +54,6 @@ class FastEncoder:
 
     @cached_property
     def _sessions(self) -> list[Any]:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
         stem = f"{self.backbone.info.digest[:16]}-{self.name}"
         paths = [cache_folder() / "graphs" / f"{stem}-{part}.onnx" for part in ("trunk", "tail")]
         if not all(path.exists() for path in paths):
@@ -70,16 +66,4 @@ class FastEncoder:
             for path, build in zip(paths, (trunk_graph, tail_graph), strict=True):
                 with atomic(path) as draft:
                     draft.write_bytes(build(weights))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        try:
-            return [
-                onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-                for path in paths
-            ]
-        except Exception as error:  # ONNX Runtime's errors have no base class of their own
-            raise ModelError(
-                f"{paths[0].parent}: cannot load the cached graphs: {error}. Delete this folder "
-                "to have them built again, or pass `--precision fp32`."
-            ) from error
+        return [open_session(path, "Delete it to have it built again") for path in paths]

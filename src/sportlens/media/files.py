@@ -31,13 +31,16 @@ def entries(folder: Path) -> list[Path]:
         raise UnreadableError(str(folder), f"cannot be listed: {error.strerror}") from error
 
 
+def is_note(path: Path) -> bool:
+    return path.suffix.lower() in NOTE_SUFFIXES and not looks_like_image(path)
+
+
 def find_media(folder: Path) -> list[Path]:
     """Every file below `folder` that should be media. Content decides, not the extension."""
     media: list[Path] = []
     notes: list[Path] = []
     for path in _walk(folder, set()):
-        is_note = path.suffix.lower() in NOTE_SUFFIXES and not looks_like_image(path)
-        (notes if is_note else media).append(path)
+        (notes if is_note(path) else media).append(path)
     if notes:
         log.info("Passed over %s, such as %s", counted(len(notes), "text file"), notes[0])
     return media

@@ -21,6 +21,8 @@ ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 MAX_PIXELS = 150_000_000
 # Not Pillow's whole list: its EPS reader, for one, hands the file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
+FRAME_SIDE = 384  # the shorter side of a frame that is saved for training
+BLANK_DIFFERENCE = 12  # of 255
 
 _LARGE_PIXELS = 25_000_000
 _one_large_image = threading.Lock()  # keeps peak memory from growing with the number of cores
@@ -133,3 +135,20 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         image = Image.new("RGB", image.size, "white")
         image.paste(with_alpha, mask=with_alpha)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def is_blank(image: Image.Image) -> bool:
+    """One colour all over, but for noise or a small logo."""
+    small = np.asarray(image.resize((32, 32), Image.Resampling.BOX), np.float32)
+    distances = np.abs(small - np.median(small, axis=(0, 1))).max(axis=2)
+    return bool(np.quantile(distances, 0.97) < BLANK_DIFFERENCE)
+
+
+def shrink_frame(image: Image.Image) -> Image.Image:
+    """No larger than training needs."""
+    scale = min(FRAME_SIDE / min(image.size), 1)
+    return image.resize((round(image.width * scale), round(image.height * scale)))
+
+
+def save_frame(image: Image.Image, path: Path) -> None:
+    shrink_frame(image).save(path, "JPEG", quality=92)

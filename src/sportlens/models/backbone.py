@@ -10,11 +10,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
@@ -24,6 +25,7 @@ from sportlens.media.images import ImageSource, read_image
 from sportlens.models.hub import fetch
 from sportlens.storage import cache_get, cache_put, digest
 
+GRAPH_FILE = "model.onnx"
 TEXT_TOWER_TYPES = ("siglip", "clip")
 _TEXT_TENSORS = ("text_model.", "text_projection.", "logit_scale", "logit_bias")
 
@@ -34,6 +36,13 @@ class Settings(BaseModel):
     """Stored or user-written settings. Unknown keys are refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def first_problem(error: ValidationError) -> str:
+    """Such as `stages.0.steps.1.epochs: Field required`. A misspelt key goes before its effects."""
+    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    message = "no such key" if first["type"] == "extra_forbidden" else first["msg"]
+    return f"{'.'.join(map(str, first['loc']))}: {message}".removeprefix(": Value error, ")
 
 
 class Preprocessing(Settings):
@@ -64,6 +73,8 @@ class BackboneInfo(Settings):
 class Backbone:
     folder: Path
     info: BackboneInfo
+    temporary: TemporaryDirectory[str] | None = None
+    """Keeps `folder` in being, for weights that are not saved yet."""
 
     @property
     def config(self) -> dict[str, Any]:
@@ -95,17 +106,27 @@ class Backbone:
         except SafetensorError as error:
             raise OSError(str(error)) from error
         shutil.copymode(folder / "config.json", weights)  # safetensors makes its files private
+        if (self.folder / GRAPH_FILE).exists():
+            shutil.copyfile(self.folder / GRAPH_FILE, folder / GRAPH_FILE)
 
 
-def find_backbone(name: str) -> Backbone:
+def find_backbone(name: str, image_size: int | None = None, *, pretrained: bool = True) -> Backbone:
     """Resolve a Hugging Face name, a timm name such as `resnet18`, or a local folder."""
-    is_local = (Path(name) / "config.json").is_file()
-    if is_local:
+    temporary = None
+    if (Path(name) / "config.json").is_file():
         folder, name = Path(name).resolve(), Path(name).resolve().name
-    else:
-        name = name if "/" in name else _timm_repository(name)
+    elif "/" in name:
         folder = fetch(name)
-    if not any(folder.glob("model*.safetensors")):
+    elif pretrained:
+        name = _timm_repository(name)
+        folder = fetch(name)
+    else:  # timm has the architecture, so there is nothing to download
+        temporary = TemporaryDirectory(prefix="sportlens-")
+        folder = Path(temporary.name)
+        described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
+        text = json.dumps({"architecture": name.split(".")[0], "pretrained_cfg": described})
+        (folder / "config.json").write_text(text, encoding="utf-8")
+    if pretrained and not any(folder.glob("model*.safetensors")):
         raise ModelError(f"{name}: it has no model.safetensors, and pickled weights are not loaded")
     config = _read_json(folder / "config.json")
     is_timm = "pretrained_cfg" in config
@@ -119,14 +140,16 @@ def find_backbone(name: str) -> Backbone:
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{name}: its preprocessing settings cannot be used: {error}") from error
+    if image_size:
+        preprocessing = preprocessing.model_copy(update={"width": image_size, "height": image_size})
     info = BackboneInfo(
         name=name,
         library="timm" if is_timm else "transformers",
-        licence=_licence(folder),
+        licence=_licence(folder) if pretrained else "none: trained from random weights",
         digest=weights_digest(folder),
         preprocessing=preprocessing,
     )
-    return Backbone(folder, info)
+    return Backbone(folder, info, temporary)
 
 
 def weights_digest(folder: Path) -> str:
@@ -158,19 +181,22 @@ def _tensors(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str,
             raise ModelError(f"{path}: the weights are damaged: {error}") from error
 
 
-def _timm_repository(name: str) -> str:
+def _timm_config(name: str) -> Any:
     import timm
 
     try:
-        config = timm.models.get_pretrained_cfg(name, allow_unregistered=False)
+        return timm.models.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError as error:
         raise ModelError(
             f"{name}: not a timm model, nor a backbone folder. "
             "A Hugging Face name has the form owner/model."
         ) from error
-    if not config.hf_hub_id:
+
+
+def _timm_repository(name: str) -> str:
+    if not (repository := _timm_config(name).hf_hub_id):
         raise ModelError(f"{name}: timm publishes no weights for it on Hugging Face")
-    return str(config.hf_hub_id)
+    return str(repository)
 
 
 def _timm_preprocessing(config: dict[str, Any]) -> Preprocessing:

@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 
 from sportlens.errors import ModelError, OutputError
 from sportlens.media.files import entries
-from sportlens.models.backbone import Backbone, BackboneInfo, Settings
+from sportlens.models.backbone import GRAPH_FILE, Backbone, BackboneInfo, Settings, first_problem
 from sportlens.models.head import Head
 from sportlens.storage import atomic, check_writable
 
@@ -46,6 +46,11 @@ class ModelParts:
     trained_on: frozenset[int] = frozenset()
     """The `fingerprint` of each training file, so that `evaluate` can tell them from new ones."""
 
+    @property
+    def size_bytes(self) -> int:
+        """Of the weights."""
+        return sum(tensor.nbytes for _, tensor in self.backbone.tensors()) + self.head.weight.nbytes
+
 
 def fingerprint(file_digest: str) -> int:
     return int(file_digest[:15], 16)
@@ -60,7 +65,7 @@ def check_output(folder: Path, *, overwrite: bool) -> None:
         raise OutputError(f"{folder}: it exists and is not a sportlens model. Choose another name.")
     if not overwrite:
         raise OutputError(f"{folder}: a model is there. Pass --overwrite, or choose another name.")
-    known = {folder / name for name in FILES}
+    known = {folder / name for name in FILES} | {folder / "backbone" / GRAPH_FILE}
     if extra := [p for p in folder.rglob("*") if p not in known and not _is_litter(p)]:
         raise OutputError(f"{folder}: replacing it would delete {extra[0]}. Move that out first.")
 
@@ -98,7 +103,8 @@ def read_model(folder: Path) -> ModelParts:
     try:
         tensors = load(path.read_bytes())
         trained_on = frozenset(tensors.pop("trained_on").tolist())
-        head = Head(**tensors)
+        unit_length = bool(tensors.pop("unit_length").item())
+        head = Head(**tensors, unit_length=unit_length)
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise ModelError(f"{path}: damaged: {error}") from error
     if not len(description.classes) == len(description.training_counts) == len(head.weight):
@@ -114,7 +120,6 @@ def _read_description(path: Path) -> Description:
             raise ModelError(f"{path}: written by a newer sportlens. Upgrade to open it.")
         return Description.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ModelError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise ModelError(f"{path}: {first_problem(error)}") from error
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise ModelError(f"{path}: not a sportlens model description: {error}") from error

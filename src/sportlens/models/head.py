@@ -9,7 +9,7 @@ from sportlens.arrays import Bools, Floats, softmax, unit
 
 @dataclass(frozen=True)
 class Head:
-    """Linear maps of the features scaled to length one, for C classes and D features.
+    """Linear maps of the features, for C classes and D features.
 
     An image is known when it passes each of T likeness tests for at least one class, and no
     rival (a description of something that is not a class) outscores the best class.
@@ -20,24 +20,25 @@ class Head:
     likeness_weight: Floats  # T x C x D
     likeness_bias: Floats  # T x C, with the threshold taken off: zero or more passes
     rivals: Floats  # R x D, on the scale of `weight`
+    unit_length: bool = True  # whether the features are first scaled to length one
 
     def logits(self, features: Floats) -> Floats:
-        return _apply(self.weight, features) + self.bias
+        return self._apply(self.weight, features) + self.bias
 
     def scores(self, features: Floats) -> Floats:
         return softmax(self.logits(features).astype(np.float64))
 
     def likeness(self, features: Floats) -> Floats:
         """N x T x C."""
-        return _apply(self.likeness_weight, features) + self.likeness_bias
+        return self._apply(self.likeness_weight, features) + self.likeness_bias
 
     def known(self, features: Floats) -> Bools:
         alike = (self.likeness(features).max(axis=2) >= 0).all(axis=1)
-        rival = _apply(self.rivals, features).max(axis=1, initial=-np.inf)
+        rival = self._apply(self.rivals, features).max(axis=1, initial=-np.inf)
         return np.asarray(alike & (self.logits(features).max(axis=1) >= rival))
 
     def clearance(self, features: Floats) -> float:
-        """How far one image's unit features are from changing its best class, or being unknown."""
+        """How far one image's features are from changing its best class, or being unknown."""
         row = features[None]
         logits, likeness = self.logits(row)[0], self.likeness(row)[0]
         best, tests, nearest = logits.argmax(), np.arange(len(likeness)), likeness.argmax(axis=1)
@@ -45,14 +46,14 @@ class Head:
         gaps = [logits[others] - logits[best], likeness[tests, nearest]]
         normals = [self.weight[others] - self.weight[best], self.likeness_weight[tests, nearest]]
         if len(self.rivals):
-            rivals = _apply(self.rivals, row)[0]
+            rivals = self._apply(self.rivals, row)[0]
             gaps.append(rivals.max(keepdims=True) - logits[best])
             normals.append(self.rivals[[rivals.argmax()]] - self.weight[best])
         lengths = np.linalg.norm(np.concatenate(normals), axis=1).clip(1e-12)
         return float((np.abs(np.concatenate(gaps)) / lengths).min(initial=np.inf))
 
-
-def _apply(weight: Floats, features: Floats) -> Floats:
-    # Not BLAS, whose result for a row depends on the batch, and whose idle threads spin.
-    result: Floats = np.einsum("...d,nd->n...", weight, unit(features))
-    return result
+    def _apply(self, weight: Floats, features: Floats) -> Floats:
+        # Not BLAS, whose result for a row depends on the batch, and whose idle threads spin.
+        rows = unit(features) if self.unit_length else features
+        result: Floats = np.einsum("...d,nd->n...", weight, rows)
+        return result

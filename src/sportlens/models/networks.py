@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -18,14 +18,14 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, *, pretrained: bool = True) -> None:
         super().__init__()
         for name in ("mean", "std"):
             values = torch.tensor(getattr(backbone.info.preprocessing, name)).view(3, 1, 1)
             self.register_buffer(name, 255 * values, persistent=False)
         with loading(backbone):
-            is_timm = backbone.info.library == "timm"
-            self.body = _timm_body(backbone) if is_timm else _transformers_body(backbone)
+            build = _timm_body if backbone.info.library == "timm" else _transformers_body
+            self.body = build(backbone, pretrained)
 
     def forward(self, pixels: Tensor) -> Tensor:
         output = self.body((pixels - self.mean) / self.std)
@@ -41,16 +41,20 @@ class Network(nn.Module):
         return hidden[:, 0] if has_class_token else hidden.mean(1)
 
 
-def _timm_body(backbone: Backbone) -> Any:
+def _timm_body(backbone: Backbone, pretrained: bool) -> Any:
     import timm
 
-    return timm.create_model(f"local-dir:{backbone.folder}", pretrained=True, num_classes=0)
+    return timm.create_model(f"local-dir:{backbone.folder}", pretrained=pretrained, num_classes=0)
 
 
-def _transformers_body(backbone: Backbone) -> Any:
+def _transformers_body(backbone: Backbone, pretrained: bool) -> Any:
     import transformers
 
-    towers = {"siglip": "SiglipVisionModel", "clip": "CLIPVisionModelWithProjection"}
+    towers = {
+        "siglip": "SiglipVisionModel",
+        "clip": "CLIPVisionModelWithProjection",
+        "clip_vision_model": "CLIPVisionModelWithProjection",
+    }
     config = backbone.config
     kind = config.get("model_type", "")
     # A CLIP file keeps the width of its projection outside the settings of either tower.
@@ -58,7 +62,7 @@ def _transformers_body(backbone: Backbone) -> Any:
     body = load_pretrained(getattr(transformers, towers.get(kind, "AutoModel")), backbone, **extra)
     if body.main_input_name != "pixel_values":
         raise ModelError(f"{backbone.info.name}: a {kind} model is not an image backbone")
-    return body
+    return body if pretrained else type(body)(body.config)
 
 
 def load_pretrained(model_class: Any, backbone: Backbone, **settings: Any) -> Any:
@@ -81,7 +85,20 @@ def load_pretrained(model_class: Any, backbone: Backbone, **settings: Any) -> An
 
 @contextmanager
 def loading(backbone: Backbone) -> Iterator[None]:
-    """Load quietly: the libraries list every tensor of the other tower as unexpected."""
+    """Turn any failure to load into an error that names the backbone."""
+    try:
+        with quiet_transformers() if backbone.info.library == "transformers" else nullcontext():
+            yield
+    except SportlensError:
+        raise
+    except Exception as error:  # each architecture fails in its own way
+        cause = str(error).strip().split("\n")[0]
+        raise ModelError(f"{backbone.folder}: cannot load {backbone.info.name}: {cause}") from error
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """It would list every tensor of the other tower as unexpected."""
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -90,11 +107,6 @@ def loading(backbone: Backbone) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except SportlensError:
-        raise
-    except Exception as error:  # each architecture fails in its own way
-        cause = str(error).strip().split("\n")[0]
-        raise ModelError(f"{backbone.folder}: cannot load {backbone.info.name}: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:

@@ -1,6 +1,6 @@
 """Temperature and "unknown" thresholds, from held-out predictions and with no negative examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,10 @@ TESTS = (
 )
 
 
-def uncalibrated_head(linear: Linear, features: Floats, labels: Ints) -> Head:
-    """A head whose likeness tests have no thresholds yet. `features` are of unit length."""
+def uncalibrated_head(
+    linear: Linear, features: Floats, labels: Ints, *, unit_length: bool = True
+) -> Head:
+    """A head whose likeness tests have no thresholds yet. `features` are as `linear` takes them."""
     members = [features[labels == index] for index in range(len(linear.bias))]
     weight = np.stack([linear.weight, np.stack([rows.mean(axis=0) for rows in members])])
     bias = np.stack([linear.bias, np.zeros_like(linear.bias)])
@@ -43,7 +45,7 @@ def uncalibrated_head(linear: Linear, features: Floats, labels: Ints) -> Head:
     own = [np.median(weight[:, index] @ rows.T, axis=1) for index, rows in enumerate(members)]
     level = np.stack(own, axis=1) + bias
     lift = (np.median(level, axis=1, keepdims=True) - level).clip(min=0)
-    return Head(linear.weight, linear.bias, weight, bias + lift, rivals=linear.weight[:0])
+    return Head(linear.weight, linear.bias, weight, bias + lift, linear.weight[:0], unit_length)
 
 
 def sample_weights(labels: Ints) -> Floats:
@@ -74,7 +76,8 @@ class Calibration:
     held_out: int
 
     def apply(self, head: Head) -> Head:
-        return Head(
+        return replace(
+            head,
             weight=(head.weight / self.temperature).astype(np.float32),
             bias=(head.bias / self.temperature).astype(np.float32),
             likeness_weight=head.likeness_weight.astype(np.float32),

@@ -1,47 +1,30 @@
 """The default recipe: a linear head on a frozen backbone's cached features."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+import time
+from dataclasses import asdict
 
 import numpy as np
 
-from sportlens.arrays import Floats, softmax, unit
+from sportlens.arrays import softmax, unit
 from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices
-from sportlens.data.splits import Fold, inseparable, stratified_folds
+from sportlens.data.splits import Fold, inseparable, stratified_folds, usable_validation
+from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.inference.encoders import Encoder
 from sportlens.inference.features import cached_features
-from sportlens.models.backbone import Backbone
-from sportlens.models.head import Head
 from sportlens.models.text import name_features
+from sportlens.options import Balance
 from sportlens.progress import log
-from sportlens.training.calibration import Calibration
+from sportlens.training.job import Checked, Trained
 from sportlens.training.selection import fit_head
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A trained model's answers for some of the data that it was given."""
-
-    basis: str
-    data: Dataset
-    answers: Answers
-    features: Floats
-
-
-@dataclass(frozen=True)
-class Trained:
-    backbone: Backbone
-    head: Head
-    calibration: Calibration
-    choices: dict[str, Any]
-    checked: Checked
-
-
-def train_frozen(data: Dataset, classes: list[str], encoder: Encoder, seed: int) -> Trained:
+def train_frozen(
+    data: Dataset, classes: list[str], encoder: Encoder, balance: Balance, seed: int
+) -> Trained:
     """Fit on the training samples. Validation samples, if any, are one more held-out fold."""
-    backbone = encoder.backbone
+    backbone, start = encoder.backbone, time.monotonic()
     names = name_features(backbone, classes) if backbone.has_text_tower else None
     features = unit(cached_features(encoder, data))
     labels, train = class_indices(data.samples, classes), data.in_split("train")
@@ -52,10 +35,10 @@ def train_frozen(data: Dataset, classes: list[str], encoder: Encoder, seed: int)
         held_out = np.zeros_like(train)
         held_out[train] = fold.held_out
         folds.append(Fold(train & ~held_out, held_out))
-    if (validation := ~np.isin(groups, groups[train])).any():
+    if (validation := usable_validation(data, groups)).any():
         folds.append(Fold(train, validation))
 
-    fitted = fit_head(features, labels, train, folds, names)
+    fitted = fit_head(features, labels, train, folds, names, balance, seed)
     if names is not None:
         used = (
             "help, and are used" if fitted.settings.name_prior else "do not help, and are not used"
@@ -71,4 +54,13 @@ def train_frozen(data: Dataset, classes: list[str], encoder: Encoder, seed: int)
         basis, rows = "images that it was trained on", np.flatnonzero(train)
         scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
     checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
-    return Trained(backbone, fitted.head, calibration, asdict(fitted.settings), checked)
+    return Trained(
+        backbone,
+        fitted.head,
+        calibration,
+        checked,
+        counts=np.bincount(labels[train]).tolist(),
+        choices={"runtime": encoder.name, **asdict(fitted.settings)},
+        history=[StageHistory("target", time.monotonic() - start)],
+        seen=data.where(train).digests,
+    )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sportlens.arrays import Floats, Ints, log_softmax
+from sportlens.training.balancing import Phase
 
 BIAS_FREEDOM = 0.5  # beside the weights', with features scaled to a spread of one
 
@@ -23,16 +24,11 @@ class Linear:
     weight: Floats  # C x D
     bias: Floats
 
-    def __call__(self, features: Floats) -> Floats:
-        return features @ self.weight.T + self.bias
 
-
-def fit_linear(features: Floats, labels: Ints, names: Floats, settings: LinearSettings) -> Linear:
-    """Fit on unit `features`. `names` has a row for each class, and each class has an example.
-
-    The log of each class's count is added to its logit while fitting, and left out afterwards
-    (logit adjustment, Menon et al., 2021), so the result treats all classes as equally likely.
-    """
+def fit_linear(
+    features: Floats, labels: Ints, names: Floats, settings: LinearSettings, phases: list[Phase]
+) -> Linear:
+    """Fit on unit `features`. `names` has a row for each class, and each class has an example."""
     counts = np.bincount(labels)
     share = (1 / (len(counts) * counts[labels])).astype(np.float32)
     centre = share @ features
@@ -40,17 +36,28 @@ def fit_linear(features: Floats, labels: Ints, names: Floats, settings: LinearSe
     design = np.column_stack([(features - centre) / spread, np.full_like(share, BIAS_FREEDOM)])
     design *= settings.freedom
     prior = settings.name_prior * names
-    offset = features @ prior.T + np.log(counts)
-    rows = np.arange(len(labels))
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        log_scores = log_softmax(offset + design @ flat.reshape(-1, len(counts)).astype(np.float32))
-        error = np.exp(log_scores).astype(np.float32)
-        error[rows, labels] -= 1
-        return flat @ flat / 2 - log_scores[rows, labels].sum(), flat + (design.T @ error).ravel()
-
-    start = np.zeros(design.shape[1] * len(counts))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x
-    solution = settings.freedom * best.reshape(-1, len(counts))
+    solution = np.zeros((design.shape[1], len(counts)))
+    for phase in phases:  # each is pulled towards the one before
+        shown = np.bincount(phase.rows, minlength=len(labels)) * phase.weights[labels]
+        start = features @ prior.T + design @ solution + phase.offsets
+        solution += _minimise(design, labels, shown, start)
+    solution *= settings.freedom
     weight = solution[:-1].T / spread
     return Linear(weight + prior, BIAS_FREEDOM * solution[-1] - weight @ centre)
+
+
+def _minimise(design: Floats, labels: Ints, weights: Floats, start: Floats) -> Floats:
+    """The change to the logits `start` with the least weighted log loss plus L2 penalty."""
+    rows, shape = np.arange(len(labels)), (design.shape[1], start.shape[1])
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        log_scores = log_softmax(start + design @ flat.reshape(shape).astype(np.float32))
+        error = np.exp(log_scores)
+        error[rows, labels] -= 1
+        slope = design.T @ (weights[:, None] * error).astype(np.float32)
+        return float(flat @ flat / 2 - weights @ log_scores[rows, labels]), flat + slope.ravel()
+
+    best = minimize(
+        loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}
+    )
+    return np.reshape(best.x, shape)

@@ -9,8 +9,10 @@ from threadpoolctl import threadpool_limits
 from sportlens.arrays import Bools, Floats, Ints
 from sportlens.data.splits import Fold
 from sportlens.models.head import Head
+from sportlens.options import Balance
 from sportlens.parallel import map_threads
 from sportlens.progress import progress
+from sportlens.training.balancing import phases
 from sportlens.training.calibration import (
     Calibration,
     calibrate,
@@ -43,14 +45,21 @@ class FittedHead:
 
 
 def fit_head(
-    features: Floats, labels: Ints, train: Bools, folds: list[Fold], names: Floats | None
+    features: Floats,
+    labels: Ints,
+    train: Bools,
+    folds: list[Fold],
+    names: Floats | None,
+    balance: Balance = "logit-adjust",
+    seed: int = 0,
 ) -> FittedHead:
     """Choose the settings on `folds`, fit on the `train` rows of unit `features`, and calibrate."""
     priors = (0.0,) if names is None else (0.0, *NAME_PRIORS)
     texts = np.zeros((labels.max() + 1, features.shape[1]), np.float32) if names is None else names
 
     def fit(rows: Bools, settings: LinearSettings) -> Head:
-        linear = fit_linear(features[rows], labels[rows], texts, settings)
+        balancing = phases(balance, labels[rows], len(texts), seed)
+        linear = fit_linear(features[rows], labels[rows], texts, settings, balancing)
         return uncalibrated_head(linear, features[rows], labels[rows])
 
     def cross_validate(settings: LinearSettings) -> HeldOut:

@@ -1,13 +1,16 @@
 """`sportlens.train`."""
 
 import os
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.samples import class_indices, class_names
-from sportlens.errors import DataError, OutputError, UsageError
+from sportlens.errors import DataError, OutputError
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.evaluation import Evaluation, listed, note
 from sportlens.evaluation.report import check_report, write_report
@@ -15,36 +18,73 @@ from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.models.backbone import find_backbone
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
-from sportlens.options import DEFAULT_BACKBONE, Precision
+from sportlens.options import Balance, Precision
+from sportlens.parallel import launch_number
 from sportlens.progress import counted, log
-from sportlens.training.frozen import Trained, train_frozen
+from sportlens.training.frozen import train_frozen
+from sportlens.training.job import Job, Trained
+from sportlens.training.recipe import load_recipe
 
-MAX_SEED = 2**32 - 1
+T = TypeVar("T")
 
 
 class TrainedModel(Model):
-    evaluation: Evaluation
-    """On the test split if the data has one, and otherwise on held-out images."""
+    def __init__(self, parts: ModelParts, trained: Trained, data: Dataset, job: Job) -> None:
+        super().__init__(parts, job.device, job.precision)
+        self.history = trained.history
+        """The time and the epochs of each stage."""
+        self.tidy = trained.tidy
+        self._trained, self._data, self._notes = trained, data, job.notes
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """On the test split if the data has one, and otherwise on held-out images."""
+        notes, checked = self._notes, self._trained.checked
+        if not self._trained.calibration.held_out:
+            note(notes, "Too few separate images to hold any out, so scores are not calibrated.")
+        if self._data.in_split("test").any():
+            return score_split(self, self._data, "test", notes)
+        tested = set(checked.answers.truth)
+        if untested := [name for index, name in enumerate(self.classes) if index not in tested]:
+            note(notes, f"Learnt but not measured, with no image to spare: {listed(untested)}.")
+        description = self.parts.description
+        return Evaluation.of(
+            checked.basis, description, checked.data, checked.answers, checked.features, notes
+        )
 
 
 def train(
     data: DataSource,
     output: str | os.PathLike[str] | None = None,
     *,
-    backbone: str = DEFAULT_BACKBONE,
+    recipe: str | os.PathLike[str] = "default",
+    bridge: str | os.PathLike[str] | Sequence[DataSource] = (),
+    backbone: str | None = None,
+    balance: Balance | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    image_size: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
     report: str | os.PathLike[str] | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> TrainedModel:
-    """Learn the classes of `data`: class folders, or `Sample`s.
+    """Learn the classes of `data`: class folders, or `Sample`s. Options override the recipe's.
 
     With `output`, the model is saved there, and the report goes beside it unless `report` names
     another place. It is kept out of the model folder because it shows the user's pictures.
     """
-    if not 0 <= seed <= MAX_SEED:
-        raise UsageError(f"the seed must be between 0 and {MAX_SEED}")
+    chosen = load_recipe(recipe).with_options(
+        backbone=backbone,
+        balance=balance,
+        epochs=epochs,
+        batch_size=batch_size,
+        image_size=image_size,
+    )
+    job = Job(chosen, several(bridge), seed, device, precision)
+    if launch_number("RANK"):  # under torchrun, the first process does all the writing
+        output = report = None
     if output is not None:
         check_output(Path(output), overwrite=overwrite)
         report = report or _report_beside(Path(output))
@@ -53,32 +93,47 @@ def train(
     if report is not None:
         check_report(Path(report))
 
-    dataset = scan(*read_samples(data))
-    notes: list[str] = []
-    classes, counts = _classes(dataset, notes)
-    # Test images are set aside here, before anything is fitted or chosen.
-    learnable = class_indices(dataset.samples, classes) >= 0
-    seen = dataset.where(learnable & ~dataset.in_split("test"))
-    encoder = make_encoder(find_backbone(backbone), device, precision)
-    trained = train_frozen(seen, classes, encoder, seed)
-
-    description = Description(
-        classes=classes,
-        training_counts=counts,
-        backbone=trained.backbone.info,
-        recipe={"name": "default", "seed": seed, "runtime": encoder.name, **trained.choices},
-        calibration=trained.calibration.record(),
-    )
-    files = frozenset(map(fingerprint, seen.where(seen.in_split("train")).digests))
-    parts = ModelParts(description, trained.backbone, trained.head, files)
-    model = TrainedModel(parts, device, precision)
+    model = fit(scan(*read_samples(data)), job)
     if output is not None:
         model.save(output, overwrite=overwrite)
         log.info("Model: %s", output)
-    model.evaluation = _evaluation(model, trained, dataset, notes)
     if report is not None:
-        write_report(model.evaluation, Path(report))
+        write_report(model.evaluation, Path(report), model.history)
+    model.tidy()
     return model
+
+
+def several(values: str | os.PathLike[str] | Sequence[T]) -> list[T | str]:
+    """One name or path may stand for a list of one."""
+    return [os.fspath(values)] if isinstance(values, str | os.PathLike) else list(values)
+
+
+def fit(data: Dataset, job: Job) -> TrainedModel:
+    """Train by any recipe. Call the result's `tidy` once what it gave is safely stored."""
+    recipe = job.recipe
+    classes = _classes(data, job.notes)
+    if recipe.stages:
+        from sportlens.training.finetune import fine_tune  # the default recipe needs no torch
+
+        trained = fine_tune(data, job)
+    else:
+        # Test images are set aside here, before anything is fitted or chosen.
+        seen = data.where((class_indices(data.samples, classes) >= 0) & ~data.in_split("test"))
+        backbone = find_backbone(recipe.backbone, recipe.image_size)
+        encoder = make_encoder(backbone, job.device, job.precision)
+        trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
+    settings = recipe.model_dump(exclude={"backbone"})  # which may be a path on this machine
+    description = Description(
+        classes=classes,
+        training_counts=trained.counts,
+        backbone=trained.backbone.info,
+        recipe={**settings, "seed": job.seed, **trained.choices},
+        calibration=trained.calibration.record(),
+    )
+    files = frozenset(map(fingerprint, trained.seen))
+    return TrainedModel(
+        ModelParts(description, trained.backbone, trained.head, files), trained, data, job
+    )
 
 
 def _report_beside(output: Path) -> Path:
@@ -86,8 +141,8 @@ def _report_beside(output: Path) -> Path:
     return output.with_name(f"{output.name}.report.html")
 
 
-def _classes(data: Dataset, notes: list[str]) -> tuple[list[str], list[int]]:
-    """The classes that have training images, and how many each has."""
+def _classes(data: Dataset, notes: list[str]) -> list[str]:
+    """The classes that have training images."""
     samples = [sample for sample in data.samples if sample.split == "train"]
     classes = class_names(sample.label for sample in samples)
     if len(classes) < 2:
@@ -101,18 +156,4 @@ def _classes(data: Dataset, notes: list[str]) -> tuple[list[str], list[int]]:
     outside = np.flatnonzero(class_indices(data.samples, classes) < 0)
     if untrained := class_names(data.samples[row].label for row in outside):
         note(notes, f"Not learnt, for lack of training images: {listed(untrained)}.")
-    return classes, counts
-
-
-def _evaluation(model: Model, trained: Trained, data: Dataset, notes: list[str]) -> Evaluation:
-    if not trained.calibration.held_out:
-        note(notes, "Too few separate images to hold any out, so the scores are not calibrated.")
-    if data.in_split("test").any():
-        return score_split(model, data, "test", notes)
-    checked, description = trained.checked, model.parts.description
-    tested = set(checked.answers.truth)
-    if untested := [name for index, name in enumerate(model.classes) if index not in tested]:
-        note(notes, f"Learnt but not measured, with no image to spare: {listed(untested)}.")
-    return Evaluation.of(
-        checked.basis, description, checked.data, checked.answers, checked.features, notes
-    )
+    return classes

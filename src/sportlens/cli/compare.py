@@ -1,0 +1,106 @@
+"""`sportlens compare`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sportlens
+from sportlens.cli.options import (
+    BatchSizeOption,
+    BridgeOption,
+    DataArgument,
+    DeviceOption,
+    EpochsOption,
+    Format,
+    FormatOption,
+    ImageSizeOption,
+    PrecisionOption,
+)
+from sportlens.cli.output import write_csv, write_json, write_table
+
+if TYPE_CHECKING:
+    from sportlens.evaluation.comparison import Row
+
+SEVERAL = "Repeat it, or separate names with commas."
+
+
+def compare(
+    data: DataArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for the results and the report.")
+    ] = Path("comparison"),
+    recipe: Annotated[
+        list[str] | None, typer.Option(help=f"{SEVERAL} [default: the two-stage paper's four]")
+    ] = None,
+    balance: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
+    backbone: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
+    bridge: BridgeOption = None,
+    seeds: Annotated[int, typer.Option(help="How many runs of each combination.")] = 3,
+    epochs: EpochsOption = None,
+    batch_size: BatchSizeOption = None,
+    image_size: ImageSizeOption = None,
+    form: FormatOption = "table",
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Compare recipes x balancing x backbones over several seeds.
+
+    When interrupted, the same command goes on where it stopped.
+    """
+    rows = sportlens.compare(
+        data,
+        output,
+        recipe=_names(recipe),
+        balance=_names(balance),
+        backbone=_names(backbone),
+        bridge=bridge or (),
+        seeds=seeds,
+        epochs=epochs,
+        batch_size=batch_size,
+        image_size=image_size,
+        device=device,
+        precision=precision,
+    )
+    _write(rows, form)
+    if any(run.failure for row in rows for run in row.runs):
+        raise typer.Exit(1)
+
+
+def _names(values: list[str] | None) -> list[Any]:
+    parts = ([v] if Path(v).exists() else v.split(",") for v in values or ())
+    return [name.strip() for part in parts for name in part if name.strip()]
+
+
+def _write(rows: list["Row"], form: Format) -> None:
+    from sportlens.evaluation.history import stage_order
+    from sportlens.evaluation.summary import duration
+
+    stages = stage_order(row.stage_seconds for row in rows)
+    names = ["recipe", "balance", "backbone"]
+    table: list[list[object]] = [[*names, "seeds", "accuracy", "balanced", *stages, "MB"]]
+    if form == "csv":
+        figures = ["accuracy", "accuracy_sd", "balanced_accuracy", "balanced_accuracy_sd"]
+        write_csv([*names, "seeds", *figures, *(f"{stage} s" for stage in stages), "size_mb"])
+    for row in rows:
+        start = [row.recipe, row.balance, row.backbone, len(row.finished)]
+        spreads, times = (row.accuracy, row.balanced_accuracy), row.stage_seconds
+        if form == "jsonl":
+            accuracy, balanced = (spread and asdict(spread) for spread in spreads)
+            write_json(
+                dict(zip([*names, "seeds"], start, strict=True))
+                | {"accuracy": accuracy, "balanced_accuracy": balanced}
+                | {"stage_seconds": times, "size_mb": row.size_mb}
+                | {"runs": [run.model_dump(exclude={"file", "classes"}) for run in row.runs]}
+            )
+        elif form == "csv":
+            pairs = [(s.mean, s.deviation) if s else (None, None) for s in spreads]
+            numbers = [*pairs[0], *pairs[1], *map(times.get, stages), row.size_mb]
+            write_csv([*start, *numbers])
+        else:
+            spent = [duration(times[stage]) if stage in times else "-" for stage in stages]
+            size = round(row.size_mb) if row.size_mb else "-"
+            table.append([*start, *(spread or "failed" for spread in spreads), *spent, size])
+    if form == "table":
+        write_table(table, left=3)

@@ -1,0 +1,148 @@
+"""The results of `compare`: one file for each run, and the tables and figures over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import mean, stdev
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from sportlens.data.samples import class_indices, class_names
+from sportlens.errors import DataError, OutputError
+from sportlens.evaluation import plots
+from sportlens.evaluation.evaluation import Evaluation
+from sportlens.evaluation.history import StageHistory, stage_order
+from sportlens.evaluation.report import write_page
+from sportlens.storage import atomic
+
+
+class Run(BaseModel):
+    format_version: int = 1
+    seed: int
+    failure: str | None = None
+    images: int = 0
+    accuracy: float = 0
+    balanced_accuracy: float = 0
+    stage_seconds: dict[str, float] = {}
+    size_bytes: int = 0
+    classes: list[str] = []
+    notes: list[str] = []
+    file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    deviation: float | None
+    """The sample standard deviation over the seeds; None for one seed."""
+
+    def __str__(self) -> str:
+        spread = "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
+        return f"{100 * self.mean:.1f}{spread}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One combination. Its figures are over the runs that finished, and None if none did."""
+
+    recipe: str
+    balance: str
+    backbone: str
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe}, {self.balance}, {self.backbone}"
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if not run.failure]
+
+    @property
+    def accuracy(self) -> Spread | None:
+        return _spread([run.accuracy for run in self.finished])
+
+    @property
+    def balanced_accuracy(self) -> Spread | None:
+        return _spread([run.balanced_accuracy for run in self.finished])
+
+    @property
+    def stage_seconds(self) -> dict[str, float]:
+        timings = [run.stage_seconds for run in self.finished]
+        return {stage: mean(run[stage] for run in timings) for stage in stage_order(timings)}
+
+    @property
+    def size_mb(self) -> float | None:
+        return self.finished[0].size_bytes / 1e6 if self.finished else None
+
+
+def _spread(values: list[float]) -> Spread | None:
+    return Spread(mean(values), stdev(values) if values[1:] else None) if values else None
+
+
+def write_run(
+    path: Path, seed: int, evaluation: Evaluation, history: Sequence[StageHistory], size_bytes: int
+) -> None:
+    metrics, samples = evaluation.metrics, evaluation.data.samples
+    if metrics.accuracy is None or metrics.balanced_accuracy is None:
+        raise DataError(f"{evaluation.data.name}: its test split has none of the training classes")
+    run = Run(
+        seed=seed,
+        images=metrics.images,
+        accuracy=metrics.accuracy.value,
+        balanced_accuracy=metrics.balanced_accuracy.value,
+        stage_seconds={stage.name: stage.seconds for stage in history},
+        size_bytes=size_bytes,
+        classes=class_names(sample.label for sample in samples),
+        notes=evaluation.notes,
+    )
+    labels = class_indices(samples, run.classes)
+    rows = plots.map_rows(labels)
+    tensors = {"features": evaluation.features[rows], "labels": labels[rows]}
+    with atomic(path) as draft:
+        draft.write_bytes(save(tensors, {"run": run.model_dump_json(exclude={"file"})}))
+
+
+def read_run(path: Path) -> Run:
+    try:
+        with safe_open(path, "numpy") as file:
+            return Run.model_validate_json(file.metadata()["run"]).model_copy(update={"file": path})
+    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise OutputError(f"{path}: this result is damaged. Delete it to run it again.") from error
+
+
+def write_comparison(rows: list[Row], data_name: str, path: Path) -> None:
+    scored = [row for row in rows if row.finished]
+    names = _short_names(scored)
+    runs = [run for row in rows for run in row.runs]
+    write_page(
+        path,
+        "comparison.html",
+        data_name=data_name,
+        rows=rows,
+        images=max(run.images for run in runs),
+        notes=list(dict.fromkeys(note for run in runs for note in run.notes)),
+        stages=stage_order(row.stage_seconds for row in rows),
+        methods=list(dict.fromkeys(row.balance for row in rows)),
+        columns=list(dict.fromkeys((row.recipe, row.backbone) for row in rows)),
+        cells={(row.balance, (row.recipe, row.backbone)): row for row in rows},
+        times=plots.stage_times(names, [row.stage_seconds for row in scored]) if scored else None,
+        maps=[(name, _map(row.finished[0])) for name, row in zip(names, scored, strict=True)],
+    )
+
+
+def _short_names(rows: list[Row]) -> list[str]:
+    """Only what differs between the rows."""
+    parts = [(row.recipe, row.balance, row.backbone) for row in rows]
+    varied = [index for index in range(3) if len({part[index] for part in parts}) > 1] or [0]
+    return [", ".join(plots.short(part[index]) for index in varied) for part in parts]
+
+
+def _map(run: Run) -> str | None:
+    assert run.file
+    tensors = load_file(run.file)
+    labels = np.array(run.classes)[tensors["labels"]].tolist()
+    return plots.similarity_map(tensors["features"], labels, width=5) if len(labels) >= 4 else None

@@ -1,0 +1,23 @@
+"""Opening an ONNX graph."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sportlens.errors import ModelError
+
+
+def open_session(path: Path, remedy: str) -> Any:
+    """A session that runs each call on the caller's thread alone."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read at import
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own
+        cause = str(error).strip().split("\n")[0]
+        raise ModelError(f"{path}: {cause} {remedy}, or pass `--precision fp32`.") from error

@@ -1,0 +1,135 @@
+"""`sportlens.compare`: recipes x balancing x backbones, over several seeds."""
+
+import os
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.splits import hold_out
+from sportlens.errors import DataError, OutputError, TrainingError, UsageError
+from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
+from sportlens.evaluation.report import check_report
+from sportlens.media.files import entries, expand, file_digest
+from sportlens.models.backbone import find_backbone
+from sportlens.options import Balance, Precision
+from sportlens.parallel import launch_number
+from sportlens.progress import counted, log
+from sportlens.storage import check_writable, digest, remove_drafts
+from sportlens.training.job import Job
+from sportlens.training.recipe import load_recipe
+from sportlens.training.train import fit, several
+
+PAPER_RECIPES = ("scratch-no-aug", "scratch", "one-stage", "two-stage")
+
+
+def compare(
+    data: DataSource,
+    output: str | os.PathLike[str] = "comparison",
+    *,
+    recipe: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    balance: Balance | Sequence[Balance] = (),
+    backbone: str | Sequence[str] = (),
+    bridge: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    seeds: int = 3,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    image_size: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+) -> list[Row]:
+    """Train and test every combination. Finished runs are kept in `output`, and not run again."""
+    if seeds < 1:
+        raise UsageError("seeds is the number of runs of each combination, and at least 1")
+    if launch_number("WORLD_SIZE") > 1:
+        raise UsageError("compare runs in one process; torchrun is for train")
+    bridges, folder = several(bridge), Path(output)
+    recipes = [load_recipe(name) for name in several(recipe) or PAPER_RECIPES[: 3 + bool(bridges)]]
+    if bridges and not any(loaded.needs_bridge for loaded in recipes):
+        raise UsageError("none of these recipes takes --bridge; two-stage and distill do")
+    sizes = {"epochs": epochs, "batch_size": batch_size, "image_size": image_size}
+    choices = product(_or_default(backbone), _or_default(balance), recipes)
+    varied = [r.with_options(backbone=net, balance=way, **sizes) for net, way, r in choices]
+    grid = [
+        [
+            Job(r, bridges if r.needs_bridge else [], seed, device, precision)
+            for seed in range(seeds)
+        ]
+        for r in {r.model_dump_json(): r for r in varied}.values()
+    ]
+    _check_folder(folder)
+    dataset = _with_test_split(scan(*read_samples(data)))
+    # A wrong name stops the comparison now, and not hours into it.
+    weights = {
+        start: find_backbone(start[0], pretrained=start[1]).info.digest
+        for start in {(r.backbone, r.pretrained) for r in varied}
+    }
+    target, bridged = _data_key(dataset), _files_key(bridges)
+
+    rows = []
+    for number, jobs in enumerate(grid):
+        chosen = jobs[0].recipe
+        row = Row(chosen.name, chosen.balance, chosen.backbone, [])
+        source = (target, weights[chosen.backbone, chosen.pretrained], chosen.model_dump_json())
+        for job in jobs:
+            key = digest(*source, bridged if job.bridges else "", str(job.seed), precision)
+            path = folder / "runs" / f"{key[:20]}.safetensors"
+            place = f"Run {number * seeds + job.seed + 1} of {len(grid) * seeds}"
+            state = " (already done)" if path.exists() else ""
+            log.info("%s: %s, seed %d%s", place, row.title, job.seed, state)
+            row.runs.append(read_run(path) if path.exists() else _run(dataset, job, path))
+        rows.append(row)
+    write_comparison(rows, dataset.name, folder / "report.html")
+    return rows
+
+
+def _or_default(names: str | Sequence[str]) -> list[str | None]:
+    return [*several(names)] or [None]
+
+
+def _check_folder(folder: Path) -> None:
+    check_writable(folder / "runs")
+    if folder.exists() and entries(folder) and not (folder / "runs").is_dir():
+        raise OutputError(f"{folder}: it exists and is not a comparison. Choose another name.")
+    check_report(folder / "report.html")
+    remove_drafts(folder / "runs")
+
+
+def _with_test_split(data: Dataset) -> Dataset:
+    """Validation images stop the training, so they cannot also rank the results."""
+    if data.in_split("test").any():
+        return data
+    data = hold_out(data, "test", seed=0) if data.in_split("train").any() else data
+    if not (count := int(data.in_split("test").sum())):
+        raise DataError(f"{data.name}: it has no test split, and no image to spare for one")
+    log.info("No test split: every run is scored on the same %s of train", counted(count, "image"))
+    return data
+
+
+def _data_key(data: Dataset) -> str:
+    labels = (repr((sample.label, sample.split, sample.group)) for sample in data.samples)
+    return digest(*data.digests, *labels)
+
+
+def _files_key(folders: Sequence[str | os.PathLike[str]]) -> str:
+    """Changes when any file in the folders is added, edited or moved to another class."""
+    parts = []
+    for folder in map(Path, folders):
+        paths, errors = expand([folder])
+        if errors:
+            raise DataError(str(errors[0]))
+        for path in paths:
+            content = file_digest(path) if path.is_file() and path.stat().st_size else ""
+            parts += [path.relative_to(folder).as_posix(), content]
+    return digest(*parts)
+
+
+def _run(data: Dataset, job: Job, path: Path) -> Run:
+    try:
+        model = fit(data, job)
+    except TrainingError as error:  # as in the paper, a method that fails to converge is a result
+        log.error("%s", error)
+        return Run(seed=job.seed, failure=str(error))
+    write_run(path, job.seed, model.evaluation, model.history, model.parts.size_bytes)
+    model.tidy()
+    return read_run(path)

@@ -1,0 +1,158 @@
+"""Recipes with stages: train the network through each in turn, then calibrate it."""
+
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from sportlens.arrays import Floats
+from sportlens.data.dataset import Dataset, concatenate, read_samples, scan
+from sportlens.data.splits import with_validation
+from sportlens.errors import TrainingError
+from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.metrics import Answers
+from sportlens.inference.freeze import add_graph, as_backbone
+from sportlens.models.backbone import Backbone, find_backbone
+from sportlens.progress import progress
+from sportlens.storage import digest
+from sportlens.training.calibration import calibrate, uncalibrated, uncalibrated_head
+from sportlens.training.checkpoint import Checkpoint
+from sportlens.training.classifier import Classifier
+from sportlens.training.job import Checked, Job, Trained
+from sportlens.training.linear import Linear
+from sportlens.training.plans import bridge_data, examples_of, labelled_plan, without_leaks
+from sportlens.training.recipe import Recipe, Stage
+from sportlens.training.teacher import read_pool, teacher_scores
+from sportlens.training.trainer import Examples, StagePlan, Trainer
+from sportlens.training.world import World, joined
+
+CALIBRATION_IMAGES = 100  # of each class's training images, for its mean features
+
+
+def fine_tune(data: Dataset, job: Job) -> Trained:
+    """`data` is the target. Its test split serves only to keep copies of it out of the bridges."""
+    recipe = job.recipe
+    backbone = find_backbone(recipe.backbone, recipe.image_size, pretrained=recipe.pretrained)
+    with joined(job.device) as world, torch.random.fork_rng(devices=[]):
+        torch.manual_seed(job.seed)
+        classifier = Classifier(backbone, world.device, pretrained=recipe.pretrained)
+        target = with_validation(data.where(~data.in_split("test")), job.seed)
+        is_validation = target.in_split("val")
+        held_out = concatenate([target.where(is_validation), data.where(~data.in_split("train"))])
+        plans, seen, history = _plans(target, held_out, job, world)
+
+        key = _first_key(backbone, job)
+        for plan in plans:
+            steps = [step.model_dump_json() for step in plan.steps]
+            key = digest(key, plan.content, plan.balance, json.dumps(plan.classes), *steps)
+            checkpoint = Checkpoint(key, world)
+            torch.manual_seed(job.seed + len(history) + 1)
+            classifier.set_classes(plan.classes)
+            try:
+                epochs = Trainer(classifier, plan, recipe, job.seed, world).run(checkpoint)
+            except torch.OutOfMemoryError as error:
+                raise TrainingError("the device ran out of memory: lower --batch-size") from error
+            history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
+
+        trained = _calibrated(classifier, backbone, target, recipe)
+    choices = {"epochs": {stage.name: len(stage.epochs) for stage in history if stage.epochs}}
+    # Bridge stages stay in the cache for other targets. The last goes once the model is safe.
+    return replace(trained, choices=choices, history=history, seen=seen, tidy=checkpoint.remove)
+
+
+def _first_key(backbone: Backbone, job: Job) -> str:
+    shared = job.recipe.model_dump_json(include={"pretrained", "batch_size", "augmentation"})
+    info = backbone.info.model_dump_json(include={"digest", "preprocessing"})
+    return digest("stage-1", info, json.dumps(backbone.config), shared, str(job.seed))
+
+
+def _plans(
+    target: Dataset, held_out: Dataset, job: Job, world: World
+) -> tuple[list[StagePlan], list[str], list[StageHistory]]:
+    """Every stage's plan, the digests of all files trained on, and any time spent labelling."""
+    recipe, own = job.recipe, target.where(target.in_split("train"))
+    last = labelled_plan("target", target, recipe.stages[-1], recipe)
+    plans: list[StagePlan] = []
+    seen, history = list(own.digests), []
+    for stage in recipe.stages[:-1]:
+        if stage.data == "pool":
+            start = time.monotonic()
+            pool = without_leaks(read_pool(job.bridges), held_out, job.notes)
+            plans.append(_pool_plan(pool, target, last, stage, job, world))
+            history.append(StageHistory("labelling", time.monotonic() - start))
+            seen += pool.digests
+            continue
+        for source in job.bridges:
+            bridge = bridge_data(scan(*read_samples(source)), held_out, job.seed, job.notes)
+            plans.append(labelled_plan(f"bridge {len(plans) + 1}", bridge, stage, recipe))
+            seen += bridge.where(bridge.in_split("train")).digests
+    return [*plans, last], seen, history
+
+
+def _pool_plan(
+    pool: Dataset, target: Dataset, last: StagePlan, stage: Stage, job: Job, world: World
+) -> StagePlan:
+    """The pool with the teacher's scores, beside the target's own training images and labels."""
+    classes, own = last.classes, target.where(target.in_split("train"))
+    firsts = {content: row for row, content in reversed(list(enumerate(pool.digests)))}
+    pool = pool.where(np.array(sorted(firsts[c] for c in firsts.keys() - own.digests), int))
+    if not len(pool):
+        raise TrainingError("the unlabelled pool has no image that the target lacks")
+    content = world.from_first(
+        lambda: teacher_scores(target, classes, pool, job.seed, job.device, job.precision).tobytes()
+    )
+    taught = np.frombuffer(content, np.float32).reshape(len(pool), len(classes))
+    scores = np.concatenate([taught, np.eye(len(classes), dtype=np.float32)[last.train.labels]])
+    paths = [sample.path for sample in pool.samples] + last.train.paths
+    return replace(
+        last,
+        name="pool",
+        train=Examples(paths, scores.argmax(axis=1), scores),
+        balance=stage.balance or job.recipe.balance,
+        steps=stage.steps,
+        content=digest(last.content, *pool.digests),
+    )
+
+
+def _calibrated(
+    classifier: Classifier, start: Backbone, target: Dataset, recipe: Recipe
+) -> Trained:
+    labels, is_train = examples_of(target, classifier.classes).labels, target.in_split("train")
+    members = [np.flatnonzero(is_train & (labels == c)) for c in range(len(classifier.classes))]
+    own = np.concatenate([rows[:: -(-len(rows) // CALIBRATION_IMAGES)] for rows in members])
+    validation = np.flatnonzero(~is_train)
+    features = _features(classifier, target.where(np.concatenate([own, validation])), recipe)
+    own_features, features = features[: len(own)], features[len(own) :]
+
+    linear = Linear(*classifier.head_arrays())
+    head = uncalibrated_head(linear, own_features, labels[own], unit_length=False)
+    if len(validation) >= 2:
+        likeness = head.likeness(features).max(axis=2)
+        calibration = calibrate(head.logits(features), likeness, labels[validation])
+        basis, rows = "validation images", validation
+    else:
+        calibration = uncalibrated(head, own_features, has_prior=False)
+        basis, rows, features = "images that it was trained on", own, own_features
+    head = calibration.apply(head)
+    answers = Answers(labels[rows], head.scores(features), head.known(features))
+    backbone = as_backbone(classifier.network, start)
+    if recipe.onnx:
+        add_graph(backbone, [start.info.preprocessing.pixels(s.path) for s in target.samples[:8]])
+    return Trained(
+        backbone,
+        head,
+        calibration,
+        Checked(basis, target.where(rows), answers, features),
+        [len(rows) for rows in members],
+    )
+
+
+def _features(classifier: Classifier, data: Dataset, recipe: Recipe) -> Floats:
+    parts = []
+    with progress("Calibrating", len(data)) as advance:
+        for part in classifier.features([s.path for s in data.samples], recipe.batch_size):
+            parts.append(part.cpu().numpy())
+            advance(len(part))
+    return np.concatenate(parts)

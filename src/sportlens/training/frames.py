@@ -1,0 +1,216 @@
+"""`sportlens.frames`: an image set from labelled videos, to use as a bridge."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.data.duplicates import Distinct, sketch
+from sportlens.data.folders import read_folders
+from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.data.sports1m import read_sports1m
+from sportlens.errors import DataError, OutputError, UnreadableError, UsageError
+from sportlens.evaluation.evaluation import listed
+from sportlens.inference.model import Model, zero_shot
+from sportlens.media.files import find_media
+from sportlens.media.images import is_blank, save_frame, shrink_frame
+from sportlens.media.video import Frame, open_video
+from sportlens.options import Precision, Split
+from sportlens.progress import Advance, counted, log, progress
+from sportlens.storage import atomic, check_writable, digest
+
+LEAST_GAP_S = 0.2
+TURN = 32  # the most frames that a video gives before the next has its turn
+TRIES = 4  # a video is asked for at most this many times the class's quota
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass
+class VideoResult:
+    """What one video gave: the frames kept, and those dropped for each reason."""
+
+    path: Path
+    label: str
+    split: Split = "train"
+    kept: int = 0
+    blank: int = 0
+    duplicate: int = 0
+    not_sport: int = 0
+    error: str | None = None
+
+
+@dataclass
+class _Source:
+    result: VideoResult
+    folder: Path
+    times_s: Iterator[float] | None = None
+
+
+def frames(
+    videos: PathLike,
+    output: PathLike,
+    *,
+    per_class: int = 2500,
+    val_share: float = 0.2,
+    labels: Sequence[str] | None = None,
+    sports1m: Sequence[PathLike] = (),
+    sports1m_names: PathLike | None = None,
+    keep_non_sport: bool = False,
+    device: str = "auto",
+    precision: Precision = "auto",
+) -> list[VideoResult]:
+    """Write up to `per_class` frames of each class, as `output/split/class/video/time.jpg`."""
+    if per_class < 1 or not 0 <= val_share < 1:
+        raise UsageError("the quota must be at least 1, and the validation share from 0 to under 1")
+    root, target = Path(videos), Path(output)
+    check_writable(target)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise OutputError(f"{target}: it exists and is not empty. Choose another name.")
+    if sports1m:
+        names = Path(sports1m_names) if sports1m_names else None
+        samples = read_sports1m(find_media(root), [Path(path) for path in sports1m], names)
+    else:
+        samples = read_folders(root, "video")
+    classes = _by_class(root, samples, labels)
+    judge = None if keep_non_sport else zero_shot(device=device, precision=precision)
+
+    results: list[VideoResult] = []
+    with atomic(target) as draft, progress("Taking frames", per_class * len(classes)) as advance:
+        for label, members in classes.items():
+            sources = [
+                _Source(VideoResult(s.path, label, s.split), draft / "new" / _folder_name(s, root))
+                for s in members
+            ]
+            _fill(sources, per_class, judge, advance)
+            if all(sample.split == "train" for sample in samples):
+                _hold_out([source.result for source in sources], val_share)
+            for source in (source for source in sources if source.result.kept):
+                place = draft / source.result.split / label.replace("/", " ")
+                place.mkdir(parents=True, exist_ok=True)
+                source.folder.rename(place / source.folder.name)
+            results += [source.result for source in sources]
+        if not any(result.kept for result in results):
+            raise DataError(f"{root}: no frame was kept. {_reasons(results)}")
+        (draft / "new").rmdir()
+    return results
+
+
+def _by_class(
+    root: Path, samples: list[Sample], labels: Sequence[str] | None
+) -> dict[str, list[Sample]]:
+    if labels is not None:
+        present = {name_key(sample.label) for sample in samples}
+        if absent := [label for label in labels if name_key(label) not in present]:
+            known = listed(class_names(sample.label for sample in samples))
+            raise DataError(f"{root}: no video of {listed(absent)}. It has {known or 'none'}.")
+        wanted = set(map(name_key, labels))
+        samples = [sample for sample in samples if name_key(sample.label) in wanted]
+    counts = Counter(sample.path for sample in samples)
+    if mixed := [path for path, count in counts.items() if count > 1]:
+        log.warning(
+            "Passed over %s with several labels, such as %s. --labels narrows the classes.",
+            *(counted(len(mixed), "video"), mixed[0]),
+        )
+    members = defaultdict(list)
+    for sample in samples:
+        if counts[sample.path] == 1:
+            members[name_key(sample.label)].append(sample)
+    if not members:
+        raise DataError(f"{root}: no labelled videos")
+    return {group[0].label: group for _, group in sorted(members.items())}
+
+
+def _folder_name(sample: Sample, root: Path) -> str:
+    """Unique, since subfolders of one name in different classes would count as one group."""
+    return f"{sample.path.stem[:40]}-{digest(sample.path.relative_to(root).as_posix())[:8]}"
+
+
+def spread_times(duration_s: float) -> Iterator[float]:
+    """The middle, then the quarters, and so on: wherever it stops, the video is covered evenly."""
+    places = [0.5]
+    while True:
+        yield from (place * duration_s for place in places)
+        step = 1 / (4 * len(places))
+        if step * duration_s < LEAST_GAP_S:
+            return
+        places = [place + side * step for side in (-1, 1) for place in places]
+
+
+def _fill(sources: list[_Source], quota: int, judge: Model | None, advance: Advance) -> None:
+    """The videos take turns, so a short or dull one leaves its share to the others."""
+    distinct, active, wanted = Distinct(), list(sources), quota
+    while active and wanted:
+        count = min(max(wanted // len(active), 1), TURN)
+        for source in list(active):
+            if not wanted:
+                break
+            candidates = _next_frames(source, count, TRIES * quota)
+            if candidates is None:
+                active.remove(source)
+                continue
+            kept = _keep(source, candidates, distinct, judge)
+            wanted -= kept
+            advance(kept)
+    advance(-wanted)
+    if wanted:
+        results = [source.result for source in sources]
+        short = f"{quota - wanted} of {counted(quota, 'frame')}"
+        log.warning("%s: its videos gave %s. %s", results[0].label, short, _reasons(results))
+
+
+def _next_frames(source: _Source, count: int, most: int) -> list[Frame] | None:
+    """None when the video has no more to give."""
+    try:
+        with open_video(source.result.path) as video:
+            source.times_s = source.times_s or islice(
+                spread_times(video.duration_s), max(most, TURN)
+            )
+            if not (times_s := list(islice(source.times_s, count))):
+                return None
+            return [Frame(f.time_s, shrink_frame(f.image)) for f in video.frames_at(times_s)]
+    except UnreadableError as error:
+        log.warning("Unreadable: %s", error)
+        source.result.error = error.cause
+        return None
+
+
+def _keep(source: _Source, candidates: list[Frame], distinct: Distinct, judge: Model | None) -> int:
+    result, fresh = source.result, []
+    for frame in candidates:
+        if is_blank(frame.image):
+            result.blank += 1
+        elif not distinct.add(sketch(frame.image)):
+            result.duplicate += 1
+        else:
+            fresh.append(frame)
+    if judge:
+        answers = judge.predict([frame.image for frame in fresh])
+        sport = [frame for frame, answer in zip(fresh, answers, strict=True) if answer.label]
+        result.not_sport += len(fresh) - len(sport)
+        fresh = sport
+    for frame in fresh:
+        source.folder.mkdir(parents=True, exist_ok=True)
+        save_frame(frame.image, source.folder / f"{max(frame.time_s, 0):09.3f}.jpg")
+    result.kept += len(fresh)
+    return len(fresh)
+
+
+def _hold_out(results: list[VideoResult], share: float) -> None:
+    """Move whole videos to validation: one if there are two, and more while that nears `share`."""
+    givers = [result for result in results if result.kept]
+    missing = share * sum(result.kept for result in givers)
+    for place, index in enumerate(np.random.default_rng(0).permutation(len(givers))[1:]):
+        if share and (place == 0 or givers[index].kept < 2 * missing):
+            givers[index].split = "val"
+            missing -= givers[index].kept
+
+
+def _reasons(results: list[VideoResult]) -> str:
+    blank, duplicate, other = np.sum([(r.blank, r.duplicate, r.not_sport) for r in results], axis=0)
+    hint = " (--keep-non-sport keeps those)" if other else ""
+    return f"Dropped: {blank} blank, {duplicate} near-duplicate, {other} not sport{hint}."

@@ -1,0 +1,63 @@
+"""What any recipe is given, and what it hands back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sportlens.arrays import Floats
+from sportlens.data.dataset import Dataset, DataSource
+from sportlens.errors import UsageError
+from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.metrics import Answers
+from sportlens.models.backbone import Backbone
+from sportlens.models.head import Head
+from sportlens.options import Precision
+from sportlens.training.calibration import Calibration
+from sportlens.training.recipe import Recipe
+
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    bridges: Sequence[DataSource]
+    seed: int
+    device: str
+    precision: Precision
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        name = self.recipe.name
+        if not 0 <= self.seed <= MAX_SEED:
+            raise UsageError(f"the seed must be between 0 and {MAX_SEED}")
+        if self.recipe.needs_bridge and not self.bridges:
+            raise UsageError(f"the {name} recipe needs --bridge DATA")
+        if self.bridges and not self.recipe.needs_bridge:
+            raise UsageError(f"the {name} recipe takes no --bridge; two-stage and distill do")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A trained model's answers for some of the data that it was given."""
+
+    basis: str
+    data: Dataset
+    answers: Answers
+    features: Floats
+
+
+@dataclass(frozen=True)
+class Trained:
+    backbone: Backbone
+    head: Head
+    calibration: Calibration
+    checked: Checked
+    counts: list[int]
+    """How many of each class's images it was fitted on."""
+    choices: dict[str, Any] = field(default_factory=dict)
+    history: list[StageHistory] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
+    """The digests of the files that it was fitted on."""
+    tidy: Callable[[], None] = lambda: None
+    """Drops what was kept only for resuming."""

@@ -1,0 +1,52 @@
+"""From a recipe's stages and the user's data sets to what each stage trains and validates on."""
+
+import numpy as np
+
+from sportlens.arrays import Bools
+from sportlens.data.dataset import Dataset, concatenate
+from sportlens.data.samples import class_indices, class_names
+from sportlens.data.splits import lookalikes_of, with_validation
+from sportlens.errors import DataError
+from sportlens.evaluation.evaluation import note
+from sportlens.progress import counted
+from sportlens.storage import digest
+from sportlens.training.recipe import Recipe, Stage
+from sportlens.training.trainer import Examples, StagePlan
+
+
+def labelled_plan(name: str, data: Dataset, stage: Stage, recipe: Recipe) -> StagePlan:
+    """`data` has train and val splits, as `with_validation` gives them."""
+    train, validation = data.where(data.in_split("train")), data.where(data.in_split("val"))
+    classes = class_names(sample.label for sample in train.samples)
+    parts = [examples_of(part, classes) for part in (train, validation)]
+    content = digest(*train.digests, *validation.digests, *(p.labels.tobytes() for p in parts))
+    balance = stage.balance or recipe.balance
+    return StagePlan(name, classes, parts[0], parts[1], balance, stage.steps, content)
+
+
+def examples_of(data: Dataset, classes: list[str]) -> Examples:
+    return Examples([s.path for s in data.samples], class_indices(data.samples, classes))
+
+
+def without_leaks(bridge: Dataset, held_out: Dataset, notes: list[str]) -> Dataset:
+    """`bridge` less anything that copies the target's validation or test images."""
+    both = concatenate([bridge, held_out])
+    is_held_out: Bools = np.arange(len(both)) >= len(bridge)
+    leaks = lookalikes_of(both, is_held_out)[: len(bridge)]
+    if leaks.any():
+        note(
+            notes,
+            f"Left out {counted(leaks.sum(), 'image')} of {bridge.name} for copying the target's "
+            f"validation or test images, such as {bridge.samples[leaks.argmax()].path}.",
+        )
+    return bridge.where(~leaks)
+
+
+def bridge_data(bridge: Dataset, held_out: Dataset, seed: int, notes: list[str]) -> Dataset:
+    data = without_leaks(bridge.where(~bridge.in_split("test")), held_out, notes)
+    if len(class_names(s.label for s in data.samples if s.split == "train")) < 2:
+        raise DataError(
+            f"{bridge.name}: a bridge needs training images of two classes, "
+            "other than copies of the target's validation and test images"
+        )
+    return with_validation(data, seed)

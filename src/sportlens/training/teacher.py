@@ -1,0 +1,76 @@
+"""A bridge that builds itself: the default model labels unlabelled images and videos."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.arrays import Floats, softmax, unit
+from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.samples import Sample
+from sportlens.errors import DataError, UnreadableError
+from sportlens.inference.encoders import make_encoder
+from sportlens.inference.features import cached_features
+from sportlens.media.files import expand, file_digest
+from sportlens.media.images import looks_like_image, save_frame
+from sportlens.media.video import open_video
+from sportlens.models.backbone import find_backbone
+from sportlens.options import DEFAULT_BACKBONE, Precision
+from sportlens.progress import log, progress
+from sportlens.storage import atomic, cache_folder
+from sportlens.training.frozen import train_frozen
+
+FRAME_GAP_S = 1.0
+MOST_FRAMES = 300  # of one video
+# Softer scores show which classes are alike, and are flat for a picture that is like none.
+SOFTENING = 1.5
+
+
+def read_pool(sources: Sequence[DataSource]) -> Dataset:
+    """Every image under `sources`, and frames of every video. Folder names mean nothing here."""
+    paths: list[Path] = []
+    for source in sources:
+        if isinstance(source, str | Path):
+            found, errors = expand([Path(source)])
+            if errors:
+                raise DataError(str(errors[0]))
+            paths += found
+        else:
+            paths += [sample.path for sample in read_samples(source)[1]]
+    images: list[Path] = []
+    with progress("Reading the unlabelled files", len(paths)) as advance:
+        for path in paths:
+            images += [path] if looks_like_image(path) else _frames_of(path)
+            advance(1)
+    return scan("the unlabelled pool", [Sample(path, "") for path in images])
+
+
+def _frames_of(path: Path) -> list[Path]:
+    """Evenly spread frames, kept in the cache so that each epoch need not decode the video."""
+    try:
+        folder = cache_folder() / "frames" / file_digest(path)[:24]
+        if not folder.exists():
+            with open_video(path) as video, atomic(folder) as draft:
+                draft.mkdir()
+                count = int(np.clip(video.duration_s / FRAME_GAP_S, 1, MOST_FRAMES))
+                times = (np.arange(count) + 0.5) * video.duration_s / count
+                for index, frame in enumerate(video.frames_at(times.tolist())):
+                    save_frame(frame.image, draft / f"{index:04}.jpg")
+    except UnreadableError as error:
+        log.warning("Unreadable, and left out: %s", error)
+        return []
+    return sorted(folder.iterdir())
+
+
+def teacher_scores(
+    target: Dataset, classes: list[str], pool: Dataset, seed: int, device: str, precision: Precision
+) -> Floats:
+    """Train the default model on `target`, and give its softened scores for `pool`."""
+    encoder = make_encoder(find_backbone(DEFAULT_BACKBONE), device, precision)
+    head = train_frozen(target, classes, encoder, "logit-adjust", seed).head
+    features = unit(cached_features(encoder, pool))
+    best = head.logits(features).argmax(axis=1)[head.known(features)]
+    counts = np.bincount(best, minlength=len(classes))
+    found = ", ".join(f"{name} {count}" for name, count in zip(classes, counts, strict=True))
+    log.info("The default model labelled the pool: %s; unknown %d", found, len(pool) - len(best))
+    return softmax(head.logits(features) / SOFTENING).astype(np.float32)

@@ -1,0 +1,258 @@
+"""The one training loop. It runs a stage's steps, and can go on from any epoch."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sportlens.arrays import Floats, Ints
+from sportlens.errors import TrainingError
+from sportlens.evaluation.history import Epoch, best_epoch
+from sportlens.options import Balance
+from sportlens.parallel import prefetched
+from sportlens.progress import Advance, log, progress
+from sportlens.training.augment import augment, draw
+from sportlens.training.balancing import Phase, phases
+from sportlens.training.calibration import sample_weights
+from sportlens.training.checkpoint import Checkpoint, State, Tensors
+from sportlens.training.classifier import Classifier
+from sportlens.training.recipe import Augmentation, Recipe, Step
+from sportlens.training.world import World
+
+DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
+WARM_UP = 0.1  # of a cosine schedule
+
+
+@dataclass(frozen=True)
+class Examples:
+    paths: list[Path]
+    labels: Ints
+    scores: Floats | None = None
+    """A teacher's score for each class, learnt in place of `labels`."""
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    name: str
+    classes: list[str]
+    train: Examples
+    validation: Examples
+    balance: Balance
+    steps: list[Step]
+    content: str
+    """A digest of the examples."""
+
+
+def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
+    """Sum of weight x loss. The caller divides by the batch size, as Keras does.
+
+    PyTorch's own mean divides by the sum of the weights, which cancels them in a batch of one.
+    """
+    return functional.cross_entropy(logits.float() + offsets, targets, weights, reduction="sum")
+
+
+class Trainer:
+    """Chance depends only on the seed, the step and the epoch, so resuming changes nothing."""
+
+    def __init__(
+        self, classifier: Classifier, plan: StagePlan, recipe: Recipe, seed: int, world: World
+    ) -> None:
+        self._classifier, self._plan, self._recipe = classifier, plan, recipe
+        self._seed, self._world = seed, world
+        first, *later = phases(plan.balance, plan.train.labels, len(plan.classes), seed)
+        # A later phase repeats the last step, which is the one that trains all layers.
+        self._steps = [(s, first) for s in plan.steps] + [(plan.steps[-1], p) for p in later]
+        on_gpu = world.device.type == "cuda"
+        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._low_precision = torch.bfloat16 if has_bfloat16 else torch.float16 if on_gpu else None
+        self._scaler = torch.amp.GradScaler(enabled=self._low_precision == torch.float16)
+
+    def run(self, checkpoint: Checkpoint) -> list[Epoch]:
+        """Leave the stage's best weights in the classifier."""
+        state = checkpoint.read()
+        position, name = state.position, self._plan.name
+        if state.weights:
+            self._classifier.load_state_dict(state.weights)
+            if position.step == len(self._steps):
+                log.info("%s: reusing the finished stage", name)
+                return position.epochs
+            log.info("%s: resuming after epoch %d", name, len(position.epochs))
+        with progress(name, self._images_left(state)) as advance:
+            while position.step < len(self._steps):
+                self._run_step(state, checkpoint, advance)
+        return position.epochs
+
+    def _images_left(self, state: State) -> int:
+        """At most: early stopping may end a step sooner."""
+        step = state.position.step
+        total = sum(s.epochs * len(phase.rows) for s, phase in self._steps[step:])
+        return total - sum(epoch.images for epoch in state.position.epochs if epoch.step == step)
+
+    def _run_step(self, state: State, checkpoint: Checkpoint, advance: Advance) -> None:
+        classifier, position = self._classifier, state.position
+        number = position.step
+        step, phase = self._steps[number]
+        optimizer = self._optimizer(step, state.optimizer)
+        done = [epoch for epoch in position.epochs if epoch.step == number]
+        while position.step == number:
+            start = time.monotonic()
+            loss = self._train_epoch(number, len(done), optimizer, advance)
+            validation = self._validate()
+            done.append(Epoch(number, len(phase.rows), time.monotonic() - start, loss, *validation))
+            position.epochs.append(done[-1])
+            self._log(number, done)
+
+            since_best = len(done) - 1 - best_epoch(done)
+            state.best = (state.best or state.weights) if since_best else {}
+            state.weights = _copy(classifier.state_dict())
+            state.optimizer = _copy(_optimizer_tensors(optimizer))
+            if len(done) == step.epochs or since_best >= step.patience:
+                state.weights, state.best, state.optimizer = state.best or state.weights, {}, {}
+                classifier.load_state_dict(state.weights)
+                position.step += 1
+                advance(-(step.epochs - len(done)) * len(phase.rows))
+            checkpoint.write(state)
+
+    def _optimizer(self, step: Step, saved: Tensors) -> torch.optim.Optimizer:
+        self._classifier.network.requires_grad_(step.layers == "all")
+        parameters = [p for p in self._classifier.parameters() if p.requires_grad]
+        optimizer: torch.optim.Optimizer
+        if step.optimizer == "sgd":
+            optimizer = torch.optim.SGD(
+                parameters, step.learning_rate, step.momentum, weight_decay=step.weight_decay
+            )
+        else:
+            optimizer = torch.optim.AdamW(
+                parameters, step.learning_rate, (step.momentum, 0.999), 1e-8, step.weight_decay
+            )
+        restored = optimizer.state_dict()
+        for name, tensor in saved.items():
+            index, _, key = name.partition(".")
+            restored["state"].setdefault(int(index), {})[key] = tensor.clone()
+        optimizer.load_state_dict(restored)
+        return optimizer
+
+    def _train_epoch(
+        self, number: int, epoch: int, optimizer: torch.optim.Optimizer, advance: Advance
+    ) -> float:
+        classifier, world = self._classifier, self._world
+        step, phase = self._steps[number]
+        order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
+        chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
+        torch.manual_seed(int(chance.integers(2**62)))
+        # A frozen backbone stays in evaluation mode, or batch norm would go on learning.
+        classifier.network.train(step.layers == "all")
+        weights, offsets = (
+            torch.tensor(values, dtype=torch.float32, device=world.device)
+            for values in (phase.weights, phase.offsets)
+        )
+        parameters = optimizer.param_groups[0]["params"]
+        batches = _split(order, self._recipe.batch_size, world.size)
+        total = 0.0
+        for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
+            place = (epoch + (index + 0.5) / len(batches)) / step.epochs
+            optimizer.param_groups[0]["lr"] = learning_rate(step, place)
+            with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
+                logits = classifier(pixels)
+            loss = balanced_loss_sum(logits, targets, weights, offsets) / len(batches[index])
+            optimizer.zero_grad()
+            self._scaler.scale(loss).backward()
+            loss = loss.detach()
+            world.add_up([loss, *(p.grad for p in parameters if p.grad is not None)])
+            self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
+            self._scaler.step(optimizer)
+            self._scaler.update()
+            total += float(loss) * len(batches[index])
+            advance(len(batches[index]))
+        if step.layers == "all":  # each process has kept batch-norm statistics of its own share
+            statistics = [b for name, b in classifier.named_buffers() if ".running_" in name]
+            world.add_up([buffer.div_(world.size) for buffer in statistics])
+        return total / len(order)
+
+    def _batches(
+        self, phase: Phase, batches: list[Ints], chance: np.random.Generator
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """This process's share of each batch, augmented. Memory holds two batches at a time."""
+        examples, world, settings = self._plan.train, self._world, self._recipe.augmentation
+        targets = examples.labels if examples.scores is None else examples.scores
+        changed = phase.is_copy | (not settings.copies_only and settings != Augmentation())
+
+        def load(batch: Ints) -> tuple[Ints, Tensor]:
+            share = batch[world.rank :: world.size]
+            return share, self._classifier.load_images(
+                [examples.paths[r] for r in phase.rows[share]]
+            )
+
+        for share, images in prefetched(load, batches):
+            pixels = images.to(world.device).float()
+            if len(chosen := np.flatnonzero(changed[share])):
+                pixels[chosen] = augment(pixels[chosen], draw(settings, len(chosen), chance))
+            yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
+
+    @torch.no_grad()
+    def _validate(self) -> tuple[float | None, float | None]:
+        """Loss and accuracy, with no class weights but with every class counting equally."""
+        examples, world, classifier = self._plan.validation, self._world, self._classifier
+        if not examples.paths:
+            return None, None
+        share = slice(world.rank, None, world.size)
+        features = classifier.features(examples.paths[share], self._recipe.batch_size)
+        logits = torch.zeros(len(examples.paths), len(self._plan.classes), device=world.device)
+        if parts := [classifier.head(part) for part in features]:
+            logits[share] = torch.cat(parts)
+        world.add_up([logits])
+        labels, weights = torch.from_numpy(examples.labels), sample_weights(examples.labels)
+        losses = functional.cross_entropy(logits.cpu(), labels, reduction="none").numpy()
+        self._check(weights @ losses, math.inf)
+        return float(weights @ losses), float(weights @ (logits.cpu().argmax(1) == labels).numpy())
+
+    def _check(self, loss: float, limit: float) -> None:
+        if not loss < limit:  # NaN fails this too
+            raise TrainingError(
+                f"{self._plan.name}: the loss diverged ({loss:.3g}). Lower the recipe's "
+                "learning_rate, or choose a gentler --balance such as log-weight."
+            )
+
+    def _log(self, number: int, done: list[Epoch]) -> None:
+        step, epoch = self._steps[number][0], done[-1]
+        text = (
+            f"{self._plan.name}, step {number + 1} ({step.layers}), "
+            f"epoch {len(done)}/{step.epochs}: loss {epoch.training_loss:.3f}"
+        )
+        if epoch.validation_loss is not None:
+            text += f", validation {epoch.validation_loss:.3f} ({epoch.validation_accuracy:.1%})"
+        log.info("%s", text)
+
+
+def learning_rate(step: Step, place: float) -> float:
+    """At `place`, from 0 to 1, in the step."""
+    if step.schedule == "constant":
+        return step.learning_rate
+    return step.learning_rate * min(place / WARM_UP, (1 + math.cos(math.pi * place)) / 2)
+
+
+def _split(order: Ints, batch_size: int, processes: int) -> list[Ints]:
+    """Batches. A short last one joins the one before, as batch norm may fail on a single image."""
+    cuts = list(range(batch_size, len(order), batch_size))
+    if cuts and len(order) - cuts[-1] < min(max(2, processes), batch_size):
+        cuts.pop()
+    batches = np.split(order, cuts)
+    if len(batches[0]) < processes:
+        raise TrainingError(f"a batch of {len(batches[0])} is too few for {processes} processes")
+    return batches
+
+
+def _copy(tensors: Mapping[str, Tensor]) -> Tensors:
+    plain = torch.contiguous_format
+    return {k: t.detach().to("cpu", copy=True, memory_format=plain) for k, t in tensors.items()}
+
+
+def _optimizer_tensors(optimizer: torch.optim.Optimizer) -> Tensors:
+    state = optimizer.state_dict()["state"]
+    return {f"{i}.{key}": t for i in state for key, t in state[i].items() if t is not None}

@@ -1,0 +1,270 @@
+"""Recipes with stages, on a real ResNet-18 at a small size."""
+
+import errno
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from conftest import SMALL_BACKBONE
+from drawn import tiny_backbone
+from PIL import Image, ImageOps
+from safetensors.numpy import load_file
+from synthetic import draw, draw_classes
+
+import sportlens
+from sportlens.evaluation.history import best_epoch
+from sportlens.models.backbone import find_backbone
+from sportlens.options import Balance
+from sportlens.training import checkpoint
+from sportlens.training.classifier import Classifier
+from sportlens.training.trainer import Trainer
+
+pytestmark = pytest.mark.usefixtures("no_stages_kept")
+SMALL = {"backbone": SMALL_BACKBONE, "image_size": 48, "batch_size": 8}
+OPTIONS = ["--backbone", SMALL_BACKBONE, "--image-size", "48", "--batch-size", "8"]
+
+
+def train(data, output=None, recipe="one-stage", epochs=1, **options):
+    model = sportlens.train(data, recipe=recipe, epochs=epochs, **SMALL | options)
+    if output:
+        model.save(output)
+    return model
+
+
+def own_recipe(*steps, top=""):
+    tables = ", ".join(f"{{ {step} }}" for step in steps)
+    Path("own.toml").write_text(f'{top}\n[[stages]]\ndata = "target"\nsteps = [{tables}]')
+    return "own.toml"
+
+
+def weights(folder):
+    return load_file(Path(folder, "backbone/model.safetensors"))
+
+
+def same(one, other):
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """The files that each stage trains or validates on."""
+    files, run = {}, Trainer.run
+
+    def watching(self, saved):
+        files[self._plan.name] = self._plan.train.paths + self._plan.validation.paths
+        return run(self, saved)
+
+    monkeypatch.setattr(Trainer, "run", watching)
+    return files
+
+
+def test_the_head_step_changes_no_backbone_tensor_and_the_full_step_does(fields):
+    start = load_file(find_backbone(SMALL_BACKBONE).folder / "model.safetensors")
+    train(fields, "head", own_recipe('layers = "head", learning_rate = 0.01, epochs = 1'))
+    train(fields, "all")
+    assert "bn1.running_mean" in weights("head")
+    assert same(weights("head"), start)
+    for name in ("conv1.weight", "bn1.running_mean"):
+        assert not np.array_equal(weights("all")[name], start[name])
+
+
+def test_a_transfer_recipe_learns_and_reports_its_curves(run, fields):
+    arguments = ["--recipe", "one-stage", "--epochs", 6, "--format", "jsonl", *OPTIONS]
+    result = run("train", fields, "-o", "model", *arguments, "--image-size", 96)
+    assert (
+        result.rows[0]["balanced_accuracy"]
+        == run("evaluate", "model", fields, "--format", "jsonl").rows[0]["balanced_accuracy"]
+    )
+    assert result.rows[0]["balanced_accuracy"]["value"] > 0.7
+    assert "step 2 (all), epoch 6/6" in result.err
+    assert "Training curves" in Path("model.report.html").read_text()
+
+
+def test_a_step_stops_early_and_keeps_its_best_weights(own_fields):
+    # These validation labels are swapped, so learning can only make their loss worse.
+    draw_classes(own_fields / "swap", {"soccer": 3, "tennis": 3})
+    (own_fields / "val").mkdir()
+    (own_fields / "swap/soccer").rename(own_fields / "val/tennis")
+    (own_fields / "swap/tennis").rename(own_fields / "val/soccer")
+    recipe = own_recipe('layers = "all", learning_rate = 0.01, epochs = 30, patience = 2')
+    epochs = train(own_fields, "long", recipe, epochs=None).history[0].epochs
+    assert len(epochs) == best_epoch(epochs) + 3 < 30
+    train(own_fields, "short", recipe, epochs=best_epoch(epochs) + 1)
+    assert same(weights("long"), weights("short"))
+
+
+@pytest.mark.parametrize("balance", get_args(Balance))
+def test_every_balancing_method_in_both_kinds_of_recipe(balance, own_fields):
+    draw_classes(own_fields / "val", {"soccer": 3, "tennis": 3})
+    images = [epoch.images for epoch in train(own_fields, balance=balance).history[0].epochs]
+    expected = {"oversample": [64, 64], "undersample": [4, 4], "imbalance-fit": [4, 4, 29]}
+    assert images == expected.get(balance, [29, 29])
+    frozen = sportlens.train(own_fields, backbone=SMALL_BACKBONE, balance=balance)
+    assert frozen.evaluation.metrics.accuracy.value > 0.7
+
+
+def test_class_weights_act_in_batches_of_one(fields):
+    recipe = own_recipe('layers = "head", learning_rate = 1e-9, epochs = 1')
+    runs = [train(fields, None, recipe, batch_size=1, balance=b) for b in ("none", "weight")]
+    plain, weighted = (model.history[0].epochs[0].training_loss for model in runs)
+    assert weighted > 1.5 * plain
+
+
+def test_scratch_needs_no_download_and_the_seed_decides(fields, monkeypatch):
+    monkeypatch.setattr("sportlens.models.backbone.fetch", None)
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        model = train(fields, name, "scratch", backbone="test_resnet", seed=seed)
+    train(fields, "plain", "scratch-no-aug", backbone="test_resnet")
+    assert same(weights("a"), weights("b"))
+    assert not any(same(weights("a"), weights(other)) for other in ("c", "plain"))
+    picture = draw("chess", 0)
+    assert sportlens.load("c").predict(picture).scores == pytest.approx(
+        model.predict(picture).scores
+    )
+
+
+@pytest.mark.parametrize("architecture", ["ViTForImageClassification", "CLIPModel", "SiglipModel"])
+def test_hugging_face_backbones_come_back_as_they_were_trained(architecture, fields):
+    model = train(fields / "train", "model", backbone=tiny_backbone(architecture), image_size=None)
+    held_out = model.evaluation
+    loaded = sportlens.load("model").features(held_out.data)
+    np.testing.assert_allclose(loaded, held_out.features, atol=1e-4)
+
+
+def test_head_rows_carry_over_by_name():
+    classifier = Classifier(find_backbone(SMALL_BACKBONE), torch.device("cpu"), pretrained=True)
+    classifier.set_classes(["golf", "Ice_Hockey", "tennis"])
+    before = classifier.head.weight.clone()
+    classifier.set_classes(["ice hockey", "judo", "golf"])
+    assert torch.equal(classifier.head.weight[[0, 2]], before[[1, 0]])
+    assert not any(torch.equal(classifier.head.weight[1], row) for row in before)
+
+
+def test_bridges_chain_and_are_reused_for_another_target(run, fields, tmp_path):
+    first = draw_classes(tmp_path / "first", {"swimming": 5, "basketball": 5})
+    second = draw_classes(tmp_path / "second", {"soccer": 5, "basketball": 5, "tennis": 5})
+    other = draw_classes(tmp_path / "other", {"chess": 4, "swimming": 4})
+    options = ["--recipe=two-stage", "--bridge", first, "--bridge", second, "--epochs=1", *OPTIONS]
+    fresh = run("train", fields, "-o", "a", *options).err
+    assert all(f"{stage}, step 2" in fresh for stage in ("bridge 1", "bridge 2", "target"))
+    again = run("train", other, "-o", "b", "--balance=undersample", *options).err
+    assert again.count("reusing the finished stage") == 2
+    assert "bridge 2, step" not in again
+
+    draw("soccer", "new").save(second / "soccer/new.jpg")
+    assert run("train", other, "-o", "c", *options).err.count("reusing") == 1
+
+    (second / "soccer/new.jpg").unlink()
+    shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"))
+    run("train", other, "-o", "d", "--balance=undersample", *options)
+    assert same(weights("b"), weights("d"))
+
+
+def test_a_bridge_cannot_leak_validation_or_test_images(own_fields, tmp_path, shown):
+    draw_classes(own_fields / "val", {"soccer": 3, "tennis": 3})
+    bridge = draw_classes(tmp_path / "bridge", {"soccer": 5, "tennis": 5})
+    shutil.copy(own_fields / "test/soccer/000.jpg", bridge / "soccer/leak-1.jpg")
+    Image.open(own_fields / "val/tennis/000.jpg").reduce(2).save(bridge / "tennis/leak-2.jpg")
+    ImageOps.mirror(Image.open(own_fields / "test/chess/001.jpg")).save(
+        bridge / "tennis/leak-3.png"
+    )
+    model = train(own_fields, recipe="two-stage", bridge=bridge)
+    assert sorted(shown["bridge 1"]) == sorted(bridge.glob("*/0*"))
+    assert "Left out 3 images" in model.evaluation.notes[0]
+
+
+def test_nor_the_validation_images_that_were_held_out_of_train(fields, shown):
+    model = train(fields / "train", recipe="two-stage", bridge=fields / "train")
+    held_out = {sample.path for sample in model.evaluation.data.samples}
+    assert held_out
+    assert not held_out & set(shown["bridge 1"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["--recipe=two-stage"], ["--bridge=x"], ["--recipe=nope"], ["--epochs=0"], ["--batch-size=0"]],
+)
+def test_wrong_recipes_and_options_exit_with_2(run, arguments):
+    assert run("train", "data", "-o", "model", *arguments).status == 2
+
+
+def command(fields, output, *launcher):
+    recipe = own_recipe(
+        'layers = "head", learning_rate = 0.01, epochs = 2',
+        'layers="all", optimizer="adamw", schedule="cosine", learning_rate=1e-3, epochs=4',
+        top="[augmentation]\nrotation_degrees = 20",
+    )
+    arguments = ["train", str(fields), "-o", output, "--recipe", recipe, *OPTIONS]
+    return [sys.executable, *launcher, "-m", "sportlens", *arguments]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
+    with subprocess.Popen(command(fields, "model"), stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "step 2 (all), epoch 2" in line)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode in (130, -signal.SIGKILL)
+    assert not Path("model").exists()
+    resumed = run(*command(fields, "model")[3:])
+    assert "resuming after epoch" in resumed.err
+    assert "epoch 1/" not in resumed.err
+    assert "resuming" not in run(*command(fields, "whole")[3:]).err
+    assert same(weights("model"), weights("whole"))
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(run, fields, monkeypatch):
+    writes, save = [], checkpoint.save
+
+    def filling(tensors):
+        writes.append(1)
+        if len(writes) == 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return save(tensors)
+
+    monkeypatch.setattr(checkpoint, "save", filling)
+    failed = run(*command(fields, "model")[3:])
+    assert (failed.status, "No space left" in failed.err) == (1, True)
+    assert "resuming after epoch 2" in run(*command(fields, "model")[3:]).err
+
+
+def test_a_diverging_loss_stops_with_advice(run, fields):
+    steps = [f'layers = "all", learning_rate = {rate}, epochs = 2' for rate in ("1e-3", "1e9")]
+    for start in ("step 1", "resuming after epoch"):
+        result = run("train", fields, "-o", "model", "--recipe", own_recipe(*steps), *OPTIONS)
+        assert (result.status, Path("model").exists()) == (1, False)
+        assert all(part in result.err for part in (start, "diverged", "learning_rate"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_train_as_one_does(run, fields):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    # Dinov2 has no batch norm, so sharing a batch out changes nothing but rounding.
+    recipe = own_recipe(
+        'layers = "all", learning_rate = 0.01, epochs = 2', top="balance = 'weight'"
+    )
+    options = ["--recipe", recipe, "--backbone", tiny_backbone("Dinov2Model"), "--batch-size=7"]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    launch = [sys.executable, *torchrun, f"--master-port={port}", "-m", "sportlens"]
+    done = subprocess.run(
+        [*launch, "train", fields, "-o", "two", "--device=cpu", "--format=jsonl", *options],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=240,
+        check=False,
+    )
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 1), done.stderr
+    run("train", fields, "-o", "one", "--device=cpu", *options)
+    assert not same(weights("one"), load_file("backbone/model.safetensors"))
+    for name, tensor in weights("one").items():
+        np.testing.assert_allclose(weights("two")[name], tensor, atol=1e-4)

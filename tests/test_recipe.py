@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pytest
+
+from sportlens import UsageError
+from sportlens.training.recipe import built_in_recipes, load_recipe
+
+
+def outline(recipe):
+    return [
+        (s.data, [(t.layers, t.learning_rate, t.epochs) for t in s.steps]) for s in recipe.stages
+    ]
+
+
+def test_the_papers_settings():
+    steps = [("head", 0.01, 50), ("all", 0.001, 50)]
+    expected = {
+        "scratch": [("target", [("all", 0.01, 100)])],
+        "scratch-no-aug": [("target", [("all", 0.01, 100)])],
+        "one-stage": [("target", steps)],
+        "two-stage": [("bridge", steps), ("target", steps)],
+    }
+    for name, stages in expected.items():
+        recipe = load_recipe(name)
+        assert outline(recipe) == stages
+        assert (recipe.backbone, recipe.batch_size) == ("resnet50", 32)
+        assert recipe.pretrained == name.endswith("stage")
+        assert recipe.augmentation.copies_only == (name == "scratch-no-aug")
+        optimizers = {(t.optimizer, t.momentum, t.patience) for s in recipe.stages for t in s.steps}
+        assert optimizers == {("sgd", 0.9, 10)}
+
+
+def test_help_names_every_recipe(run):
+    text = "".join(run("train", "--help").out.split())
+    assert all(load_recipe(name).name in text for name in built_in_recipes())
+
+
+def test_epochs_is_a_cap():
+    recipe = load_recipe("two-stage")
+    assert recipe.with_options(epochs=500) == recipe
+    assert {t.epochs for s in recipe.with_options(epochs=2).stages for t in s.steps} == {2}
+
+
+STAGE = (
+    '[[stages]]\ndata = "target"\nsteps = [{ layers = "all", learning_rate = 1e-2, epochs = 2 }]'
+)
+
+
+def test_a_file_as_notepad_saves_it():
+    Path("mine.toml").write_bytes(STAGE.replace("\n", "\r\n").encode("utf-8-sig"))
+    recipe = load_recipe("mine.toml")
+    assert (recipe.name, outline(recipe)) == ("mine", [("target", [("all", 0.01, 2)])])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (STAGE.replace("epochs", "epoch"), r"stages\.0\.steps\.0\.epoch: no such key"),
+        (STAGE.replace("1e-2", "-1"), "learning_rate: .*greater than 0"),
+        (STAGE.replace("target", "bridge"), "the last stage"),
+        ("balance = 'smote'", "balance: .*log-weight"),
+        ("pretrained = false", "need stages"),
+        ("balance = none", "not valid TOML.*line 1"),
+    ],
+)
+def test_mistakes_name_the_file_and_the_key(text, message):
+    Path("mine.toml").write_text(text)
+    with pytest.raises(UsageError, match=f"mine.toml: .*{message}"):
+        load_recipe("mine.toml")
