@@ -20,14 +20,14 @@ class Measured:
     output: str
 
     @property
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Any]:
         return [json.loads(line) for line in self.output.splitlines()]
 
 
-def python(*arguments: object) -> Measured:
+def python(*arguments: object, executable: str = sys.executable) -> Measured:
     """Time a whole Python process, start-up included. Peak memory is as Linux counts it."""
     start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
+    command = [executable, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         output = process.stdout.read()
@@ -39,6 +39,14 @@ def python(*arguments: object) -> Measured:
 
 def sportlens(*arguments: object) -> Measured:
     return python("-m", "sportlens", *arguments, "--format", "jsonl")
+
+
+def percent(estimate: dict[str, float]) -> str:
+    return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * value for value in estimate.values()))
+
+
+def evaluate(model: Path, data: Path, *options: str) -> dict[str, Any]:
+    return sportlens("evaluate", model, data, "--report", f"{model}.html", *options).rows[0]
 
 
 def show(what: str, figure: str, target: str = "") -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from common import main, python, show, sportlens
+from common import evaluate, main, percent, python, show, sportlens
 
 SPORTS = "sports22-lt"
 # The built-in list's names for this set's folders, where they differ by more than an underscore.
@@ -16,14 +16,6 @@ BUILT_IN = {
     "weight_lifting": "weightlifting",
     "wwe": "professional wrestling",
 }
-
-
-def percent(estimate: dict[str, float]) -> str:
-    return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * value for value in estimate.values()))
-
-
-def evaluate(model: Path, data: Path, *options: str) -> dict[str, Any]:
-    return sportlens("evaluate", model, data, "--report", f"{model}.html", *options).rows[0]
 
 
 def trained(images: Path, work: Path) -> Path:

@@ -1,0 +1,106 @@
+"""The two-stage paper's experiments, reduced to fit two cores, and the distill recipe.
+
+For the trainer part, set FASTAI_PYTHON to a Python that has fastai and timm.
+"""
+
+import os
+import shutil
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from common import evaluate, main, percent, python, show, sportlens
+
+REDUCED = ("--backbone", "resnet18", "--image-size", 112, "--epochs", 4)
+METHODS = "none,weight,log-weight,oversample,undersample,imbalance-fit,logit-adjust"
+ONE_STEP = """
+backbone = "resnet18"
+augmentation = { rotation_degrees = 90, shift = 0.2, zoom = 0.2, flip_horizontal = true }
+stages = [{ data = "target", steps = [{ layers = "all", learning_rate = 0.001, epochs = 50 }] }]
+"""
+TIMED = """
+import json, sys, sportlens
+for epoch in sportlens.train(sys.argv[1], recipe=sys.argv[2], epochs=2).history[0].epochs:
+    print(json.dumps(epoch.images / epoch.seconds))
+"""
+
+
+def show_rows(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        mean, deviation = (100 * (value or 0) for value in row["accuracy"].values())
+        seeds = ", ".join(f"{100 * run['accuracy']:.1f}" for run in row["runs"])
+        times = " + ".join(f"{seconds:.0f} s" for seconds in row["stage_seconds"].values())
+        name = f"{row['recipe']}, {row['balance']}, {row['backbone']}"
+        show(name, f"{mean:.1f} ± {deviation:.1f} ({seeds}); {times}; {row['size_mb']:.0f} MB")
+
+
+def compare(images: Path, work: Path, *options: object) -> None:
+    target = images / "five-sports/target"
+    show_rows(sportlens("compare", target, "-o", work / "comparison", *options).rows)
+
+
+def recipes(images: Path, work: Path) -> None:
+    bridge = ("--bridge", images / "five-sports/bridge")
+    compare(images, work, *REDUCED, *bridge, "--recipe=one-stage,two-stage", "--seeds=3")
+    compare(images, work, *REDUCED, "--recipe=scratch-no-aug,scratch", "--seeds=1")
+
+
+def balancing(images: Path, work: Path) -> None:
+    bridge = ("--bridge", images / "five-sports/bridge", "--recipe=two-stage")
+    compare(images, work, *REDUCED, *bridge, "--balance", METHODS, "--seeds=1")
+
+
+def subset(source: Path, copy: Path, **per_class: int) -> Path:
+    shutil.rmtree(copy, ignore_errors=True)
+    for split, count in per_class.items():
+        for folder in (source / split).iterdir():
+            (copy / split / folder.name).mkdir(parents=True)
+            for path in sorted(folder.iterdir())[:count]:
+                shutil.copyfile(path, copy / split / folder.name / path.name)
+    return copy
+
+
+def backbones(images: Path, work: Path) -> None:
+    """At their own sizes, with undersampling as in the paper, on a few images."""
+    data = subset(images / "five-sports/target", work / "few", train=10, val=3, test=12)
+    names = "--backbone=resnet50,vgg16,inception_resnet_v2"
+    options = ("--recipe=one-stage", "--balance=undersample", "--epochs=2", "--batch-size=8")
+    show_rows(sportlens("compare", data, "-o", work / "three", names, *options, "--seeds=1").rows)
+
+
+def distill(images: Path, work: Path) -> None:
+    target, small, default = images / "five-sports/target", work / "distilled", work / "teacher"
+    pool = ("--bridge", images / "five-sports/bridge", "--bridge", images / "sports22-lt/train")
+    for model, options in ((default, ()), (small, ("--recipe", "distill", *pool))):
+        if not model.exists():
+            run = sportlens("train", target, "-o", model, *options)
+            show(f"{model.name}: training", f"{run.seconds:.0f} s")
+        for data in (target / "test", images / "broadcast"):
+            row = evaluate(model, data)
+            figure = f"{percent(row['balanced_accuracy'])}; {row['unknown_rate']:.1%} unknown"
+            show(f"{model.name}: {data.name}", figure)
+        row = evaluate(model, images / "not-sport")
+        show(f"{model.name}: not-sport unknown", f"{row['other_unknown_rate']:.1%}")
+    predict = ("predict", target / "test", "--device=cpu", "-m")
+    slow = sportlens(*predict, default).seconds
+    quick = median(sportlens(*predict, small).seconds for _ in range(3))
+    show("predict, whole process", f"{quick:.1f} s beside {slow:.0f} s: {slow / quick:.1f}", "10")
+
+
+def trainer(images: Path, work: Path) -> None:
+    (work / "one-step.toml").write_text(ONE_STEP)
+    data = subset(images / "five-sports/bridge", work / "timed", train=64, val=4)
+    peer_script = Path(__file__).with_name("fastai_peer.py")
+    peer = python(peer_script, data, 2, executable=os.environ["FASTAI_PYTHON"])
+    own = python("-c", TIMED, data, work / "one-step.toml")
+    speeds = f"{own.rows[-1]:.1f} beside {peer.rows[-1]:.1f}"
+    show("Images per second in the second epoch, beside fastai", speeds, "at least as many")
+    for count in (24, 240):
+        data = subset(images / "five-sports/bridge", work / "timed", train=count, val=4)
+        options = ("--recipe", work / "one-step.toml", "--epochs=1", "--image-size=112")
+        run = sportlens("train", data, "-o", work / "timed-model", "--overwrite", *options)
+        show(f"Peak memory, {5 * count} images", f"{run.peak_gb:.2f} GB", "flat")
+
+
+if __name__ == "__main__":
+    main(__doc__, {f.__name__: f for f in (recipes, balancing, backbones, distill, trainer)})
