@@ -86,3 +86,18 @@ def test_a_failed_download_says_what_to_do():
     assert done.returncode == 1
     assert "hf download google/siglip2-base-patch16-224" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("recipe", ["default", "one-stage"])
+def test_a_size_that_the_backbone_cannot_take(fields, recipe):
+    backbone = tiny_backbone("SiglipModel")
+    with pytest.raises(sportlens.UsageError, match="image size of 64 x 64"):
+        sportlens.train(fields, recipe=recipe, backbone=backbone, image_size=64)
+
+
+def test_downloading_sends_no_telemetry(monkeypatch):
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    find_backbone("resnet18")
+    assert constants.HF_HUB_DISABLE_TELEMETRY

@@ -94,6 +94,7 @@ def test_a_missing_device_is_explained(run, small_model, fields):
         (["train", "gone", "-o", "mine/model"], "mine is not a folder"),
         (["train", "gone", "-o", "model", "--report", "mine"], "mine: it exists"),
         (["train", "gone", "-o", "model", "--report", "model"], "inside the model folder"),
+        (["train", "gone", "-o", "/"], "not a sportlens model"),
         (["evaluate", "gone", "."], "gone: no such model"),
         (["evaluate", ".", "."], "not a whole sportlens model"),
     ],

@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 from io import StringIO
 from pathlib import Path
@@ -53,7 +54,7 @@ def test_the_grid_resumes_and_gives_tables_and_figures(run, fields, tmp_path, mo
 def test_without_a_test_split_one_is_held_out(run, own_fields):
     shutil.rmtree(own_fields / "test")
     result = run("compare", own_fields, "--recipe=default", "--backbone=resnet18", "--format=jsonl")
-    assert "No test split" in result.err
+    assert "has no test split" in result.err
     [row] = result.rows
     assert len({one["images"] for one in row["runs"]}) == 1
     assert row["accuracy"]["mean"] > 0.7
@@ -75,3 +76,9 @@ def test_mistakes_stop_it_before_any_run(run, fields):
     assert "resnot" in run("compare", fields, "--backbone=resnet18,resnot").err
     assert "not a comparison" in run("compare", fields, "-o", fields).err
     assert not list(Path().iterdir())
+
+
+def test_a_class_name_that_is_not_utf8(run, own_fields):
+    for split in ("train", "test"):
+        (own_fields / split / "tennis").rename(own_fields / split / os.fsdecode(b"caf\xe9"))
+    assert run("compare", own_fields, "--recipe=one-stage", "--seeds=1", *SMALL).status == 0

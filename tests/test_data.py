@@ -12,7 +12,7 @@ from sportlens import DataError, Sample
 from sportlens.data.dataset import read_samples, scan
 from sportlens.data.folders import read_folders
 from sportlens.data.samples import class_indices, class_names
-from sportlens.data.splits import copies_of, inseparable, stratified_folds
+from sportlens.data.splits import copies_of, hold_out, inseparable, lookalikes_of, stratified_folds
 
 
 def layout(*names):
@@ -120,3 +120,28 @@ def test_folds_are_stratified():
     labels = np.repeat([0, 1, 2, 3], [100, 10, 5, 1])
     folds = stratified_folds(labels, np.arange(len(labels)), seed=0)
     assert [np.bincount(labels[fold.held_out]).tolist() for fold in folds] == [[20, 2, 1]] * 5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_holding_out_never_takes_most_of_a_class(seed):
+    names = [f"{c}/{c} final/{i}" for c in "ab" for i in range(12)]
+    layout(*names, *(f"{c}/{i}" for c in "ab" for i in range(3)))
+    samples = hold_out(scan(*read_samples("data")), "val", seed).samples
+    held_out = [sample for sample in samples if sample.split == "val"]
+    assert held_out
+    assert all(sample.group is None for sample in held_out)
+
+
+def test_a_stray_file_does_not_make_the_images_folder_a_group():
+    layout("a/stray", *(f"{c}/images/{i}" for c in "ab" for i in range(8)))
+    assert len(set(groups_of(Path("data")).values())) > 10
+
+
+def test_lookalikes_are_found_when_they_are_all_there_is(tmp_path):
+    draw_classes(tmp_path / "test", {"soccer": 4, "tennis": 4})
+    (tmp_path / "train/any").mkdir(parents=True)
+    for index, path in enumerate(sorted(tmp_path.glob("test/*/*"))):
+        edited = ImageEnhance.Brightness(ImageOps.mirror(Image.open(path))).enhance(0.7)
+        edited.save(tmp_path / f"train/any/{index}.jpg")
+    data = scan(*read_samples(tmp_path))
+    assert lookalikes_of(data, data.in_split("test")).sum() == 8

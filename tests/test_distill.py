@@ -9,6 +9,7 @@ from drawn import write_video
 from synthetic import draw
 
 import sportlens
+from sportlens.training.teacher import read_pool
 from sportlens.training.trainer import Trainer
 
 
@@ -42,3 +43,13 @@ def test_unlabelled_images_and_videos_teach_a_small_network(run, fields, monkeyp
     assert sportlens.load("model").predict(picture).scores == pytest.approx(exact, abs=1e-3)
     sportlens.load("model").save("model", overwrite=True)
     assert Path("model/backbone/model.onnx").exists()
+
+
+def test_broken_files_in_a_pool_are_named_for_what_they_are():
+    write_video("pool/cut.mkv", [draw("chess", index) for index in range(40)], rate=1)
+    Path("pool/cut.mkv").write_bytes(Path("pool/cut.mkv").read_bytes()[:1500])
+    Path("pool/page.jpg").write_text("<html>")
+    draw("chess", 0).save("pool/good.jpg")
+    pool = read_pool(["pool"])
+    causes = {Path(error.path).name: error.cause[:12] for error in pool.unreadable}
+    assert (len(pool), causes) == (1, {"cut.mkv": "not a video ", "page.jpg": "not an image"})

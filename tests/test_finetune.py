@@ -268,3 +268,22 @@ def test_two_processes_train_as_one_does(run, fields):
     assert not same(weights("one"), load_file("backbone/model.safetensors"))
     for name, tensor in weights("one").items():
         np.testing.assert_allclose(weights("two")[name], tensor, atol=1e-4)
+
+
+def test_all_layers_train_in_batches_of_one(fields):
+    epochs = train(fields, batch_size=1, image_size=32).history[0].epochs
+    assert [epoch.step for epoch in epochs if np.isfinite(epoch.training_loss)] == [0, 1]
+
+
+def test_copies_of_validation_images_are_not_test_images(own_fields):
+    draw_classes(own_fields / "val", {"soccer": 3, "tennis": 3})
+    shutil.copy(own_fields / "val/soccer/000.jpg", own_fields / "test/soccer/again.jpg")
+    assert train(own_fields).evaluation.metrics.images == 16
+
+
+def test_training_on_a_bridge_as_a_target_keeps_its_stage(run, fields, tmp_path):
+    bridge = draw_classes(tmp_path / "bridge", {"swimming": 5, "basketball": 5})
+    arguments = ["--recipe=two-stage", "--bridge", bridge, "--epochs=1", *OPTIONS]
+    run("train", fields, "-o", "a", *arguments)
+    train(bridge)
+    assert "reusing" in run("train", fields, "-o", "b", *arguments).err

@@ -91,3 +91,12 @@ def test_a_bad_row_is_named(run, sports1m, row, cause):
         True,
         True,
     )
+
+
+def test_a_subfolder_of_videos_stays_in_one_split_across_classes():
+    for sport in ("soccer", "tennis"):
+        for name in ("final/a", "final/b", "semi/a", "semi/b"):
+            match(f"videos/{sport}/{name}.mp4", sport, 2)
+    sportlens.frames("videos", "set", keep_non_sport=True)
+    places = {(sample.group, sample.split) for sample in read_folders(Path("set"))}
+    assert places in ({("final", "val"), ("semi", "train")}, {("final", "train"), ("semi", "val")})

@@ -164,3 +164,8 @@ def test_finding_media_goes_by_content_and_survives_a_circle_of_links(tmp_path):
     (tmp_path / "a" / "up").symlink_to(tmp_path)
     found = [str(path.relative_to(tmp_path)) for path in find_media(tmp_path)]
     assert found == ["a/1.JPG", "a/picture.txt", "broken.jpg", "no extension"]
+
+
+def test_eight_bit_values_in_a_32_bit_file_are_not_black():
+    grey = PICTURE.convert("L")
+    assert difference(read_image(encoded(grey.convert("I"), "TIFF")), grey) == 0

@@ -84,7 +84,7 @@ def test_a_full_disk_leaves_the_old_model_whole(model, tmp_path, monkeypatch):
     [
         ("model.json", lambda b: b[:40], "not a sportlens model description"),
         ("model.json", lambda b: b.replace(b'version": 1', b'version": 9'), "newer sportlens"),
-        ("model.json", lambda b: b.replace(b'"width"', b'"wide"'), "preprocessing.width"),
+        ("model.json", lambda b: b.replace(b'"width"', b'"wide"'), "wide: no such key"),
         ("model.json", lambda b: b.replace(b'"chess",', b""), "number of classes"),
         ("head.safetensors", lambda b: b[:100], "damaged"),
         ("backbone/model.safetensors", lambda b: b[:100_000], "cannot load"),

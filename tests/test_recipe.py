@@ -67,3 +67,9 @@ def test_mistakes_name_the_file_and_the_key(text, message):
     Path("mine.toml").write_text(text)
     with pytest.raises(UsageError, match=f"mine.toml: .*{message}"):
         load_recipe("mine.toml")
+
+
+def test_the_balance_option_leaves_a_bridge_alone():
+    Path("mine.toml").write_text(f"balance = 'none'\n{STAGE.replace('target', 'bridge')}\n{STAGE}")
+    recipe = load_recipe("mine.toml").with_options(balance="weight")
+    assert (recipe.stages[0].balance, recipe.balance) == ("none", "weight")

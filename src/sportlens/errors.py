@@ -35,3 +35,8 @@ class OutputError(SportlensError):
 
 class TrainingError(SportlensError):
     """Training cannot go on. Its last checkpoint is whole."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of another library's message, which may run to pages."""
+    return str(error).strip().split("\n")[0]

@@ -49,17 +49,17 @@ def progress(what: str, total: int) -> Iterator[Advance]:
 
 
 def _lines(what: str, total: int) -> Advance:
-    start = time.monotonic()
-    done, next_line = 0, start + FIRST_LINE_S
+    last_time, last_done, done = time.monotonic(), 0, 0
 
     def advance(count: int) -> None:
-        nonlocal done, total, next_line
+        nonlocal last_time, last_done, done, total
         done, total = done + max(count, 0), total + min(count, 0)
-        now = time.monotonic()
-        if now >= next_line and 0 < done < total:
-            left = timedelta(seconds=round((now - start) * (total - done) / done))
+        elapsed = time.monotonic() - last_time
+        if elapsed >= (LINE_INTERVAL_S if last_done else FIRST_LINE_S) and last_done < done < total:
+            # At the latest rate: a recipe's steps differ in speed.
+            left = timedelta(seconds=round(elapsed * (total - done) / (done - last_done)))
             log.info("%s: %d/%d, %s left", what, done, total, left)
-            next_line = now + LINE_INTERVAL_S
+            last_time, last_done = last_time + elapsed, done
 
     return advance
 

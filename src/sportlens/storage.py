@@ -4,14 +4,17 @@ import hashlib
 import os
 import shutil
 import sqlite3
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from sportlens.errors import OutputError
+
+STALE_S = 600
 
 
 @contextmanager
@@ -36,7 +39,9 @@ def atomic(target: Path) -> Iterator[Path]:
 def remove_drafts(folder: Path) -> None:
     """Delete the half-written files that a killed process left in a folder of ours."""
     for draft in folder.glob(".sportlens-*.partial"):
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            if time.time() - draft.stat().st_mtime > STALE_S:  # or another run is writing it now
+                draft.unlink()
 
 
 def _flush(draft: Path) -> None:
@@ -62,7 +67,8 @@ def _swap(draft: Path, final: Path) -> None:
 
 def check_writable(target: Path) -> None:
     """Fail before long work, and not after it, when `target` cannot be made."""
-    parent = next(folder for folder in target.resolve().parents if folder.exists())
+    final = target.resolve()
+    parent = next((folder for folder in final.parents if folder.exists()), final)
     if not parent.is_dir():
         raise OutputError(f"{target}: cannot write it: {parent} is not a folder")
     if not os.access(parent, os.W_OK | os.X_OK):

@@ -11,10 +11,10 @@ from sportlens.media.images import ImageSource, read_image
 SIDE = 16
 SKETCH_SHAPE = (SIDE, SIDE, 3)
 
-# A copy is resized or re-encoded: the same pattern, and no patch that differs by much.
+# A copy is resized, re-encoded or mirrored: the same pattern, and no patch that differs by much.
 COPY_CORRELATION = 0.99
 COPY_DIFFERENCE = 24  # of 255
-# A near-duplicate may also be mirrored, brightened, trimmed a little or the next frame of a video.
+# A near-duplicate may also be brightened, trimmed a little or the next frame of a video.
 NEAR_CORRELATION = 0.88
 # Where a match drops an image, and does not merely group it, a false one costs more.
 SURE_CORRELATION = 0.96
@@ -32,20 +32,24 @@ def similar_pairs(
     from scipy.spatial import KDTree
 
     patterns = _patterns(sketches)
-    mirrored = patterns[:, :, ::-1]
     # Low frequencies index the search. They are a projection, so they never overstate a distance.
     tree = KDTree(_low_frequencies(patterns))
     radius = (2 - 2 * near_correlation) ** 0.5
     copies, near = [equal_pairs([row.tobytes() for row in sketches])], []
-    for view in (patterns, mirrored):
-        _, found = tree.query(_low_frequencies(view), NEIGHBOURS, distance_upper_bound=radius)
+    for direction in (1, -1):  # as they are, and mirrored
+        view, pictures = patterns[:, :, ::direction], sketches[:, :, ::direction]
+        # An exact search in this many dimensions is quadratic. Near-duplicates differ mostly in
+        # fine detail, so they lie well inside the radius, where the approximate one is sure too.
+        _, found = tree.query(
+            _low_frequencies(view), NEIGHBOURS, eps=2, distance_upper_bound=radius
+        )
         for column in found.T:
             rows = np.flatnonzero((column < len(sketches)) & (column != np.arange(len(column))))
             pairs = np.stack([rows, column[rows]], axis=1)
             correlation = np.einsum("nhwc,nhwc->n", view[rows], patterns[pairs[:, 1]])
             near.append(pairs[correlation >= near_correlation])
             close = pairs[correlation >= COPY_CORRELATION]
-            difference = np.abs(sketches[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
+            difference = np.abs(pictures[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
             copies.append(close[difference.max(axis=(1, 2, 3)) <= COPY_DIFFERENCE])
     return np.concatenate(copies), np.concatenate(copies + near)
 

@@ -1,12 +1,13 @@
 """Stratified folds that keep near-duplicates and the user's groups together."""
 
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from sportlens.arrays import Bools, Ints
+from sportlens.arrays import Bools, Floats, Ints
 from sportlens.data.dataset import Dataset
 from sportlens.data.duplicates import SURE_CORRELATION, clusters, equal_pairs, similar_pairs
 from sportlens.data.samples import class_indices, class_names
@@ -25,8 +26,12 @@ class Fold:
 def inseparable(data: Dataset, labels: Ints) -> Ints:
     """A group number for each sample."""
     names = [sample.group for sample in data.samples]
-    if len(set(names)) == 1:  # every class keeps its files in a folder such as "images"
-        names = [None] * len(data)
+    [(commonest, count)] = Counter(names).most_common(1)
+    holds = {label for label, name in zip(labels, names, strict=True) if name == commonest}
+    if commonest is not None and count > 0.9 * len(data) and holds == set(labels):
+        # Every class keeps its files in a folder such as "images".
+        log.info("Nearly every image is in %r, so that does not count as a group", commonest)
+        names = [None if name == commonest else name for name in names]
     copies, near = similar_pairs(data.sketches)
     groups = clusters(len(data), equal_pairs(names), near)
     if 2 * _splittable_classes(labels, groups) > len(set(labels)):
@@ -66,13 +71,27 @@ def stratified_folds(labels: Ints, groups: Ints, seed: int) -> list[Fold]:
 
 
 def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
-    """Move about a fifth of the training samples, if any can be spared, to `split`."""
+    """Move about a fifth of the training samples to `split`, and never most of a class."""
     moved = data.in_split("train")
     train = data.where(moved)
     labels = class_indices(train.samples, class_names(sample.label for sample in train.samples))
-    folds = stratified_folds(labels, inseparable(train, labels), seed)
-    widest = max(folds, key=lambda fold: len(set(labels[fold.held_out])), default=None)
-    moved[moved.copy()] = widest.held_out if widest else False
+    groups, counts = inseparable(train, labels), np.bincount(labels)
+
+    def shares(held_out: Bools) -> Floats:
+        return np.bincount(labels[held_out], minlength=len(counts)) / counts
+
+    candidates = [np.zeros(len(train), bool)]
+    for fold in stratified_folds(labels, groups, seed):
+        held_out = fold.held_out
+        while shares(held_out).max() > 0.5:
+            largest = np.bincount(groups[held_out & (labels == shares(held_out).argmax())]).argmax()
+            held_out = held_out & (groups != largest)
+        candidates.append(held_out)
+    moved[moved.copy()] = max(
+        candidates, key=lambda c: (np.count_nonzero(shares(c)), -abs(shares(c) - 1 / FOLDS).sum())
+    )
+    count = counted(moved.sum(), "image")
+    log.info("%s has no %s split, so it holds out %s of %d", data.name, split, count, len(train))
     return data.with_split(split, moved)
 
 
@@ -106,9 +125,19 @@ def copies_of(data: Dataset, originals: Bools) -> Bools:
 
 
 def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
-    """As `copies_of`, with edited copies and close frames too, unless most samples are such."""
-    copies, near = (_linked(p, originals) for p in similar_pairs(data.sketches, SURE_CORRELATION))
-    return near if 2 * (near & ~copies).sum() < (~originals).sum() else copies
+    """As `copies_of`, with edited copies and close frames too."""
+    copies, near = similar_pairs(data.sketches, SURE_CORRELATION)
+    copied, alike = _linked(copies, originals), _linked(near, originals)
+    own = data.sketches[originals]
+    scenes = len(set(clusters(len(own), similar_pairs(own, SURE_CORRELATION)[1])))
+    if 2 * scenes < len(own) and 2 * (alike & ~copied).sum() > (~originals).sum():
+        log.warning(
+            "%s: most images look alike, as from a fixed camera, so only plain copies of the "
+            "validation and test images can be told from the rest",
+            data.name,
+        )
+        return copied
+    return alike
 
 
 def _linked(pairs: Ints, originals: Bools) -> Bools:

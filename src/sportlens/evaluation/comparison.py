@@ -1,5 +1,6 @@
 """The results of `compare`: one file for each run, and the tables and figures over them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,13 +104,13 @@ def write_run(
     rows = plots.map_rows(labels)
     tensors = {"features": evaluation.features[rows], "labels": labels[rows]}
     with atomic(path) as draft:
-        draft.write_bytes(save(tensors, {"run": run.model_dump_json(exclude={"file"})}))
+        draft.write_bytes(save(tensors, {"run": json.dumps(run.model_dump(exclude={"file"}))}))
 
 
 def read_run(path: Path) -> Run:
     try:
         with safe_open(path, "numpy") as file:
-            return Run.model_validate_json(file.metadata()["run"]).model_copy(update={"file": path})
+            return Run(**json.loads(file.metadata()["run"]), file=path)
     except (SafetensorError, LookupError, TypeError, ValueError) as error:
         raise OutputError(f"{path}: this result is damaged. Delete it to run it again.") from error
 

@@ -38,8 +38,8 @@ def evaluate(
     check_choice("split", split, Split)
     if len(present) > 1:
         log.info("Scoring the %s split of %s", split, name)
-    # The training split is read too, to find copies of its images among those scored.
-    dataset = scan(name, [sample for sample in samples if sample.split in (split, "train")])
+    # What training may have used is read too, to find copies of it among the images scored.
+    dataset = scan(name, [s for s in samples if s.split == split or s.split != "test"])
     evaluation = score_split(model, dataset, split, [])
     if report is not None:
         write_report(evaluation, Path(report))
@@ -54,8 +54,8 @@ def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> 
     seen = np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
     seen = (seen | copies_of(data, seen)) & wanted if seen.any() else seen
     if (seen == wanted).all():
-        note(notes, "The model was trained on these images, so new ones will score lower.")
-        return score(model, data.where(wanted), "images that it was trained on", notes)
+        note(notes, "The model was trained or tuned on these images, so new ones will score lower.")
+        return score(model, data.where(wanted), "images that it has seen", notes)
     if seen.any():
         first, count = data.samples[seen.argmax()].path, counted(seen.sum(), "image")
         note(notes, f"Left out {count} that the model saw in training, such as {first}.")

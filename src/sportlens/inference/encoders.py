@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from sportlens.arrays import Floats, Pixels
+from sportlens.errors import ModelError
 from sportlens.inference.fast import FastEncoder, Settled, is_verified
 from sportlens.inference.session import open_session
 from sportlens.models.backbone import GRAPH_FILE, Backbone
@@ -52,7 +53,10 @@ class TorchEncoder:
         with torch.inference_mode():
             batch = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
             parts = batch.split(8 if self._device == "cpu" else len(batch))  # 8 fit in CPU caches
-            return torch.cat([network(part) for part in parts]).cpu().numpy()
+            try:
+                return torch.cat([network(part) for part in parts]).cpu().numpy()
+            except torch.OutOfMemoryError as error:
+                raise ModelError(f"{self._device} ran out of memory: pass --device cpu") from error
 
 
 class GraphEncoder:

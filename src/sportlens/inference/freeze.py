@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from sportlens.arrays import Pixels
-from sportlens.errors import OutputError
+from sportlens.errors import OutputError, first_line
 from sportlens.inference.encoders import GraphEncoder
 from sportlens.models.backbone import GRAPH_FILE, Backbone, weights_digest
 from sportlens.models.networks import Network, quiet_transformers
@@ -74,5 +74,6 @@ def add_graph(backbone: Backbone, checks: Sequence[Pixels]) -> None:
             raise ValueError("its features differ from torch's")
     except Exception as error:  # the exporter fails in many ways, and the weights still serve
         path.unlink(missing_ok=True)
-        cause = str(error).strip().split("\n")[0]
-        log.warning("The model has no ONNX graph, and will predict through torch: %s", cause)
+        log.warning(
+            "The model has no ONNX graph, and will predict through torch: %s", first_line(error)
+        )

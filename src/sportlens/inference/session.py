@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sportlens.errors import ModelError
+from sportlens.errors import ModelError, first_line
 
 
 def open_session(path: Path, remedy: str) -> Any:
@@ -19,5 +19,6 @@ def open_session(path: Path, remedy: str) -> Any:
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors have no base class of their own
-        cause = str(error).strip().split("\n")[0]
-        raise ModelError(f"{path}: {cause} {remedy}, or pass `--precision fp32`.") from error
+        raise ModelError(
+            f"{path}: {first_line(error)} {remedy}, or pass `--precision fp32`."
+        ) from error

@@ -49,7 +49,8 @@ def find_media(folder: Path) -> list[Path]:
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     visited.add(folder.resolve())  # links are followed, and may lead in a circle
     for path in entries(folder):
-        if not path.is_dir():
+        # A folder that cannot be listed is passed on, to be named with the unreadable files.
+        if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
             yield path
         elif path.resolve() not in visited:
             yield from _walk(path, visited)

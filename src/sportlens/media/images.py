@@ -68,7 +68,8 @@ def open_file(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
     with _named_errors(os.fspath(path)):
         status = Path(path).stat()
         if stat.S_ISDIR(status.st_mode):
-            raise ValueError("it is a folder")
+            readable = os.access(path, os.R_OK | os.X_OK)
+            raise ValueError("it is a folder" if readable else "no permission to list this folder")
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("it is not an ordinary file")
         if status.st_size == 0:
@@ -127,7 +128,11 @@ def _to_8_bits(array: NDArray[Any]) -> NDArray[np.uint8]:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16 bits to white
-        image = _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
+        values = np.asarray(image)
+        if values.min() < 0 or values.max() > 65535:
+            raise ValueError("its pixel values do not fit in 16 bits")
+        has_8_bits = image.mode == "I" and values.max() <= 255  # 32-bit storage states no range
+        image = _from_array(values.astype(np.uint8 if has_8_bits else np.uint16))
     elif image.mode == "F":
         image = _from_array(np.asarray(image))
     if image.has_transparency_data:  # on white, as viewers show it

@@ -26,6 +26,10 @@ class Frame:
     """From the start of the video."""
     image: Image.Image
 
+    @property
+    def file_name(self) -> str:
+        return f"{max(self.time_s, 0):09.3f}.jpg"
+
 
 class Video:
     def __init__(self, container: InputContainer) -> None:

@@ -22,7 +22,7 @@ from safetensors.numpy import save_file
 from sportlens.arrays import Pixels
 from sportlens.errors import ModelError
 from sportlens.media.images import ImageSource, read_image
-from sportlens.models.hub import fetch
+from sportlens.models.hub import WEIGHTS, fetch
 from sportlens.storage import cache_get, cache_put, digest
 
 GRAPH_FILE = "model.onnx"
@@ -126,7 +126,7 @@ def find_backbone(name: str, image_size: int | None = None, *, pretrained: bool 
         described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
         text = json.dumps({"architecture": name.split(".")[0], "pretrained_cfg": described})
         (folder / "config.json").write_text(text, encoding="utf-8")
-    if pretrained and not any(folder.glob("model*.safetensors")):
+    if pretrained and not any(folder.glob(WEIGHTS)):
         raise ModelError(f"{name}: it has no model.safetensors, and pickled weights are not loaded")
     config = _read_json(folder / "config.json")
     is_timm = "pretrained_cfg" in config
@@ -153,7 +153,7 @@ def find_backbone(name: str, image_size: int | None = None, *, pretrained: bool 
 
 
 def weights_digest(folder: Path) -> str:
-    files = {path: path.stat() for path in sorted(folder.glob("model*.safetensors"))}
+    files = {path: path.stat() for path in sorted(folder.glob(WEIGHTS))}
     key = digest("weights", *(f"{p}:{s.st_size}:{s.st_ctime_ns}" for p, s in files.items()))
     if known := cache_get([key]):
         return known[key].decode()
@@ -172,7 +172,7 @@ def _image_tensors(folder: Path) -> Iterator[tuple[str, Any]]:
 def _tensors(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
     import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 
-    for path in sorted(folder.glob("model*.safetensors")):
+    for path in sorted(folder.glob(WEIGHTS)):
         try:
             with safe_open(path, "numpy") as file:
                 for name in filter(wanted, sorted(file.keys())):

@@ -44,7 +44,7 @@ class ModelParts:
     backbone: Backbone
     head: Head
     trained_on: frozenset[int] = frozenset()
-    """The `fingerprint` of each training file, so that `evaluate` can tell them from new ones."""
+    """The `fingerprint` of each file used in training, which `evaluate` leaves out."""
 
     @property
     def size_bytes(self) -> int:

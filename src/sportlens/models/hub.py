@@ -1,21 +1,22 @@
 """Fetching a backbone's files from the Hugging Face Hub."""
 
-import os
 from pathlib import Path
 
 from sportlens.errors import ModelError
 from sportlens.progress import log
 
+WEIGHTS = "model*.safetensors"
 # Settings, tokenizers and safetensors: no code and no pickle.
-FILES = ["*.json", "*.txt", "*.model", "README.md", "model*.safetensors"]
+FILES = ["*.json", "*.txt", "*.model", "README.md", WEIGHTS]
 SUBFOLDERS = ["*/*"]
 
 
 def fetch(repository: str) -> Path:
     """The folder that holds `repository`. The network is used only when the files are not here."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # its variable is read at an import, maybe long past
 
     def snapshot(*, local: bool) -> Path:
         return Path(
@@ -26,7 +27,8 @@ def fetch(repository: str) -> Path:
 
     try:
         folder = snapshot(local=True)
-        if (folder / "config.json").exists() and any(folder.glob("model*.safetensors")):
+        # Other programs fetch only the files that they need, and the model card is never one.
+        if all(any(folder.glob(name)) for name in ("config.json", "README.md", WEIGHTS)):
             return folder
     except HFValidationError as error:
         raise ModelError(f"{repository}: not a folder, nor a Hugging Face model name") from error

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sportlens.errors import ModelError, SportlensError, UsageError
+from sportlens.errors import ModelError, SportlensError, UsageError, first_line
 from sportlens.models.backbone import Backbone
 
 
@@ -25,7 +25,14 @@ class Network(nn.Module):
             self.register_buffer(name, 255 * values, persistent=False)
         with loading(backbone):
             build = _timm_body if backbone.info.library == "timm" else _transformers_body
-            self.body = build(backbone, pretrained)
+            self.body = build(backbone, pretrained).eval()
+        size = backbone.info.preprocessing
+        try:
+            with torch.no_grad():
+                self.width: int = self(torch.zeros(1, 3, size.height, size.width)).shape[1]
+        except (RuntimeError, AssertionError, ValueError, TypeError) as error:
+            problem = f"cannot take an image size of {size.width} x {size.height}"
+            raise UsageError(f"{backbone.info.name} {problem}: {first_line(error)}") from error
 
     def forward(self, pixels: Tensor) -> Tensor:
         output = self.body((pixels - self.mean) / self.std)
@@ -92,8 +99,9 @@ def loading(backbone: Backbone) -> Iterator[None]:
     except SportlensError:
         raise
     except Exception as error:  # each architecture fails in its own way
-        cause = str(error).strip().split("\n")[0]
-        raise ModelError(f"{backbone.folder}: cannot load {backbone.info.name}: {cause}") from error
+        raise ModelError(
+            f"{backbone.folder}: cannot load {backbone.info.name}: {first_line(error)}"
+        ) from error
 
 
 @contextmanager

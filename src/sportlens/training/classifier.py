@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from sportlens.arrays import Floats
 from sportlens.data.samples import name_key
-from sportlens.errors import UsageError
 from sportlens.models.backbone import Backbone
 from sportlens.models.networks import Network
 from sportlens.parallel import batched, map_threads, prefetched
@@ -19,22 +18,12 @@ class Classifier(nn.Module):
     def __init__(self, backbone: Backbone, device: torch.device, *, pretrained: bool) -> None:
         super().__init__()
         self.preprocessing, self.device = backbone.info.preprocessing, device
-        self.network = Network(backbone, pretrained=pretrained).eval()
-        try:
-            with torch.no_grad():
-                blank = torch.zeros(1, 3, self.preprocessing.height, self.preprocessing.width)
-                self.width: int = self.network(blank).shape[1]
-        except (RuntimeError, AssertionError, ValueError) as error:
-            cause = str(error).split("\n")[0]
-            raise UsageError(
-                f"{backbone.info.name} cannot take this image size: {cause}"
-            ) from error
-        self.network.to(device)
+        self.network = Network(backbone, pretrained=pretrained).to(device)
         for module in self.network.modules():
             if isinstance(module, nn.Conv2d):  # faster, on CPUs and on tensor cores
                 module.to(memory_format=torch.channels_last)
         self.classes: list[str] = []
-        self.head = nn.Linear(self.width, 1)
+        self.head = nn.Linear(self.network.width, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
         logits: Tensor = self.head(
@@ -46,7 +35,7 @@ class Classifier(nn.Module):
     def set_classes(self, classes: Sequence[str]) -> None:
         """A new head. A class that the old head had keeps its row, found by name."""
         old = {name_key(name): row for row, name in enumerate(self.classes)}
-        head = nn.Linear(self.width, len(classes)).to(self.device)
+        head = nn.Linear(self.network.width, len(classes)).to(self.device)
         for row, name in enumerate(classes):
             if (source := old.get(name_key(name))) is not None:
                 head.weight[row], head.bias[row] = self.head.weight[source], self.head.bias[source]

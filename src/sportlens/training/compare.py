@@ -14,7 +14,7 @@ from sportlens.media.files import entries, expand, file_digest
 from sportlens.models.backbone import find_backbone
 from sportlens.options import Balance, Precision
 from sportlens.parallel import launch_number
-from sportlens.progress import counted, log
+from sportlens.progress import log
 from sportlens.storage import check_writable, digest, remove_drafts
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
@@ -100,9 +100,8 @@ def _with_test_split(data: Dataset) -> Dataset:
     if data.in_split("test").any():
         return data
     data = hold_out(data, "test", seed=0) if data.in_split("train").any() else data
-    if not (count := int(data.in_split("test").sum())):
+    if not data.in_split("test").any():
         raise DataError(f"{data.name}: it has no test split, and no image to spare for one")
-    log.info("No test split: every run is scored on the same %s of train", counted(count, "image"))
     return data
 
 

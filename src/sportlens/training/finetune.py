@@ -46,7 +46,8 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
         key = _first_key(backbone, job)
         for plan in plans:
             steps = [step.model_dump_json() for step in plan.steps]
-            key = digest(key, plan.content, plan.balance, json.dumps(plan.classes), *steps)
+            key = digest(key, plan.name, plan.content, plan.balance, *plan.classes, *steps)
+            world.check_same(key)
             checkpoint = Checkpoint(key, world)
             torch.manual_seed(job.seed + len(history) + 1)
             classifier.set_classes(plan.classes)
@@ -71,11 +72,11 @@ def _first_key(backbone: Backbone, job: Job) -> str:
 def _plans(
     target: Dataset, held_out: Dataset, job: Job, world: World
 ) -> tuple[list[StagePlan], list[str], list[StageHistory]]:
-    """Every stage's plan, the digests of all files trained on, and any time spent labelling."""
-    recipe, own = job.recipe, target.where(target.in_split("train"))
+    """Every stage's plan, the digests of all files used, and any time spent labelling."""
+    recipe = job.recipe
     last = labelled_plan("target", target, recipe.stages[-1], recipe)
     plans: list[StagePlan] = []
-    seen, history = list(own.digests), []
+    seen, history = list(target.digests), []
     for stage in recipe.stages[:-1]:
         if stage.data == "pool":
             start = time.monotonic()
@@ -87,7 +88,7 @@ def _plans(
         for source in job.bridges:
             bridge = bridge_data(scan(*read_samples(source)), held_out, job.seed, job.notes)
             plans.append(labelled_plan(f"bridge {len(plans) + 1}", bridge, stage, recipe))
-            seen += bridge.where(bridge.in_split("train")).digests
+            seen += bridge.digests
     return [*plans, last], seen, history
 
 

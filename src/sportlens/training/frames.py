@@ -48,6 +48,7 @@ class VideoResult:
 class _Source:
     result: VideoResult
     folder: Path
+    group: str | None
     times_s: Iterator[float] | None = None
 
 
@@ -80,17 +81,22 @@ def frames(
     judge = None if keep_non_sport else zero_shot(device=device, precision=precision)
 
     results: list[VideoResult] = []
+    group_splits: dict[str | Path, Split] = {}
     with atomic(target) as draft, progress("Taking frames", per_class * len(classes)) as advance:
         for label, members in classes.items():
             sources = [
-                _Source(VideoResult(s.path, label, s.split), draft / "new" / _folder_name(s, root))
+                _Source(
+                    VideoResult(s.path, label, s.split),
+                    draft / "new" / _folder_name(s, root),
+                    s.group,
+                )
                 for s in members
             ]
             _fill(sources, per_class, judge, advance)
             if all(sample.split == "train" for sample in samples):
-                _hold_out([source.result for source in sources], val_share)
+                _hold_out(sources, val_share, group_splits)
             for source in (source for source in sources if source.result.kept):
-                place = draft / source.result.split / label.replace("/", " ")
+                place = draft / source.result.split / label.replace("/", " ") / (source.group or "")
                 place.mkdir(parents=True, exist_ok=True)
                 source.folder.rename(place / source.folder.name)
             results += [source.result for source in sources]
@@ -195,19 +201,28 @@ def _keep(source: _Source, candidates: list[Frame], distinct: Distinct, judge: M
         fresh = sport
     for frame in fresh:
         source.folder.mkdir(parents=True, exist_ok=True)
-        save_frame(frame.image, source.folder / f"{max(frame.time_s, 0):09.3f}.jpg")
+        save_frame(frame.image, source.folder / frame.file_name)
     result.kept += len(fresh)
     return len(fresh)
 
 
-def _hold_out(results: list[VideoResult], share: float) -> None:
-    """Move whole videos to validation: one if there are two, and more while that nears `share`."""
-    givers = [result for result in results if result.kept]
-    missing = share * sum(result.kept for result in givers)
-    for place, index in enumerate(np.random.default_rng(0).permutation(len(givers))[1:]):
-        if share and (place == 0 or givers[index].kept < 2 * missing):
-            givers[index].split = "val"
-            missing -= givers[index].kept
+def _hold_out(sources: list[_Source], share: float, splits: dict[str | Path, Split]) -> None:
+    """Move whole videos or groups to validation: one if there are two, and more to near `share`.
+
+    `splits` remembers the choices, since a group may have videos in several classes.
+    """
+    kept: Counter[str | Path] = Counter()
+    for source in sources:
+        kept[source.group or source.result.path] += source.result.kept
+    names = list(+kept)
+    for index in np.random.default_rng(0).permutation(len(names)):
+        train, val = (sum(kept[n] for n in names if splits.get(n) == s) for s in ("train", "val"))
+        nearer = kept[names[index]] < 2 * (share * kept.total() - val)
+        splits.setdefault(
+            names[index], "val" if share and train and (nearer or not val) else "train"
+        )
+    for source in sources:
+        source.result.split = splits.get(source.group or source.result.path, "train")
 
 
 def _reasons(results: list[VideoResult]) -> str:

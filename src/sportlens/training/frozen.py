@@ -62,5 +62,5 @@ def train_frozen(
         counts=np.bincount(labels[train]).tolist(),
         choices={"runtime": encoder.name, **asdict(fitted.settings)},
         history=[StageHistory("target", time.monotonic() - start)],
-        seen=data.where(train).digests,
+        seen=data.digests,
     )

@@ -58,6 +58,6 @@ class Trained:
     choices: dict[str, Any] = field(default_factory=dict)
     history: list[StageHistory] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
-    """The digests of the files that it was fitted on."""
+    """The digests of the files that it was fitted or tuned on."""
     tidy: Callable[[], None] = lambda: None
     """Drops what was kept only for resuming."""

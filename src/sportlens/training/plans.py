@@ -30,6 +30,9 @@ def examples_of(data: Dataset, classes: list[str]) -> Examples:
 
 def without_leaks(bridge: Dataset, held_out: Dataset, notes: list[str]) -> Dataset:
     """`bridge` less anything that copies the target's validation or test images."""
+    if bridge.unreadable:
+        count = counted(len(bridge.unreadable), "unreadable file")
+        note(notes, f"Left out {count} of {bridge.name}, such as {bridge.unreadable[0]}")
     both = concatenate([bridge, held_out])
     is_held_out: Bools = np.arange(len(both)) >= len(bridge)
     leaks = lookalikes_of(both, is_held_out)[: len(bridge)]

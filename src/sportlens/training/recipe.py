@@ -42,7 +42,7 @@ class Stage(Settings):
     data: Literal["bridge", "pool", "target"]
     """`bridge` runs once for each bridge. `pool` runs once on them all, labelled by a teacher."""
     balance: Balance | None = None
-    """Left out, it is the recipe's."""
+    """For a stage before the target. Left out, it is the one in the recipe's file."""
     steps: list[Step] = Field(min_length=1)
 
 
@@ -65,6 +65,8 @@ class Recipe(Settings):
         kinds = [stage.data for stage in self.stages]
         if kinds and (kinds[-1] != "target" or "target" in kinds[:-1]):
             raise ValueError('the last stage, and no other, must have data = "target"')
+        if kinds and self.stages[-1].balance:
+            raise ValueError("the target's balance goes at the top of the file, not in its stage")
         if not kinds and (self.onnx or not self.pretrained):
             raise ValueError("onnx = true and pretrained = false need stages")
         return self
@@ -96,8 +98,8 @@ class Recipe(Settings):
                 raise UsageError("epochs must be at least 1")
             for step in (step for stage in fields["stages"] for step in stage["steps"]):
                 step["epochs"] = min(step["epochs"], epochs)
-        if balance is not None and self.stages:
-            fields["stages"][-1]["balance"] = None
+        for stage in fields["stages"][:-1]:
+            stage["balance"] = stage["balance"] or self.balance
         return _validated(fields, self.name)
 
 

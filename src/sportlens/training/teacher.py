@@ -1,6 +1,8 @@
 """A bridge that builds itself: the default model labels unlabelled images and videos."""
 
+import mimetypes
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,28 +40,35 @@ def read_pool(sources: Sequence[DataSource]) -> Dataset:
         else:
             paths += [sample.path for sample in read_samples(source)[1]]
     images: list[Path] = []
+    broken = []
     with progress("Reading the unlabelled files", len(paths)) as advance:
         for path in paths:
-            images += [path] if looks_like_image(path) else _frames_of(path)
+            try:
+                images += [path] if looks_like_image(path) else _frames_of(path)
+            except UnreadableError as error:
+                if (mimetypes.guess_type(path)[0] or "").startswith("image/"):
+                    images.append(path)  # scanning will say what is wrong with it as an image
+                else:
+                    log.warning("Unreadable: %s", error)
+                    broken.append(error)
             advance(1)
-    return scan("the unlabelled pool", [Sample(path, "") for path in images])
+    pool = scan("the unlabelled pool", [Sample(path, "") for path in images])
+    return replace(pool, unreadable=broken + pool.unreadable)
 
 
 def _frames_of(path: Path) -> list[Path]:
     """Evenly spread frames, kept in the cache so that each epoch need not decode the video."""
-    try:
-        folder = cache_folder() / "frames" / file_digest(path)[:24]
-        if not folder.exists():
-            with open_video(path) as video, atomic(folder) as draft:
-                draft.mkdir()
-                count = int(np.clip(video.duration_s / FRAME_GAP_S, 1, MOST_FRAMES))
-                times = (np.arange(count) + 0.5) * video.duration_s / count
-                for index, frame in enumerate(video.frames_at(times.tolist())):
-                    save_frame(frame.image, draft / f"{index:04}.jpg")
-    except UnreadableError as error:
-        log.warning("Unreadable, and left out: %s", error)
-        return []
-    return sorted(folder.iterdir())
+    folder = cache_folder() / "frames" / file_digest(path)[:24]
+    if not (folder / "complete").exists():  # file by file, as several processes may be at it
+        with open_video(path) as video:
+            count = int(np.clip(video.duration_s / FRAME_GAP_S, 1, MOST_FRAMES))
+            times = (np.arange(count) + 0.5) * video.duration_s / count
+            for frame in video.frames_at(times.tolist()):
+                with atomic(folder / frame.file_name) as draft:
+                    save_frame(frame.image, draft)
+        with atomic(folder / "complete") as draft:
+            draft.touch()
+    return sorted(folder.glob("*.jpg"))
 
 
 def teacher_scores(

@@ -146,8 +146,6 @@ class Trainer:
         order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
         chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
         torch.manual_seed(int(chance.integers(2**62)))
-        # A frozen backbone stays in evaluation mode, or batch norm would go on learning.
-        classifier.network.train(step.layers == "all")
         weights, offsets = (
             torch.tensor(values, dtype=torch.float32, device=world.device)
             for values in (phase.weights, phase.offsets)
@@ -158,6 +156,8 @@ class Trainer:
         for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
             optimizer.param_groups[0]["lr"] = learning_rate(step, place)
+            # Batch norm must not learn in a frozen backbone, and cannot from a single image.
+            classifier.network.train(step.layers == "all" and len(pixels) > 1)
             with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
                 logits = classifier(pixels)
             loss = balanced_loss_sum(logits, targets, weights, offsets) / len(batches[index])
@@ -238,7 +238,7 @@ def learning_rate(step: Step, place: float) -> float:
 
 
 def _split(order: Ints, batch_size: int, processes: int) -> list[Ints]:
-    """Batches. A short last one joins the one before, as batch norm may fail on a single image."""
+    """Batches. A last one too short to share out, or of one image, joins the one before."""
     cuts = list(range(batch_size, len(order), batch_size))
     if cuts and len(order) - cuts[-1] < min(max(2, processes), batch_size):
         cuts.pop()

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from sportlens.errors import TrainingError, first_line
 from sportlens.models.networks import pick_device
 from sportlens.parallel import launch_number
 
@@ -31,7 +32,7 @@ class World:
         if self.size == 1 or not tensors:
             return
         flat = torch.cat([tensor.flatten() for tensor in tensors])
-        distributed.all_reduce(flat)
+        _exchange(distributed.all_reduce, flat)
         for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(part.view(tensor.shape))
 
@@ -41,25 +42,34 @@ class World:
         if self.size == 1:
             return content
         length = torch.tensor([len(content)], device=self.device)
-        distributed.broadcast(length, 0)
+        _exchange(distributed.broadcast, length, 0)
         if not length:
             return b""
         buffer = torch.tensor(np.frombuffer(content.ljust(int(length)), np.uint8)).to(self.device)
-        distributed.broadcast(buffer, 0)
+        _exchange(distributed.broadcast, buffer, 0)
         return buffer.cpu().numpy().tobytes()
+
+    def check_same(self, key: str) -> None:
+        if self.from_first(key.encode) != key.encode():
+            raise TrainingError(f"process {self.rank} has other data or settings than the first")
+
+
+def _exchange(operation: Callable[..., object], *arguments: object) -> None:
+    try:
+        operation(*arguments)
+    except RuntimeError as error:
+        raise TrainingError(f"another process has stopped: {first_line(error)}") from error
 
 
 @contextmanager
 def joined(device_name: str) -> Iterator[World]:
-    device, size = pick_device(device_name), launch_number("WORLD_SIZE")
-    if size <= 1:
-        yield World(device)
+    if (size := launch_number("WORLD_SIZE")) <= 1:
+        yield World(pick_device(device_name))
         return
-    if device.type == "cuda":
+    device = torch.device("cpu")  # also on a Mac: MPS cannot exchange tensors
+    if device_name.startswith("cuda") or (device_name == "auto" and torch.cuda.is_available()):
         device = pick_device(f"cuda:{launch_number('LOCAL_RANK')}")
         torch.cuda.set_device(device)
-    else:
-        device = torch.device("cpu")  # MPS cannot exchange tensors
     ours = not distributed.is_initialized()
     if ours:
         distributed.init_process_group(
