@@ -53,10 +53,21 @@ def show(what: str, figure: str, target: str = "") -> None:
     print(f"| {what} | {figure} | {target} |", flush=True)
 
 
-def main(description: str | None, parts: Mapping[str, Callable[[Path, Path], None]]) -> None:
-    """Run the chosen parts. Each gets the folder of image sets, and a folder to work in."""
+def show_rows(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        mean, deviation = (100 * (value or 0) for value in row["accuracy"].values())
+        seeds = ", ".join(f"{100 * run['accuracy']:.1f}" for run in row["runs"])
+        times = " + ".join(f"{seconds:.0f} s" for seconds in row["stage_seconds"].values())
+        name = f"{row['recipe']}, {row['balance']}, {row['backbone']}"
+        show(name, f"{mean:.1f} ± {deviation:.1f} ({seeds}); {times}; {row['size_mb']:.0f} MB")
+
+
+def main(
+    description: str | None, parts: Mapping[str, Callable[[Path, Path], None]], subfolder: str = ""
+) -> None:
+    """Run the chosen parts. Each gets the data folder or its `subfolder`, and a work folder."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds images/")
+    parser.add_argument("data", type=Path, help="the folder that holds images/, clips/ and video/")
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--work", type=Path, help="keep models and caches here, and reuse them")
     options = parser.parse_args()
@@ -65,4 +76,4 @@ def main(description: str | None, parts: Mapping[str, Callable[[Path, Path], Non
         work.mkdir(exist_ok=True)
         os.environ["SPORTLENS_CACHE"] = str(work / "cache")
         for name in options.only or parts:
-            parts[name](options.data.resolve() / "images", work)
+            parts[name](options.data.resolve() / subfolder, work)

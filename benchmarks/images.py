@@ -108,4 +108,6 @@ def memory(images: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (accuracy, agreement, speed, retraining, memory)})
+    main(
+        __doc__, {f.__name__: f for f in (accuracy, agreement, speed, retraining, memory)}, "images"
+    )

@@ -7,9 +7,8 @@ import os
 import shutil
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from common import evaluate, main, percent, python, show, sportlens
+from common import evaluate, main, percent, python, show, show_rows, sportlens
 
 REDUCED = ("--backbone", "resnet18", "--image-size", 112, "--epochs", 4)
 METHODS = "none,weight,log-weight,oversample,undersample,imbalance-fit,logit-adjust"
@@ -23,15 +22,6 @@ import json, sys, sportlens
 for epoch in sportlens.train(sys.argv[1], recipe=sys.argv[2], epochs=2).history[0].epochs:
     print(json.dumps(epoch.images / epoch.seconds))
 """
-
-
-def show_rows(rows: list[dict[str, Any]]) -> None:
-    for row in rows:
-        mean, deviation = (100 * (value or 0) for value in row["accuracy"].values())
-        seeds = ", ".join(f"{100 * run['accuracy']:.1f}" for run in row["runs"])
-        times = " + ".join(f"{seconds:.0f} s" for seconds in row["stage_seconds"].values())
-        name = f"{row['recipe']}, {row['balance']}, {row['backbone']}"
-        show(name, f"{mean:.1f} ± {deviation:.1f} ({seeds}); {times}; {row['size_mb']:.0f} MB")
 
 
 def compare(images: Path, work: Path, *options: object) -> None:
@@ -103,4 +93,8 @@ def trainer(images: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (recipes, balancing, backbones, distill, trainer)})
+    main(
+        __doc__,
+        {f.__name__: f for f in (recipes, balancing, backbones, distill, trainer)},
+        "images",
+    )

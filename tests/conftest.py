@@ -1,4 +1,4 @@
-"""Tests draw their own pictures, and download real weights once (about 1.6 GB)."""
+"""Tests draw their own pictures, and download real weights once (about 1.8 GB)."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from synthetic import draw_classes
+from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.cli import main
@@ -63,6 +64,23 @@ def small_model(fields, tmp_path_factory):
     """The folder of a ResNet-18 model of `fields`. Do not change it."""
     folder = tmp_path_factory.mktemp("small") / "model"
     sportlens.train(fields / "train", folder, backbone=SMALL_BACKBONE)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def moves(tmp_path_factory):
+    """Drawn clips that differ only in time order, with train and test folders. Do not change it."""
+    root = tmp_path_factory.mktemp("moves")
+    draw_clips(root / "train", {"run right": 7, "run left": 5, "fall": 4, "rise": 4})
+    draw_clips(root / "test", {"run right": 3, "run left": 3, "fall": 3, "rise": 3})
+    return root
+
+
+@pytest.fixture(scope="session")
+def clip_model(moves, tmp_path_factory):
+    """The folder of the default model of `moves`. Do not change it."""
+    folder = tmp_path_factory.mktemp("clips") / "model"
+    sportlens.train(moves / "train", folder)
     return folder
 
 

@@ -29,7 +29,9 @@ def test_unlabelled_images_and_videos_teach_a_small_network(run, fields, monkeyp
     assert all(part in result.err for part in ("broken.mp4", "leak.jpg"))
     assert result.rows[0]["balanced_accuracy"]["value"] > 0.8
     pool = plans[0]
-    taught = {p: pool.classes[i] for p, i in zip(pool.train.paths, pool.train.labels, strict=True)}
+    taught = {
+        p: pool.classes[i] for p, i in zip(pool.train.sources, pool.train.labels, strict=True)
+    }
     assert not any(path.name == "leak.jpg" for path in taught)
     assert [label for path, label in taught.items() if "frames" in path.parts] == ["chess"] * 6
     assert all(p.name.startswith(label) for p, label in taught.items() if "pool" in p.parts)

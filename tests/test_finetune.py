@@ -25,6 +25,7 @@ from sportlens.models.backbone import find_backbone
 from sportlens.options import Balance
 from sportlens.training import checkpoint
 from sportlens.training.classifier import Classifier
+from sportlens.training.recipe import load_recipe
 from sportlens.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("no_stages_kept")
@@ -59,7 +60,7 @@ def shown(monkeypatch):
     files, run = {}, Trainer.run
 
     def watching(self, saved):
-        files[self._plan.name] = self._plan.train.paths + self._plan.validation.paths
+        files[self._plan.name] = self._plan.train.sources + self._plan.validation.sources
         return run(self, saved)
 
     monkeypatch.setattr(Trainer, "run", watching)
@@ -140,7 +141,9 @@ def test_hugging_face_backbones_come_back_as_they_were_trained(architecture, fie
 
 
 def test_head_rows_carry_over_by_name():
-    classifier = Classifier(find_backbone(SMALL_BACKBONE), torch.device("cpu"), pretrained=True)
+    classifier = Classifier(
+        find_backbone(SMALL_BACKBONE), torch.device("cpu"), load_recipe("one-stage")
+    )
     classifier.set_classes(["golf", "Ice_Hockey", "tennis"])
     before = classifier.head.weight.clone()
     classifier.set_classes(["ice hockey", "judo", "golf"])

@@ -1,4 +1,4 @@
-"""Tell which sport is in an image, and learn new classes from a few, imbalanced labels.
+"""Tell the sport or stroke in images and video, and learn new classes from a few labels.
 
 model = sportlens.train("photos", "model")
 sportlens.load("model").predict("match.jpg").label
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from sportlens.evaluation.evaluate import evaluate
     from sportlens.evaluation.evaluation import Evaluation
     from sportlens.inference.model import Model, Prediction, load, zero_shot
+    from sportlens.inference.submission import mediaeval_submission
+    from sportlens.media.clips import Span
     from sportlens.training.compare import compare
     from sportlens.training.frames import frames
     from sportlens.training.train import train
@@ -34,6 +36,7 @@ __all__ = [
     "OutputError",
     "Prediction",
     "Sample",
+    "Span",
     "SportlensError",
     "TrainingError",
     "UnreadableError",
@@ -42,6 +45,7 @@ __all__ = [
     "evaluate",
     "frames",
     "load",
+    "mediaeval_submission",
     "train",
     "zero_shot",
 ]
@@ -52,10 +56,12 @@ _HOMES = {
     "Model": "inference.model",
     "Prediction": "inference.model",
     "Sample": "data.samples",
+    "Span": "media.clips",
     "compare": "training.compare",
     "evaluate": "evaluation.evaluate",
     "frames": "training.frames",
     "load": "inference.model",
+    "mediaeval_submission": "inference.submission",
     "train": "training.train",
     "zero_shot": "inference.model",
 }

@@ -5,9 +5,17 @@ from typing import Literal, get_args
 from sportlens.errors import UsageError
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
+DEFAULT_CLIP_BACKBONE = "facebook/dinov2-small"
 
 Balance = Literal[
-    "none", "weight", "log-weight", "oversample", "undersample", "imbalance-fit", "logit-adjust"
+    "none",
+    "weight",
+    "log-weight",
+    "oversample",
+    "undersample",
+    "imbalance-fit",
+    "logit-adjust",
+    "balanced-loss",
 ]
 Split = Literal["train", "val", "test"]
 Precision = Literal["auto", "fp32"]

@@ -75,6 +75,12 @@ def check_writable(target: Path) -> None:
         raise OutputError(f"{target}: cannot write it: {parent} is read-only")
 
 
+def check_new_folder(target: Path) -> None:
+    check_writable(target)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise OutputError(f"{target}: it exists and is not empty. Choose another name.")
+
+
 def digest(*parts: str | bytes) -> str:
     """A SHA-256 name for some content, or for a list of settings."""
     state = hashlib.sha256()

@@ -42,7 +42,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Tell which sport is in an image, and learn new classes from a few, imbalanced labels."""
+    """Tell the sport or stroke in images and video, and learn new classes from a few labels."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -15,7 +15,9 @@ from sportlens.cli.options import (
     EpochsOption,
     Format,
     FormatOption,
+    FramesOption,
     ImageSizeOption,
+    MicroBatchOption,
     PrecisionOption,
 )
 from sportlens.cli.output import write_csv, write_json, write_table
@@ -32,7 +34,8 @@ def compare(
         Path, typer.Option("--output", "-o", help="The folder for the results and the report.")
     ] = Path("comparison"),
     recipe: Annotated[
-        list[str] | None, typer.Option(help=f"{SEVERAL} [default: the two-stage paper's four]")
+        list[str] | None,
+        typer.Option(help=f"{SEVERAL} [default: the paper's runs, for images or clips]"),
     ] = None,
     balance: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
     backbone: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
@@ -40,7 +43,9 @@ def compare(
     seeds: Annotated[int, typer.Option(help="How many runs of each combination.")] = 3,
     epochs: EpochsOption = None,
     batch_size: BatchSizeOption = None,
+    micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
+    frames: FramesOption = None,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -59,7 +64,9 @@ def compare(
         seeds=seeds,
         epochs=epochs,
         batch_size=batch_size,
+        micro_batch=micro_batch,
         image_size=image_size,
+        frames=frames,
         device=device,
         precision=precision,
     )

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sportlens
-from sportlens.cli.options import DataArgument, DeviceOption, Format, FormatOption, PrecisionOption
+from sportlens.cli.options import (
+    AttributesOption,
+    DataArgument,
+    DeviceOption,
+    Format,
+    FormatOption,
+    PrecisionOption,
+)
 from sportlens.cli.output import write_csv, write_json, write_table
 from sportlens.options import Split
 
@@ -24,14 +31,16 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="The HTML report. [default: MODEL-DATA.report.html]")
     ] = None,
+    attributes: AttributesOption = None,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Score a model on labelled images, and write a report."""
+    """Score a model on labelled images or clips, and write a report."""
     report = report or Path(f"{model.resolve().name}-{data.resolve().name}.report.html")
     loaded = sportlens.load(model, device=device, precision=precision)
-    write_evaluation(sportlens.evaluate(loaded, data, split=split, report=report), form)
+    evaluation = sportlens.evaluate(loaded, data, split=split, report=report, attributes=attributes)
+    write_evaluation(evaluation, form)
 
 
 def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
@@ -41,7 +50,12 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
     if form == "jsonl":
         unreadable = [error.path for error in evaluation.data.unreadable]
         extra = {"basis": evaluation.basis, "unreadable": unreadable, "notes": evaluation.notes}
-        write_json(asdict(metrics) | extra)
+        bias = evaluation.scene_bias
+        checks = {
+            "attributes": list(map(asdict, evaluation.attributes)),
+            "scene_bias": bias and asdict(bias),
+        }
+        write_json(asdict(metrics) | extra | checks)
     elif form == "csv":
         header = "class,group,training_images,images,recall,low,high,precision,unknown_rate"
         write_csv(header.split(","))
@@ -68,4 +82,8 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
             write_table([header.split(","), *rows])
             print()
         title = [f"On {len(evaluation.data):,} {evaluation.basis}", "", "95% interval"]
-        write_table([title, *([f.name, f.value, f.interval] for f in headline(metrics))])
+        figures = [[f.name, f.value, f.interval] for f in headline(metrics, evaluation.data.noun)]
+        figures += [[each.name, percent(each.accuracy), ""] for each in evaluation.attributes]
+        if bias := evaluation.scene_bias:
+            figures.append(["From the background alone", percent(bias.balanced_accuracy), ""])
+        write_table([title, *figures])

@@ -26,4 +26,12 @@ BridgeOption = Annotated[
 ]
 EpochsOption = Annotated[int | None, typer.Option(help="Caps the epochs of every step.")]
 BatchSizeOption = Annotated[int | None, typer.Option(help="In all, under torchrun too.")]
+MicroBatchOption = Annotated[
+    int | None, typer.Option(help="Samples in each pass. Lower it to save memory.")
+]
+FramesOption = Annotated[int | None, typer.Option(help="Of each clip. [default: the recipe's]")]
+AttributesOption = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file that groups the classes. [default: by their names' words]"),
+]
 ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbone's own]")]

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 def predict(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images or folders.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, clips or folders.")
+    ],
     model: Annotated[
         Path | None, typer.Option("--model", "-m", help="A folder written by train.")
     ] = None,
@@ -27,16 +29,31 @@ def predict(
     backbone: Annotated[
         str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
     ] = None,
+    mediaeval: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="RUN", help="Write a MediaEval run for INPUT's test set to this folder."
+        ),
+    ] = None,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Name the sport in images.
+    """Name the sport or stroke in images and clips.
 
     With neither --model nor --labels, it chooses among the built-in sports.
     """
     if model and (labels is not None or backbone):
         raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
+    if mediaeval:
+        if not model or len(inputs) != 1:
+            raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
+        predictor = sportlens.load(model, device=device, precision=precision)
+        predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
+        write = _start(form, predictor.classes)
+        for prediction in predictions:
+            write(prediction)
+        return
     from sportlens.media.files import expand
     from sportlens.progress import counted, log, progress
 
@@ -74,6 +91,7 @@ def _start(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
     if form == "jsonl":
         return lambda p: write_json(
             {"path": p.path, "label": p.label, "score": p.score, "best": p.best, "scores": p.scores}
+            | ({} if p.start_s is None else {"start_s": p.start_s, "end_s": p.end_s})
         )
     if form == "csv":
         write_csv(["path", "label", "score", "best"])

@@ -8,13 +8,16 @@ import typer
 import sportlens
 from sportlens.cli.evaluate import write_evaluation
 from sportlens.cli.options import (
+    AttributesOption,
     BatchSizeOption,
     BridgeOption,
     DataArgument,
     DeviceOption,
     EpochsOption,
     FormatOption,
+    FramesOption,
     ImageSizeOption,
+    MicroBatchOption,
     PrecisionOption,
 )
 from sportlens.options import Balance
@@ -27,17 +30,21 @@ def train(
     recipe: Annotated[
         str,
         typer.Option(
-            help="default, distill, two-stage, one-stage, scratch, scratch-no-aug or a TOML file."
+            help="default, distill, two-stage, one-stage, scratch, scratch-no-aug, video-swin, "
+            "video-swin-balanced, video-swin-plain or a TOML file."
         ),
     ] = "default",
     bridge: BridgeOption = None,
     backbone: Annotated[
-        str | None, typer.Option(help="A timm or Hugging Face model, by name or folder.")
+        str | None,
+        typer.Option(help="A timm, Hugging Face or Video Swin model: a name, folder or file."),
     ] = None,
     balance: Annotated[Balance | None, typer.Option(help="[default: the recipe's]")] = None,
     epochs: EpochsOption = None,
     batch_size: BatchSizeOption = None,
+    micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
+    frames: FramesOption = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model that is at --output.")
@@ -45,11 +52,12 @@ def train(
     report: Annotated[
         Path | None, typer.Option(help="The HTML report. [default: OUTPUT.report.html]")
     ] = None,
+    attributes: AttributesOption = None,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Learn classes from labelled images, and write a model and a report.
+    """Learn classes from labelled images or clips, and write a model and a report.
 
     When interrupted, the same command goes on where it stopped.
     """
@@ -62,10 +70,13 @@ def train(
         balance=balance,
         epochs=epochs,
         batch_size=batch_size,
+        micro_batch=micro_batch,
         image_size=image_size,
+        frames=frames,
         seed=seed,
         overwrite=overwrite,
         report=report,
+        attributes=attributes,
         device=device,
         precision=precision,
     )

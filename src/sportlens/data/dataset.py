@@ -8,28 +8,42 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Bools, Ints, Pixels
-from sportlens.data.duplicates import SKETCH_SHAPE, sketch
 from sportlens.data.folders import read_folders
+from sportlens.data.mediaeval import read_mediaeval, task_folder
 from sportlens.data.samples import Sample
+from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
 from sportlens.errors import DataError, UnreadableError
+from sportlens.media.clips import Span, is_video
 from sportlens.media.files import file_digest
+from sportlens.media.images import looks_like_image
 from sportlens.options import Split, check_choice
 from sportlens.parallel import batched, map_threads
 from sportlens.progress import counted, log, progress
 from sportlens.storage import cache_get, cache_put, digest
 
 DataSource = str | os.PathLike[str] | Iterable[Sample]
+KIND_SAMPLES = 101  # how many files are opened to tell a set of clips from one of images
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Readable samples, each with the digest of its file and a sketch of its picture."""
+    """Readable samples, each with a digest and a sketch of its picture, or of its background."""
 
     name: str
     samples: list[Sample]
     digests: list[str]
     sketches: Pixels
     unreadable: list[UnreadableError]
+    movements: Pixels | None = None
+    """For clips: a sketch of how each one moves."""
+
+    @property
+    def has_clips(self) -> bool:
+        return self.movements is not None
+
+    @property
+    def noun(self) -> str:
+        return "clip" if self.has_clips else "image"
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -41,6 +55,7 @@ class Dataset:
             samples=[self.samples[row] for row in rows],
             digests=[self.digests[row] for row in rows],
             sketches=self.sketches[rows],
+            movements=None if self.movements is None else self.movements[rows],
         )
 
     def in_split(self, split: Split) -> Bools:
@@ -56,60 +71,88 @@ class Dataset:
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:
     """Named after the first part."""
+    movements = [part.movements for part in parts if part.movements is not None]
     return replace(
         parts[0],
         samples=[sample for part in parts for sample in part.samples],
         digests=[content for part in parts for content in part.digests],
         sketches=np.concatenate([part.sketches for part in parts]),
+        movements=np.concatenate(movements) if movements else None,
     )
 
 
 def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
     """A name for the data, to use in messages, and its samples."""
     if isinstance(data, str | os.PathLike):
-        return os.fspath(data), read_folders(Path(data))
+        task = task_folder(Path(data))
+        return os.fspath(data), read_mediaeval(task) if task else read_folders(Path(data))
     samples = [replace(sample, path=Path(sample.path)) for sample in data]
     for split in {sample.split for sample in samples}:
         check_choice("a sample's split", split, Split)
     return "samples", samples
 
 
-def scan(name: str, samples: Sequence[Sample]) -> Dataset:
-    """Decode every file not seen before. Those that fail are named, counted and left out."""
+def content_digest(sample: Sample) -> str:
+    content, source = file_digest(sample.path), sample.source
+    if not isinstance(source, Span):
+        return content
+    return digest(content, f"{source.start_s:.6f}", f"{source.end_s or -1:.6f}")
+
+
+def holds_clips(samples: Sequence[Sample]) -> bool:
+    """Whether more of them are videos than images."""
+    some = samples[:: len(samples) // KIND_SAMPLES + 1]
+    return sum(is_video(s.source) for s in some) > sum(looks_like_image(s.path) for s in some)
+
+
+def scan(name: str, samples: Sequence[Sample], *, clips: bool | None = None) -> Dataset:
+    """Decode every file not seen before. Those that fail are named, counted and left out.
+
+    `clips` says which kind is needed. By default it is the commoner one.
+    """
+    found = holds_clips(samples)
+    noun, other = ("clip", "image") if (found if clips is None else clips) else ("image", "clip")
+    if clips not in (None, found) and (found or any(looks_like_image(s.path) for s in samples)):
+        raise DataError(f"{name}: it holds {other}s, where {noun}s are needed")
+    clips = noun == "clip"
     readable: list[Sample] = []
     digests: list[str] = []
-    sketches = np.empty((len(samples), *SKETCH_SHAPE), np.uint8)
+    sketches = np.empty((len(samples), 1 + clips, *SKETCH_SHAPE), np.uint8)
     unreadable = []
-    with progress("Checking the images", len(samples)) as advance:
-        for batch in batched(samples, 128):
-            for sample, result in zip(batch, _scan_batch(batch), strict=True):
+    with progress(f"Checking the {noun}s", len(samples)) as advance:
+        for batch in batched(samples, 16 if clips else 128):
+            for sample, result in zip(batch, _scan_batch(batch, clips), strict=True):
                 if isinstance(result, UnreadableError):
                     log.warning("Unreadable: %s", result)
                     unreadable.append(result)
                     continue
-                sketches[len(readable)] = np.frombuffer(result[1], np.uint8).reshape(SKETCH_SHAPE)
+                sketches[len(readable)].flat = np.frombuffer(result[1], np.uint8)
                 readable.append(sample)
                 digests.append(result[0])
             advance(len(batch))
     if not readable:
-        raise DataError(f"{name}: no readable images")
+        raise DataError(f"{name}: no readable {noun}s")
     if unreadable:
         log.warning("Going on without %s", counted(len(unreadable), "unreadable file"))
-    return Dataset(name, readable, digests, sketches[: len(readable)], unreadable)
+    kept = sketches[: len(readable)]
+    return Dataset(name, readable, digests, kept[:, 0], unreadable, kept[:, 1] if clips else None)
 
 
-def _scan_batch(batch: list[Sample]) -> list[tuple[str, bytes] | UnreadableError]:
+def _scan_batch(batch: list[Sample], clips: bool) -> list[tuple[str, bytes] | UnreadableError]:
     fresh: dict[str, bytes] = {}
 
     def one(sample: Sample) -> tuple[str, bytes] | UnreadableError:
         try:
-            content = file_digest(sample.path)
-            key = digest("sketch-1", content)
+            content = content_digest(sample)
+            key = digest("clip-sketch-1" if clips else "sketch-1", content)
             picture = cache_get([key]).get(key)
             if picture is None:
-                picture = fresh[key] = sketch(sample.path).tobytes()
+                if not clips and is_video(sample.source):
+                    raise UnreadableError(str(sample), "it is a clip, where an image is needed")
+                drawn = clip_sketches(sample.source) if clips else sketch(sample.path)
+                picture = fresh[key] = drawn.tobytes()
         except UnreadableError as error:
-            return error
+            return UnreadableError(error.path, error.cause)  # its traceback would hold frames
         return content, picture
 
     results = map_threads(one, batch)

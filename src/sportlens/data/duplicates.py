@@ -3,13 +3,9 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from PIL import Image
 
 from sportlens.arrays import Floats, Ints, Pixels, unit
-from sportlens.media.images import ImageSource, read_image
-
-SIDE = 16
-SKETCH_SHAPE = (SIDE, SIDE, 3)
+from sportlens.data.sketches import SIDE
 
 # A copy is resized, re-encoded or mirrored: the same pattern, and no patch that differs by much.
 COPY_CORRELATION = 0.99
@@ -19,10 +15,9 @@ NEAR_CORRELATION = 0.88
 # Where a match drops an image, and does not merely group it, a false one costs more.
 SURE_CORRELATION = 0.96
 NEIGHBOURS = 8
-
-
-def sketch(source: ImageSource) -> Pixels:
-    return np.asarray(read_image(source, (SIDE, SIDE), Image.Resampling.BILINEAR))
+# Clips from one camera share a background, so a copy must also move in the same way.
+MOVEMENT_CORRELATION = 0.93
+STILL_SPREAD = 12  # of 255
 
 
 def similar_pairs(
@@ -52,6 +47,21 @@ def similar_pairs(
             difference = np.abs(pictures[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
             copies.append(close[difference.max(axis=(1, 2, 3)) <= COPY_DIFFERENCE])
     return np.concatenate(copies), np.concatenate(copies + near)
+
+
+def copied_clips(backgrounds: Pixels, movements: Pixels) -> Ints:
+    """Rows of index pairs. A mirrored clip is no copy: it may well be another stroke."""
+    both = [a.tobytes() + b.tobytes() for a, b in zip(backgrounds, movements, strict=True)]
+    pairs = np.concatenate([similar_pairs(part)[1] for part in (backgrounds, movements)])
+    same = []
+    for part, least in ((backgrounds, COPY_CORRELATION), (movements, MOVEMENT_CORRELATION)):
+        patterns = _patterns(part)
+        same.append(np.einsum("nhwc,nhwc->n", *patterns[pairs.T]) >= least)
+    differences = np.abs(np.subtract(*backgrounds[pairs.T].astype(np.int16))).max(axis=(1, 2, 3))
+    is_still = (movements.std(axis=(1, 2, 3)) < STILL_SPREAD) & (np.ptp(movements, (1, 2, 3)) < 127)
+    same_scene = (same[0] & (differences <= COPY_DIFFERENCE)) | (differences <= 3)
+    copies = pairs[same_scene & (same[1] | is_still[pairs].all(axis=1))]
+    return np.concatenate([equal_pairs(both), copies])
 
 
 class Distinct:

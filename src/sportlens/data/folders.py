@@ -15,13 +15,13 @@ SPLIT_NAMES: dict[str, Split] = {
 }
 
 
-def read_folders(root: Path, noun: str = "image") -> list[Sample]:
+def read_folders(root: Path, noun: str = "images or clips") -> list[Sample]:
     if not root.is_dir():
         raise DataError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
-    samples = [sample for folder, split in _splits(root) for sample in _read_classes(folder, split)]
+    samples = [sample for folder, split in _splits(root) for sample in read_classes(folder, split)]
     if not samples:
         raise DataError(
-            f"{root}: no labelled {noun}s. Put each class in a folder of its own, "
+            f"{root}: no labelled {noun}. Put each class in a folder of its own, "
             f"such as {root / 'tennis'}."
         )
     return samples
@@ -47,7 +47,7 @@ def _splits(root: Path) -> list[tuple[Path, Split]]:
     return splits
 
 
-def _read_classes(root: Path, split: Split) -> list[Sample]:
+def read_classes(root: Path, split: Split) -> list[Sample]:
     _report_loose_files(root)
     samples = []
     for folder in filter(Path.is_dir, entries(root)):

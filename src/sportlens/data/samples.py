@@ -9,17 +9,30 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Ints
+from sportlens.media.clips import Span
 from sportlens.options import Split
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One labelled picture. Samples that share a `group` are never split apart."""
+    """One labelled image or clip. Samples that share a `group` are never split apart."""
 
     path: Path
     label: str
     split: Split = "train"
     group: str | None = None
+    start_s: float | None = None
+    """With `end_s`: the span of a longer video that the label is about."""
+    end_s: float | None = None
+
+    @property
+    def source(self) -> Path | Span:
+        if self.start_s is None and self.end_s is None:
+            return self.path
+        return Span(self.path, self.start_s or 0, self.end_s)
+
+    def __str__(self) -> str:
+        return str(self.source)
 
 
 def name_key(name: str) -> str:

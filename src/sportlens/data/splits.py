@@ -9,12 +9,20 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from sportlens.arrays import Bools, Floats, Ints
 from sportlens.data.dataset import Dataset
-from sportlens.data.duplicates import SURE_CORRELATION, clusters, equal_pairs, similar_pairs
+from sportlens.data.duplicates import (
+    NEAR_CORRELATION,
+    SURE_CORRELATION,
+    clusters,
+    copied_clips,
+    equal_pairs,
+    similar_pairs,
+)
 from sportlens.data.samples import class_indices, class_names
 from sportlens.options import Split
 from sportlens.progress import counted, log
 
 FOLDS = 5
+SCENE_CORRELATIONS = (NEAR_CORRELATION, SURE_CORRELATION, 0.98)
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,10 @@ def inseparable(data: Dataset, labels: Ints) -> Ints:
     holds = {label for label, name in zip(labels, names, strict=True) if name == commonest}
     if commonest is not None and count > 0.9 * len(data) and holds == set(labels):
         # Every class keeps its files in a folder such as "images".
-        log.info("Nearly every image is in %r, so that does not count as a group", commonest)
+        log.info("Nearly every file is in %r, so that does not count as a group", commonest)
         names = [None if name == commonest else name for name in names]
+    if data.has_clips:
+        return clusters(len(data), equal_pairs(names), _copies(data))
     copies, near = similar_pairs(data.sketches)
     groups = clusters(len(data), equal_pairs(names), near)
     if 2 * _splittable_classes(labels, groups) > len(set(labels)):
@@ -45,6 +55,27 @@ def inseparable(data: Dataset, labels: Ints) -> Ints:
         )
         return finer
     return groups
+
+
+def with_scenes(data: Dataset, labels: Ints, groups: Ints) -> Ints:
+    """Coarser groups for folds of clips: those from one camera view, as far as they can be spared.
+
+    Otherwise cross-validation would favour features that recognise the scene.
+    """
+    needed = _splittable_classes(labels, groups)
+    for correlation in SCENE_CORRELATIONS if data.has_clips else ():
+        alike = similar_pairs(data.sketches, correlation)[1]
+        scenes = clusters(len(data), equal_pairs(groups.tolist()), alike)
+        if np.bincount(scenes).max() <= len(data) / 3:  # noqa: SIM102
+            if _splittable_classes(labels, scenes) == needed:
+                return scenes
+    return groups
+
+
+def _copies(data: Dataset) -> Ints:
+    if data.movements is None:
+        return similar_pairs(data.sketches)[0]
+    return copied_clips(data.sketches, data.movements)
 
 
 def _splittable_classes(labels: Ints, groups: Ints) -> int:
@@ -75,7 +106,7 @@ def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
     moved = data.in_split("train")
     train = data.where(moved)
     labels = class_indices(train.samples, class_names(sample.label for sample in train.samples))
-    groups, counts = inseparable(train, labels), np.bincount(labels)
+    groups, counts = with_scenes(train, labels, inseparable(train, labels)), np.bincount(labels)
 
     def shares(held_out: Bools) -> Floats:
         return np.bincount(labels[held_out], minlength=len(counts)) / counts
@@ -90,7 +121,7 @@ def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
     moved[moved.copy()] = max(
         candidates, key=lambda c: (np.count_nonzero(shares(c)), -abs(shares(c) - 1 / FOLDS).sum())
     )
-    count = counted(moved.sum(), "image")
+    count = counted(moved.sum(), data.noun)
     log.info("%s has no %s split, so it holds out %s of %d", data.name, split, count, len(train))
     return data.with_split(split, moved)
 
@@ -101,8 +132,8 @@ def usable_validation(data: Dataset, groups: Ints) -> Bools:
     shared = validation & np.isin(groups, groups[data.in_split("train")])
     if shared.any():
         log.warning(
-            "Left out %s for repeating a training image or its group, such as %s",
-            *(counted(shared.sum(), "validation image"), data.samples[shared.argmax()].path),
+            "Left out %s for repeating a training one or its group, such as %s",
+            *(counted(shared.sum(), f"validation {data.noun}"), data.samples[shared.argmax()]),
         )
     return validation & ~shared
 
@@ -121,11 +152,13 @@ def with_validation(data: Dataset, seed: int) -> Dataset:
 
 def copies_of(data: Dataset, originals: Bools) -> Bools:
     """Which other samples are copies of one of the `originals`."""
-    return _linked(similar_pairs(data.sketches)[0], originals)
+    return _linked(_copies(data), originals)
 
 
 def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
     """As `copies_of`, with edited copies and close frames too."""
+    if data.has_clips:
+        return copies_of(data, originals)
     copies, near = similar_pairs(data.sketches, SURE_CORRELATION)
     copied, alike = _linked(copies, originals), _linked(near, originals)
     own = data.sketches[originals]

@@ -115,7 +115,7 @@ def read_run(path: Path) -> Run:
         raise OutputError(f"{path}: this result is damaged. Delete it to run it again.") from error
 
 
-def write_comparison(rows: list[Row], data_name: str, path: Path) -> None:
+def write_comparison(rows: list[Row], data_name: str, noun: str, path: Path) -> None:
     scored = [row for row in rows if row.finished]
     names = _short_names(scored)
     runs = [run for row in rows for run in row.runs]
@@ -123,6 +123,7 @@ def write_comparison(rows: list[Row], data_name: str, path: Path) -> None:
         path,
         "comparison.html",
         data_name=data_name,
+        noun=noun,
         rows=rows,
         images=max(run.images for run in runs),
         notes=list(dict.fromkeys(note for run in runs for note in run.notes)),

@@ -8,6 +8,7 @@ import numpy as np
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.splits import copies_of
 from sportlens.errors import DataError
+from sportlens.evaluation.attributes import AttributeSource, read_attributes
 from sportlens.evaluation.evaluation import Evaluation, note, score
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.model import Model, load
@@ -24,6 +25,7 @@ def evaluate(
     *,
     split: Split | None = None,
     report: str | os.PathLike[str] | None = None,
+    attributes: AttributeSource = None,
 ) -> Evaluation:
     """Score `model` on `data`, and write an HTML `report` if one is named.
 
@@ -32,31 +34,36 @@ def evaluate(
     if report is not None:
         check_report(Path(report))
     model = model if isinstance(model, Model) else load(model)
+    grouping = read_attributes(attributes, model.classes)
     name, samples = read_samples(data)
     present = {sample.split for sample in samples}
     split = split or next((s for s in SPLIT_WORDS if s in present), "train")
     check_choice("split", split, Split)
     if len(present) > 1:
         log.info("Scoring the %s split of %s", split, name)
-    # What training may have used is read too, to find copies of it among the images scored.
-    dataset = scan(name, [s for s in samples if s.split == split or s.split != "test"])
-    evaluation = score_split(model, dataset, split, [])
+    # What training may have used is read too, to find copies of it among the samples scored.
+    used = [sample for sample in samples if sample.split == split or sample.split != "test"]
+    dataset = scan(name, used, clips=model.takes_clips)
+    evaluation = score_split(model, dataset, split, []).with_checks(dataset, grouping)
     if report is not None:
         write_report(evaluation, Path(report))
     return evaluation
 
 
 def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> Evaluation:
-    """Score one split, less the images that the model was trained on, and copies of them."""
+    """Score one split, less the samples that the model was trained on, and copies of them."""
     wanted = data.in_split(split)
     if not wanted.any():
-        raise DataError(f"{data.name}: no readable images in a {split} split")
+        raise DataError(f"{data.name}: no readable {data.noun}s in a {split} split")
     seen = np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
     seen = (seen | copies_of(data, seen)) & wanted if seen.any() else seen
     if (seen == wanted).all():
-        note(notes, "The model was trained or tuned on these images, so new ones will score lower.")
-        return score(model, data.where(wanted), "images that it has seen", notes)
+        note(
+            notes,
+            f"The model was trained or tuned on these {data.noun}s, so new ones will score lower.",
+        )
+        return score(model, data.where(wanted), f"{data.noun}s that it has seen", notes)
     if seen.any():
-        first, count = data.samples[seen.argmax()].path, counted(seen.sum(), "image")
+        first, count = data.samples[seen.argmax()], counted(seen.sum(), data.noun)
         note(notes, f"Left out {count} that the model saw in training, such as {first}.")
-    return score(model, data.where(wanted & ~seen), f"{SPLIT_WORDS[split]}images", notes)
+    return score(model, data.where(wanted & ~seen), f"{SPLIT_WORDS[split]}{data.noun}s", notes)

@@ -1,13 +1,15 @@
 """Scoring a model on labelled samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sportlens.arrays import Floats
 from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices, class_names
+from sportlens.evaluation.attributes import AttributeResult, Attributes, by_attribute, from_words
 from sportlens.evaluation.metrics import Answers, Metrics, measure
+from sportlens.evaluation.scene_bias import SceneBias, scene_bias
 from sportlens.inference.model import Model
 from sportlens.models.folder import Description
 from sportlens.progress import counted, log
@@ -18,13 +20,23 @@ class Evaluation:
     """The figures are in `metrics`. The rest is what the report draws on."""
 
     basis: str
-    """What the images are, such as "test images"."""
+    """What the samples are, such as "test images"."""
     model: Description
     data: Dataset
     answers: Answers
     features: Floats
     notes: list[str]
     metrics: Metrics
+    attributes: list[AttributeResult] = field(default_factory=list)
+    scene_bias: SceneBias | None = None
+
+    def with_checks(self, data: Dataset, attributes: Attributes | None) -> "Evaluation":
+        """With the results by attribute, and the scene-bias check of `data`."""
+        classes, bias = self.model.classes, scene_bias(data)
+        if bias and bias.high:
+            note(self.notes, bias.explanation)
+        results = by_attribute(attributes or from_words(classes), classes, self.metrics.confusion)
+        return replace(self, attributes=results, scene_bias=bias)
 
     @classmethod
     def of(
@@ -45,7 +57,7 @@ def score(model: Model, data: Dataset, basis: str, notes: list[str]) -> Evaluati
     features, head = model.features(data), model.parts.head
     truth = class_indices(data.samples, model.classes)
     if others := class_names(data.samples[row].label for row in np.flatnonzero(truth < 0)):
-        count = counted(int((truth < 0).sum()), "image")
+        count = counted(int((truth < 0).sum()), data.noun)
         lacking = f"The model lacks {listed(others)} ({count})"
         note(notes, f"{lacking}. There the right answer is unknown, and accuracy leaves them out.")
     answers = Answers(truth, head.scores(features), head.known(features))

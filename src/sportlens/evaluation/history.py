@@ -12,6 +12,8 @@ class Epoch:
     training_loss: float
     validation_loss: float | None
     validation_accuracy: float | None
+    top1: float | None = None
+    """The plain validation accuracy, in a step that goes by it."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,11 @@ class StageHistory:
 
 
 def best_epoch(epochs: list[Epoch]) -> int:
-    """The place of the least validation loss; with no validation images, the last."""
-    losses = [epoch.validation_loss for epoch in epochs]
-    return (
-        len(epochs) - 1 if None in losses else min(range(len(epochs)), key=lambda i: losses[i] or 0)
-    )
+    """By top-1 accuracy if the step goes by it, then by validation loss; with neither, the last."""
+    if epochs[0].validation_loss is None:
+        return len(epochs) - 1
+    ranks = [(-(epoch.top1 or 0), epoch.validation_loss or 0) for epoch in epochs]
+    return ranks.index(min(ranks))
 
 
 def stage_order(timings: Iterable[Mapping[str, float]]) -> list[str]:

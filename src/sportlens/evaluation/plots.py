@@ -58,15 +58,17 @@ def short(name: str) -> str:
 
 
 @plot
-def confusion_matrix(metrics: Metrics) -> Figure:
-    counts = np.array(metrics.confusion)
+def confusion_matrix(
+    confusion: list[list[int]], classes: Sequence[str], least_side: float = 2
+) -> Figure:
+    counts = np.array(confusion)
     involved = counts.sum(axis=0) + counts.sum(axis=1)
     mistakes = involved - 2 * counts.diagonal()
     shown = np.sort(np.lexsort((-involved, -mistakes))[: min(MATRIX_CLASSES, (involved > 0).sum())])
     shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[np.ix_(shown, shown)]
     counts = counts[np.ix_(shown, shown)]
-    names = [short(metrics.classes[index].name) for index in shown]
-    side = 2.6 + max(0.3 * len(shown), 2)
+    names = [short(classes[index]) for index in shown]
+    side = 2.6 + max(0.3 * len(shown), least_side)
     figure = Figure(figsize=(side, side))
     axes = figure.subplots()
     axes.pcolormesh(shares**0.5, cmap="Blues", vmin=0, vmax=1, edgecolor="#eef1f4", linewidth=0.5)

@@ -1,20 +1,19 @@
 """One self-contained HTML page about a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from io import BytesIO
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jinja2
 import numpy as np
 
 from sportlens.data.samples import name_key
-from sportlens.errors import OutputError, UnreadableError
+from sportlens.errors import OutputError
 from sportlens.evaluation import plots
 from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.summary import duration, headline, interval, percent
-from sportlens.media.images import read_image
+from sportlens.evaluation.thumbnails import thumbnail
 from sportlens.progress import counted, log
 from sportlens.storage import atomic, check_writable
 
@@ -71,9 +70,15 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
         metrics=metrics,
-        figures=headline(metrics),
+        figures=headline(metrics, evaluation.data.noun),
+        noun=evaluation.data.noun,
+        attributes=[
+            (a, plots.confusion_matrix(a.confusion, a.values, 0.6)) for a in evaluation.attributes
+        ],
         classes=[result for result in metrics.classes if result.images or result.training_images],
-        matrix=plots.confusion_matrix(metrics) if metrics.images else None,
+        matrix=plots.confusion_matrix(metrics.confusion, evaluation.model.classes)
+        if metrics.images
+        else None,
         matrix_classes=plots.MATRIX_CLASSES,
         calibration=plots.calibration_curve(metrics) if metrics.images else None,
         map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
@@ -91,25 +96,12 @@ def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:
         sample = evaluation.data.samples[row]
         mistakes.append(
             Mistake(
-                file=str(Path(*sample.path.parts[-2:])),
+                file=str(replace(sample, path=Path(*sample.path.parts[-2:]))),
                 truth=sample.label,
                 answer=evaluation.model.classes[best[row]],
                 score=float(scores[row]),
                 unknown=not answers.known[row],
-                thumbnail=_thumbnail(sample.path),
+                thumbnail=thumbnail(sample, is_clip=evaluation.data.has_clips),
             )
         )
     return mistakes
-
-
-def _thumbnail(path: Path) -> str:
-    try:
-        image = read_image(path)
-    except UnreadableError as error:  # moved since it was scored; the figures still stand
-        log.warning("No thumbnail: %s", error)
-        return ""
-    image.thumbnail((320, 240))
-    image.info.clear()  # a photo's comments stay out of a page that gets passed around
-    output = BytesIO()
-    image.save(output, "JPEG", quality=80)
-    return plots.data_uri("image/jpeg", output.getvalue())

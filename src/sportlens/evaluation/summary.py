@@ -29,13 +29,13 @@ def interval(estimate: float | Estimate | None) -> str:
     return f"{100 * estimate.low:.1f} to {100 * estimate.high:.1f}"
 
 
-def headline(metrics: Metrics) -> list[Figure]:
-    others = counted(metrics.other_images, "image")
+def headline(metrics: Metrics, noun: str) -> list[Figure]:
+    others = counted(metrics.other_images, noun)
     rows: list[tuple[str, float | Estimate | None, str]] = [
         ("Accuracy", metrics.accuracy, "How often the best class is the right one."),
         ("Balanced accuracy", metrics.balanced_accuracy, "The same, with all classes equal."),
         *(
-            (f"{name.title()} classes", estimate, f"Those with {GROUPS[name]} training images.")
+            (f"{name.title()} classes", estimate, f"Those with {GROUPS[name]} training {noun}s.")
             for name, estimate in metrics.groups.items()
         ),
         ("Answered unknown", metrics.unknown_rate, "How often it declines to name a class."),

@@ -1,6 +1,8 @@
 """Pixels to features, by whichever runtime suits the backbone and the machine."""
 
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,11 +13,14 @@ from sportlens.arrays import Floats, Pixels
 from sportlens.errors import ModelError
 from sportlens.inference.fast import FastEncoder, Settled, is_verified
 from sportlens.inference.session import open_session
+from sportlens.media.clips import Source
 from sportlens.models.backbone import GRAPH_FILE, Backbone
 from sportlens.options import Precision, check_choice
 from sportlens.parallel import map_threads
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from sportlens.models.networks import Network
 
 GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, ROCm
@@ -27,9 +32,14 @@ class Encoder(Protocol):
     backbone: Backbone
     name: str
     has_quick_pass: bool
+    batch_size: int
 
-    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
-        """N x H x W x 3 to N x D. With `settled`, a quick pass may stand in for the full one."""
+    @property
+    def prepare(self) -> Callable[[Source], Any]:
+        """Decodes one image or clip into what `encode` takes. Threads may call it together."""
+
+    def encode(self, inputs: Sequence[Any], settled: Settled | None = None) -> Floats:
+        """One row each. With `settled`, a quick pass may stand in for the full one."""
 
 
 class TorchEncoder:
@@ -38,6 +48,8 @@ class TorchEncoder:
 
     def __init__(self, backbone: Backbone, device: str) -> None:
         self.backbone = backbone
+        self.prepare = backbone.info.preprocessing.pixels
+        self.batch_size = 4 if backbone.info.preprocessing.frames else 32
         self._device = device
 
     @cached_property
@@ -46,17 +58,27 @@ class TorchEncoder:
 
         return Network(self.backbone).to(self._device).eval()
 
-    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+    def encode(self, inputs: Sequence[Pixels], settled: Settled | None = None) -> Floats:
+        network = self._network
+        with self._on_device(np.stack(inputs)) as batch:
+            most = 1 if batch.ndim == 5 else 8 if self._device == "cpu" else len(batch)  # caches
+            return np.concatenate([network(part).cpu().numpy() for part in batch.split(most)])
+
+    def encode_patches(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        network = self._network
+        with self._on_device(pixels) as batch:
+            pooled, patches = network.patches(batch)
+            return pooled.cpu().numpy(), patches.cpu().numpy()
+
+    @contextmanager
+    def _on_device(self, pixels: Pixels) -> Iterator["Tensor"]:
         import torch
 
-        network = self._network
-        with torch.inference_mode():
-            batch = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
-            parts = batch.split(8 if self._device == "cpu" else len(batch))  # 8 fit in CPU caches
-            try:
-                return torch.cat([network(part) for part in parts]).cpu().numpy()
-            except torch.OutOfMemoryError as error:
-                raise ModelError(f"{self._device} ran out of memory: pass --device cpu") from error
+        try:
+            with torch.inference_mode():
+                yield torch.from_numpy(pixels).to(self._device).movedim(-1, -3)
+        except torch.OutOfMemoryError as error:
+            raise ModelError(f"{self._device} ran out of memory: pass --device cpu") from error
 
 
 class GraphEncoder:
@@ -64,22 +86,29 @@ class GraphEncoder:
 
     name = "onnx"
     has_quick_pass = False
+    batch_size = 32
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
+        self.prepare = backbone.info.preprocessing.pixels
 
     @cached_property
     def _session(self) -> Any:
         return open_session(self.backbone.folder / GRAPH_FILE, "Copy the model folder again")
 
-    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+    def encode(self, inputs: Sequence[Pixels], settled: Settled | None = None) -> Floats:
         run = self._session.run
-        return np.concatenate(map_threads(lambda x: run(None, {"pixels": x[None]})[0], pixels))
+        return np.concatenate(map_threads(lambda x: run(None, {"pixels": x[None]})[0], inputs))
 
 
 def make_encoder(backbone: Backbone, device: str, precision: Precision) -> Encoder:
     check_choice("precision", precision, Precision)
     device = _resolve(device)
+    if backbone.info.preprocessing.athletes:
+        from sportlens.inference.athletes import AthleteEncoder
+
+        whole = backbone.scene or backbone.with_preprocessing(athletes=None)
+        return AthleteEncoder(backbone, device, make_encoder(whole, device, precision))
     if device == "cpu" and precision == "auto":
         if is_verified(backbone.info):
             return FastEncoder(backbone)

@@ -1,6 +1,6 @@
 """The fast path: int8 SigLIP 2 on ONNX Runtime, with a quick pass before the full one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from sportlens.arrays import Floats, Pixels
 from sportlens.errors import ModelError
 from sportlens.inference.session import open_session
-from sportlens.models.backbone import Backbone, BackboneInfo, Preprocessing, weights_digest
+from sportlens.models.backbone import Backbone, BackboneInfo, weights_digest
+from sportlens.models.preprocessing import Preprocessing
 from sportlens.parallel import map_threads
 from sportlens.storage import atomic, cache_folder
 
@@ -33,11 +34,13 @@ class FastEncoder:
 
     name = "int8-1"  # keys cached graphs and features: change it whenever the graphs change
     has_quick_pass = True
+    batch_size = 32
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
+        self.prepare = backbone.info.preprocessing.pixels
 
-    def encode(self, pixels: Pixels, settled: Settled | None = None) -> Floats:
+    def encode(self, inputs: Sequence[Pixels], settled: Settled | None = None) -> Floats:
         trunk, tail = self._sessions
 
         def finish(tokens: Floats, merges: Any) -> Floats:
@@ -50,7 +53,7 @@ class FastEncoder:
                 return features
             return finish(tokens, 0 * QUICK_MERGES)
 
-        return np.stack(map_threads(one, pixels))
+        return np.stack(map_threads(one, inputs))
 
     @cached_property
     def _sessions(self) -> list[Any]:

@@ -30,7 +30,7 @@ def as_backbone(network: Network, start: Backbone) -> Backbone:
     folder = Path(temporary.name)
     tensors = {key: value.cpu().contiguous() for key, value in network.body.state_dict().items()}
     try:
-        if start.info.library == "timm":
+        if start.info.library != "transformers":
             shutil.copyfile(start.folder / "config.json", folder / "config.json")
             save_file(tensors, folder / "model.safetensors")
         else:
@@ -48,7 +48,7 @@ class _FromPixels(nn.Module):
         self.network = network
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self.network(pixels.permute(0, 3, 1, 2).float())
+        features: Tensor = self.network(pixels.movedim(-1, -3).float())
         return features
 
 
@@ -69,7 +69,7 @@ def add_graph(backbone: Backbone, checks: Sequence[Pixels]) -> None:
         for node in graph.graph.node:  # these hold stack traces, with this machine's paths
             del node.metadata_props[:]
         path.write_bytes(graph.SerializeToString())
-        gap = np.linalg.norm(GraphEncoder(backbone).encode(pixels) - expected)
+        gap = np.linalg.norm(GraphEncoder(backbone).encode(checks) - expected)
         if not gap <= GRAPH_TOLERANCE * np.linalg.norm(expected):
             raise ValueError("its features differ from torch's")
     except Exception as error:  # the exporter fails in many ways, and the weights still serve

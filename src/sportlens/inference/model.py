@@ -1,5 +1,6 @@
 """The predictor."""
 
+import mimetypes
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from sportlens.arrays import Floats, Pixels
+from sportlens.arrays import Floats
 from sportlens.data.dataset import Dataset
 from sportlens.errors import UnreadableError
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.features import cached_features
-from sportlens.media.images import ImageSource, source_path
+from sportlens.media.clips import Source, Span, is_video, open_clip, source_path
+from sportlens.media.images import looks_like_image
 from sportlens.models.backbone import find_backbone
 from sportlens.models.folder import Description, ModelParts, read_model, write_model
 from sportlens.models.zero_shot import built_in_sports, checked_labels, zero_shot_head
@@ -23,18 +25,24 @@ from sportlens.parallel import batched, map_threads
 # A quick pass moves the unit features by about 0.01 in any one direction. An image that is nearer
 # than this to a decision boundary gets the full pass.
 SETTLED_CLEARANCE = 0.012
+# An image model's answer for a whole video.
+VIDEO_FRAMES = (4, 32)  # a frame a second, within these bounds
+LEAST_KNOWN_SHARE = 0.25  # of them; a broadcast has its adverts and studio shots
 
 
 @dataclass(frozen=True)
 class Prediction:
     path: str | None
-    """None for an image that came from memory."""
+    """None for what came from memory."""
     label: str | None
-    """None when the image is unlike every class."""
+    """None when it is unlike every class."""
     score: float
     """The best class's score, also when the answer is unknown."""
     scores: dict[str, float]
     """Every class, best first. They sum to one."""
+    start_s: float | None = None
+    """With `end_s`: the span of the file, if one was given."""
+    end_s: float | None = None
 
     @property
     def best(self) -> str:
@@ -53,33 +61,39 @@ class Model:
     def classes(self) -> list[str]:
         return list(self.parts.description.classes)
 
+    @property
+    def takes_clips(self) -> bool:
+        return self.parts.backbone.info.preprocessing.takes_clips
+
     @overload
-    def predict(self, images: ImageSource) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, inputs: Source) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def predict(self, images: Iterable[ImageSource]) -> list[Prediction]: ...
-    def predict(self, images: Any) -> Prediction | list[Prediction]:
-        """Classify one image, or a list of them. An unreadable one raises `UnreadableError`."""
-        is_array = isinstance(images, np.ndarray) and images.ndim != 4
-        if is_array or isinstance(images, str | bytes) or not isinstance(images, Iterable):
-            return self.predict([images])[0]
+    def predict(self, inputs: Iterable[Source]) -> list[Prediction]: ...
+    def predict(self, inputs: Any) -> Prediction | list[Prediction]:
+        """Classify one image or clip, or a list. An unreadable one raises `UnreadableError`."""
+        is_one_array = isinstance(inputs, np.ndarray) and inputs.ndim != 4 + self.takes_clips
+        if is_one_array or isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable):
+            return self.predict([inputs])[0]
         predictions = []
-        for result in self.predict_each(images):
+        for result in self.predict_each(inputs):
             if isinstance(result, UnreadableError):
                 raise result
             predictions.append(result)
         return predictions
 
-    def predict_each(self, images: Iterable[ImageSource]) -> Iterator[Prediction | UnreadableError]:
-        """One result for each image, in order and in constant memory. Errors are yielded."""
-        for batch in batched(images):
-            decoded = map_threads(self._pixels, batch)
-            readable = [pixels for pixels in decoded if not isinstance(pixels, UnreadableError)]
-            rows = iter(self._encoder.encode(np.stack(readable), self._settled) if readable else ())
-            for source, pixels in zip(batch, decoded, strict=True):
-                if isinstance(pixels, UnreadableError):
-                    yield pixels
+    def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:
+        """One result for each input, in order and in constant memory. Errors are yielded."""
+        for batch in batched(inputs, self._encoder.batch_size):
+            prepared = map_threads(self._prepare, batch)
+            readable = [each for each in prepared if not isinstance(each, UnreadableError)]
+            rows = iter(self._encoder.encode(readable, self._settled) if readable else ())
+            for source, each in zip(batch, prepared, strict=True):
+                if not isinstance(each, UnreadableError):
+                    yield self._prediction(source, next(rows)[None])
+                elif not self.takes_clips and _may_be_video(source):
+                    yield self._whole_video(source)
                 else:
-                    yield self._prediction(source_path(source), next(rows))
+                    yield each
 
     def features(self, data: Dataset) -> Floats:
         """The features that `predict` would decide on, through the cache."""
@@ -94,25 +108,46 @@ class Model:
         """Write a folder that predicts offline. It appears whole or not at all."""
         write_model(self.parts, Path(folder), overwrite=overwrite)
 
-    def _pixels(self, source: ImageSource) -> Pixels | UnreadableError:
+    def _prepare(self, source: Source) -> Any:
         try:
-            return self.parts.backbone.info.preprocessing.pixels(source)
+            return self._encoder.prepare(source)
         except UnreadableError as error:
             return UnreadableError(error.path, error.cause)  # its traceback would hold the image
+
+    def _whole_video(self, source: Source) -> Prediction | UnreadableError:
+        size = self.parts.backbone.info.preprocessing
+        try:
+            with open_clip(source, 3 * max(size.width, size.height), warn=True) as clip:
+                count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
+                frames = [self._encoder.prepare(frame) for frame in clip.frames(count)]
+        except UnreadableError as error:
+            return UnreadableError(error.path, error.cause)
+        return self._prediction(source, self._encoder.encode(frames, self._settled))
 
     def _settled(self, features: Floats) -> bool:
         return self.parts.head.clearance(features) >= SETTLED_CLEARANCE
 
-    def _prediction(self, path: str | None, features: Floats) -> Prediction:
+    def _prediction(self, source: Source, features: Floats) -> Prediction:
+        """`features` has one row, or one for each frame of a video."""
         head, classes = self.parts.head, self.parts.description.classes
-        scores = head.scores(features[None])[0]
+        known = head.known(features)
+        is_known = known.mean() >= LEAST_KNOWN_SHARE
+        scores = head.scores(features[known] if is_known else features).mean(axis=0)
         order = np.argsort(-scores, kind="stable")
         return Prediction(
-            path=path,
-            label=classes[order[0]] if head.known(features[None])[0] else None,
+            path=source_path(source),
+            label=classes[order[0]] if is_known else None,
             score=float(scores[order[0]]),
             scores={classes[index]: float(scores[index]) for index in order},
+            start_s=source.start_s if isinstance(source, Span) else None,
+            end_s=source.end_s if isinstance(source, Span) else None,
         )
+
+
+def _may_be_video(source: Source) -> bool:
+    """Also a damaged one, so that its error is about the video."""
+    kind = mimetypes.guess_type(source_path(source) or "")[0] or ""
+    return is_video(source) or (kind.startswith("video/") and not looks_like_image(str(source)))
 
 
 def load(

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sportlens.errors import UnreadableError
 from sportlens.media.images import looks_like_image, open_file
 from sportlens.progress import counted, log
+from sportlens.storage import cache_get, cache_put, digest
 
 SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
@@ -17,6 +19,9 @@ SYSTEM_NAMES = frozenset(
 NOTE_SUFFIXES = frozenset(
     {".aae", ".csv", ".ini", ".json", ".jsonl", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml"}
 )
+LARGE_BYTES = 16 * 2**20
+
+_one_large_file = threading.Lock()
 
 
 def entries(folder: Path) -> list[Path]:
@@ -58,7 +63,15 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def file_digest(path: Path) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        status = os.fstat(file.fileno())
+        if status.st_size < LARGE_BYTES:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        # A long video is asked about once for each of its spans.
+        key = digest("file", str(path.resolve()), f"{status.st_size}:{status.st_ctime_ns}")
+        with _one_large_file:
+            if not (known := cache_get([key])):
+                cache_put(known := {key: hashlib.file_digest(file, "sha256").digest()})
+        return known[key].hex()
 
 
 def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:
@@ -69,7 +82,7 @@ def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:
             if not os.path.lexists(path):
                 raise UnreadableError(str(path), "no such file or folder")
             if not (found := find_media(path) if path.is_dir() else [path]):
-                raise UnreadableError(str(path), "no images in this folder")
+                raise UnreadableError(str(path), "no images or videos in this folder")
             paths += found
         except UnreadableError as error:
             errors.append(error)

@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from io import BufferedReader, BytesIO
 from pathlib import Path
@@ -23,15 +23,12 @@ MAX_PIXELS = 150_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
 FRAME_SIDE = 384  # the shorter side of a frame that is saved for training
 BLANK_DIFFERENCE = 12  # of 255
+BAR_LEVEL = 24  # of 255
 
 _LARGE_PIXELS = 25_000_000
 _one_large_image = threading.Lock()  # keeps peak memory from growing with the number of cores
 
 pillow_heif.register_heif_opener(thumbnails=False)
-
-
-def source_path(source: ImageSource) -> str | None:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 def read_image(
@@ -40,7 +37,8 @@ def read_image(
     resample: Image.Resampling = Image.Resampling.BILINEAR,
 ) -> Image.Image:
     """Decode `source`; with a `size` (width, height), squash the whole frame to it."""
-    name = source_path(source) or f"<{type(source).__name__}>"
+    is_path = isinstance(source, str | os.PathLike)
+    name = str(source) if is_path else f"<{type(source).__name__}>"
     with _named_errors(name), _opened(source) as image:
         pixels = image.width * image.height
         if pixels > MAX_PIXELS:
@@ -53,10 +51,10 @@ def read_image(
             return upright.resize(size, resample) if size else upright.copy()
 
 
-def looks_like_image(path: Path) -> bool:
+def looks_like_image(file: str | os.PathLike[str] | bytes) -> bool:
     """Whether the file starts as an image does, whatever its name."""
     try:
-        with _named_errors(str(path)), _opened(path):
+        with _named_errors(""), _opened(file):
             return True
     except UnreadableError:
         return False
@@ -147,6 +145,23 @@ def is_blank(image: Image.Image) -> bool:
     small = np.asarray(image.resize((32, 32), Image.Resampling.BOX), np.float32)
     distances = np.abs(small - np.median(small, axis=(0, 1))).max(axis=2)
     return bool(np.quantile(distances, 0.97) < BLANK_DIFFERENCE)
+
+
+def picture_box(frames: Sequence[Image.Image]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of the picture within any black bars that all `frames` have.
+
+    Bars come in pairs, so a dark side of the picture itself is kept.
+    """
+    size = frames[0].size
+    lit = np.any([np.asarray(f.resize(size).convert("L")) > BAR_LEVEL for f in frames], axis=0)
+    margins = []
+    for lines in (lit.mean(axis=0) > 0.02, lit.mean(axis=1) > 0.02):
+        margin = int(min(lines.argmax(), lines[::-1].argmax()))
+        edges = lit[:, margin + 1 :] if len(margins) == 0 else lit[margin + 1 :].T
+        # A bar ends in a straight edge. Something bright on a black ground does not.
+        is_bar = 0 < margin < 0.36 * len(lines) and edges[:, 0].mean() > 0.4
+        margins.append(margin if is_bar else 0)
+    return margins[0], margins[1], size[0] - margins[0], size[1] - margins[1]
 
 
 def shrink_frame(image: Image.Image) -> Image.Image:

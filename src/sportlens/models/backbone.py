@@ -8,65 +8,48 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from sportlens.arrays import Pixels
 from sportlens.errors import ModelError
-from sportlens.media.images import ImageSource, read_image
 from sportlens.models.hub import WEIGHTS, fetch
+from sportlens.models.preprocessing import Preprocessing
+from sportlens.models.settings import Settings
 from sportlens.storage import cache_get, cache_put, digest
 
 GRAPH_FILE = "model.onnx"
+SCENE_FOLDER = "scene"
 TEXT_TOWER_TYPES = ("siglip", "clip")
 _TEXT_TENSORS = ("text_model.", "text_projection.", "logit_scale", "logit_bias")
 
-Triple = tuple[float, float, float]
-
-
-class Settings(BaseModel):
-    """Stored or user-written settings. Unknown keys are refused."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-def first_problem(error: ValidationError) -> str:
-    """Such as `stages.0.steps.1.epochs: Field required`. A misspelt key goes before its effects."""
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    message = "no such key" if first["type"] == "extra_forbidden" else first["msg"]
-    return f"{'.'.join(map(str, first['loc']))}: {message}".removeprefix(": Value error, ")
-
-
-class Preprocessing(Settings):
-    """The whole frame is squashed to this size, never cropped: sport happens at the edges too."""
-
-    width: int = Field(gt=0, le=4096)
-    height: int = Field(gt=0, le=4096)
-    resample: Literal["bilinear", "bicubic"]
-    mean: Triple
-    std: Triple
-
-    def pixels(self, source: ImageSource) -> Pixels:
-        """Height x width x 3. The encoder applies `mean` and `std`."""
-        resample = Image.Resampling[self.resample.upper()]
-        return np.asarray(read_image(source, (self.width, self.height), resample))
+CHECKPOINT_SUFFIXES = (".pth", ".pt", ".safetensors")
+VIDEO_SWIN = Preprocessing(
+    width=224,
+    height=224,
+    resample="bilinear",
+    mean=(0.485, 0.456, 0.406),
+    std=(0.229, 0.224, 0.225),
+    frames=32,
+)
 
 
 class BackboneInfo(Settings):
     name: str
-    library: Literal["timm", "transformers"]
+    library: Literal["timm", "transformers", "torchvision"]
     licence: str
     digest: str = Field(pattern="^[0-9a-f]{64}$")
     """Of the image tower's tensors. It keys the caches, and admits to the fast path."""
     preprocessing: Preprocessing
+    scene: "BackboneInfo | None" = None
+    """For clips: a second backbone, which sees the whole frame where this one sees the athletes."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +58,7 @@ class Backbone:
     info: BackboneInfo
     temporary: TemporaryDirectory[str] | None = None
     """Keeps `folder` in being, for weights that are not saved yet."""
+    scene: "Backbone | None" = None
 
     @property
     def config(self) -> dict[str, Any]:
@@ -92,6 +76,13 @@ class Backbone:
         [(_, value)] = _tensors(self.folder, lambda name: name == "logit_scale")
         return float(np.exp(value.item()))
 
+    def with_preprocessing(self, **changes: Any) -> "Backbone":
+        preprocessing = self.info.preprocessing.model_copy(update=changes)
+        return replace(self, info=self.info.model_copy(update={"preprocessing": preprocessing}))
+
+    def with_scene(self, scene: "Backbone") -> "Backbone":
+        return replace(self, scene=scene, info=self.info.model_copy(update={"scene": scene.info}))
+
     def tensors(self) -> Iterator[tuple[str, Any]]:
         """The image tower's tensors, as NumPy arrays."""
         return _image_tensors(self.folder)
@@ -108,48 +99,60 @@ class Backbone:
         shutil.copymode(folder / "config.json", weights)  # safetensors makes its files private
         if (self.folder / GRAPH_FILE).exists():
             shutil.copyfile(self.folder / GRAPH_FILE, folder / GRAPH_FILE)
+        if self.scene:
+            self.scene.copy_to(folder / SCENE_FOLDER)
 
 
-def find_backbone(name: str, image_size: int | None = None, *, pretrained: bool = True) -> Backbone:
-    """Resolve a Hugging Face name, a timm name such as `resnet18`, or a local folder."""
-    temporary = None
-    if (Path(name) / "config.json").is_file():
-        folder, name = Path(name).resolve(), Path(name).resolve().name
-    elif "/" in name:
-        folder = fetch(name)
-    elif pretrained:
-        name = _timm_repository(name)
-        folder = fetch(name)
-    else:  # timm has the architecture, so there is nothing to download
-        temporary = TemporaryDirectory(prefix="sportlens-")
-        folder = Path(temporary.name)
-        described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
-        text = json.dumps({"architecture": name.split(".")[0], "pretrained_cfg": described})
-        (folder / "config.json").write_text(text, encoding="utf-8")
+def find_backbone(name: str, *, pretrained: bool = True) -> Backbone:
+    """Resolve a Hugging Face or timm name, a Video Swin, or a local folder or checkpoint."""
+    folder, name, temporary = _locate(name, pretrained)
     if pretrained and not any(folder.glob(WEIGHTS)):
         raise ModelError(f"{name}: it has no model.safetensors, and pickled weights are not loaded")
     config = _read_json(folder / "config.json")
-    is_timm = "pretrained_cfg" in config
-    if not is_timm and not (folder / "preprocessor_config.json").exists():
-        raise ModelError(f"{name}: not an image backbone: it has no preprocessor_config.json")
+    library: Literal["timm", "transformers", "torchvision"]
     try:
-        preprocessing = (
-            _timm_preprocessing(config["pretrained_cfg"])
-            if is_timm
-            else _transformers_preprocessing(_read_json(folder / "preprocessor_config.json"))
-        )
+        if "video_swin" in config:
+            library, preprocessing = "torchvision", VIDEO_SWIN
+        elif "pretrained_cfg" in config:
+            library, preprocessing = "timm", _timm_preprocessing(config["pretrained_cfg"])
+        elif (path := folder / "preprocessor_config.json").exists():
+            library, preprocessing = "transformers", _transformers_preprocessing(_read_json(path))
+        else:
+            raise ModelError(f"{name}: not an image backbone: it has no preprocessor_config.json")
     except (KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{name}: its preprocessing settings cannot be used: {error}") from error
-    if image_size:
-        preprocessing = preprocessing.model_copy(update={"width": image_size, "height": image_size})
     info = BackboneInfo(
         name=name,
-        library="timm" if is_timm else "transformers",
+        library=library,
         licence=_licence(folder) if pretrained else "none: trained from random weights",
         digest=weights_digest(folder),
         preprocessing=preprocessing,
     )
     return Backbone(folder, info, temporary)
+
+
+def _locate(name: str, pretrained: bool) -> tuple[Path, str, TemporaryDirectory[str] | None]:
+    """The folder, and the name to record, which is never a path on this machine."""
+    path = Path(name)
+    if (path / "config.json").is_file():
+        return path.resolve(), path.resolve().name, None
+    is_checkpoint = path.suffix.lower() in CHECKPOINT_SUFFIXES or path.is_file()
+    if is_checkpoint or name.lower().startswith("video-swin"):
+        from sportlens.models.swin_weights import parse_name, swin_folder
+        from sportlens.models.video_swin import SIZES, architecture
+
+        if pretrained or is_checkpoint:
+            return swin_folder(name), path.name, None
+        config = architecture(*SIZES[parse_name(name)[0]])
+    elif "/" in name or pretrained:
+        name = name if "/" in name else _timm_repository(name)
+        return fetch(name), name, None
+    else:  # timm has the architecture, so there is nothing to download
+        described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
+        config = {"architecture": name.split(".")[0], "pretrained_cfg": described}
+    temporary = TemporaryDirectory(prefix="sportlens-")
+    (Path(temporary.name) / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    return Path(temporary.name), name, temporary
 
 
 def weights_digest(folder: Path) -> str:

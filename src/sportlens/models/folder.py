@@ -1,6 +1,7 @@
 """The model folder. docs/formats.md describes it; released versions must open for ever."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,8 +13,9 @@ from safetensors.numpy import load, save
 
 from sportlens.errors import ModelError, OutputError
 from sportlens.media.files import entries
-from sportlens.models.backbone import GRAPH_FILE, Backbone, BackboneInfo, Settings, first_problem
+from sportlens.models.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.models.head import Head
+from sportlens.models.settings import Settings, first_problem
 from sportlens.storage import atomic, check_writable
 
 FORMAT = "sportlens-model"
@@ -22,6 +24,7 @@ FILES = frozenset(
     {"model.json", "head.safetensors", "backbone"}
     | {"backbone/config.json", "backbone/model.safetensors"}
 )
+SCENE_FILES = {name.replace("backbone", f"backbone/{SCENE_FOLDER}") for name in FILES}
 
 
 class Description(Settings):
@@ -37,6 +40,10 @@ class Description(Settings):
     calibration: dict[str, Any] = Field(default_factory=dict)
     """A record too: the temperature and the thresholds are folded into the head."""
 
+    @property
+    def noun(self) -> str:
+        return "clip" if self.backbone.preprocessing.takes_clips else "image"
+
 
 @dataclass(frozen=True)
 class ModelParts:
@@ -49,7 +56,8 @@ class ModelParts:
     @property
     def size_bytes(self) -> int:
         """Of the weights."""
-        return sum(tensor.nbytes for _, tensor in self.backbone.tensors()) + self.head.weight.nbytes
+        backbones = filter(None, (self.backbone, self.backbone.scene))
+        return sum(t.nbytes for b in backbones for _, t in b.tensors()) + self.head.weight.nbytes
 
 
 def fingerprint(file_digest: str) -> int:
@@ -65,7 +73,7 @@ def check_output(folder: Path, *, overwrite: bool) -> None:
         raise OutputError(f"{folder}: it exists and is not a sportlens model. Choose another name.")
     if not overwrite:
         raise OutputError(f"{folder}: a model is there. Pass --overwrite, or choose another name.")
-    known = {folder / name for name in FILES} | {folder / "backbone" / GRAPH_FILE}
+    known = {folder / name for name in FILES | SCENE_FILES} | {folder / "backbone" / GRAPH_FILE}
     if extra := [p for p in folder.rglob("*") if p not in known and not _is_litter(p)]:
         raise OutputError(f"{folder}: replacing it would delete {extra[0]}. Move that out first.")
 
@@ -83,7 +91,8 @@ def _is_model(folder: Path) -> bool:
 
 def write_model(parts: ModelParts, folder: Path, *, overwrite: bool) -> None:
     check_output(folder, overwrite=overwrite)
-    tensors = {k: np.ascontiguousarray(v, np.float32) for k, v in asdict(parts.head).items()}
+    fields = asdict(parts.head).items()
+    tensors = {k: np.ascontiguousarray(v, np.float32) for k, v in fields if v is not None}
     trained_on = np.array(sorted(parts.trained_on), np.int64)
     with atomic(folder) as draft:
         draft.mkdir()
@@ -96,8 +105,7 @@ def write_model(parts: ModelParts, folder: Path, *, overwrite: bool) -> None:
 def read_model(folder: Path) -> ModelParts:
     if not folder.is_dir():
         raise ModelError(f"{folder}: no such model folder")
-    if missing := [name for name in sorted(FILES, reverse=True) if not (folder / name).exists()]:
-        raise ModelError(f"{folder}: not a whole sportlens model: it has no {missing[0]}")
+    _check_whole(folder, FILES)
     description = _read_description(folder / "model.json")
     path = folder / "head.safetensors"
     try:
@@ -110,7 +118,15 @@ def read_model(folder: Path) -> ModelParts:
     if not len(description.classes) == len(description.training_counts) == len(head.weight):
         raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
     backbone = Backbone(folder.resolve() / "backbone", description.backbone)
+    if scene := description.backbone.scene:
+        _check_whole(folder, SCENE_FILES)
+        backbone = backbone.with_scene(Backbone(backbone.folder / SCENE_FOLDER, scene))
     return ModelParts(description, backbone, head, trained_on)
+
+
+def _check_whole(folder: Path, names: Iterable[str]) -> None:
+    if missing := [name for name in sorted(names, reverse=True) if not (folder / name).exists()]:
+        raise ModelError(f"{folder}: not a whole sportlens model: it has no {missing[0]}")
 
 
 def _read_description(path: Path) -> Description:

@@ -21,6 +21,8 @@ class Head:
     likeness_bias: Floats  # T x C, with the threshold taken off: zero or more passes
     rivals: Floats  # R x D, on the scale of `weight`
     unit_length: bool = True  # whether the features are first scaled to length one
+    hidden_weight: Floats | None = None  # a layer with ReLU that comes before all the maps
+    hidden_bias: Floats | None = None
 
     def logits(self, features: Floats) -> Floats:
         return self._apply(self.weight, features) + self.bias
@@ -39,6 +41,8 @@ class Head:
 
     def clearance(self, features: Floats) -> float:
         """How far one image's features are from changing its best class, or being unknown."""
+        if self.hidden_weight is not None:
+            return 0
         row = features[None]
         logits, likeness = self.logits(row)[0], self.likeness(row)[0]
         best, tests, nearest = logits.argmax(), np.arange(len(likeness)), likeness.argmax(axis=1)
@@ -55,5 +59,7 @@ class Head:
     def _apply(self, weight: Floats, features: Floats) -> Floats:
         # Not BLAS, whose result for a row depends on the batch, and whose idle threads spin.
         rows = unit(features) if self.unit_length else features
+        if self.hidden_weight is not None and self.hidden_bias is not None:
+            rows = (np.einsum("hd,nd->nh", self.hidden_weight, rows) + self.hidden_bias).clip(min=0)
         result: Floats = np.einsum("...d,nd->n...", weight, rows)
         return result

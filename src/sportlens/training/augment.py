@@ -39,7 +39,12 @@ def draw(settings: Augmentation, count: int, chance: np.random.Generator) -> Dra
 
 
 def augment(pixels: Tensor, choices: Draw) -> Tensor:
-    """Change N x 3 x H x W floats from 0 to 255. Beyond the border, edge pixels repeat."""
+    """Change N x 3 x H x W floats from 0 to 255. Beyond the border, edge pixels repeat.
+
+    Clips are N x T x 3 x H x W, and all frames of one are changed in the same way.
+    """
+    if pixels.ndim == 5:
+        return torch.stack([augment(frames, choices) for frames in pixels.unbind(1)], dim=1)
     warp = torch.tensor(
         _warps(choices, *pixels.shape[2:]), dtype=pixels.dtype, device=pixels.device
     )

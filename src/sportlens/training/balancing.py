@@ -38,6 +38,9 @@ def phases(balance: Balance, labels: Ints, class_count: int, seed: int) -> list[
             return [Phase(everything, ratios, zeros)]
         case "log-weight":
             return [Phase(everything, np.log(ratios) + 1, zeros)]
+        case "balanced-loss":  # 1 / n, scaled so that the classes that have examples average one
+            inverses = np.where(counts > 0, ratios, 0)
+            return [Phase(everything, len(members) * inverses / inverses.sum(), zeros)]
         case "logit-adjust":
             return [Phase(everything, ones, -np.log(ratios))]
         case "oversample":

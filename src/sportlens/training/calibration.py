@@ -13,6 +13,7 @@ from sportlens.training.linear import Linear
 # Classes count equally, but the images of a smaller class than this count no more than its do:
 # one odd photo among four must not set a threshold.
 STEADY_CLASS = 10
+WRONG_LABELS = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,31 @@ def fit_temperature(logits: Floats, labels: Ints) -> tuple[float, Floats]:
     return float(np.exp(best)), losses(best)
 
 
+def forgiving_loss(logits: Floats, labels: Ints, weights: Floats) -> float:
+    """The mean log loss if a few labels are wrong. One odd clip of eight cannot rule it."""
+    right = np.exp(log_softmax(logits)[np.arange(len(labels)), labels])
+    mixed = (1 - WRONG_LABELS) * right + WRONG_LABELS / logits.shape[1]
+    return float(np.average(-np.log(mixed), weights=weights))
+
+
+def rare_class_offsets(logits: Floats, labels: Ints, counts: Ints) -> Floats:
+    """What to add to the logits so that held-out samples of rare classes fare as well as others.
+
+    With far more features than samples, a head fits every sample whatever the balancing, and
+    still leans to the large classes. One factor on the log of the class sizes corrects that.
+    """
+    rarity, weights = np.log(counts.max() / counts), 1 / np.bincount(labels)[labels]
+    temperature = fit_temperature(logits, labels)[0]
+
+    def loss(factors: Floats) -> float:
+        moved = logits / temperature * np.exp(factors[0]) + factors[1] * rarity
+        return float(0.005 * factors @ factors) + forgiving_loss(moved, labels, weights)
+
+    log_scale, factor = optimize.minimize(loss, np.zeros(2)).x
+    offsets: Floats = temperature * factor / np.exp(log_scale) * rarity
+    return offsets
+
+
 @dataclass(frozen=True)
 class Calibration:
     temperature: float
@@ -90,8 +116,14 @@ class Calibration:
         return {"temperature": self.temperature, "thresholds": thresholds, "images": self.held_out}
 
 
-def calibrate(logits: Floats, likeness: Floats, labels: Ints) -> Calibration:
-    """From two or more held-out samples: their logits, and their best likeness in each test."""
+def calibrate(
+    logits: Floats, likeness: Floats, labels: Ints, *, skewed: bool = False
+) -> Calibration:
+    """From two or more held-out samples: their logits, and their best likeness in each test.
+
+    A fine-tuned network's values are `skewed`: positive, with a long tail upwards. There the bell
+    curve is fitted to their logarithms.
+    """
     weights, count = sample_weights(labels), len(labels)
 
     def quantile(values: Floats, share: float) -> float:
@@ -100,10 +132,13 @@ def calibrate(logits: Floats, likeness: Floats, labels: Ints) -> Calibration:
     thresholds = []
     for test, values in zip(TESTS, likeness.T, strict=True):
         median = quantile(values, 0.5)
-        deviation = 1.4826 * quantile(np.abs(values - median), 0.5)  # as for a bell curve
+        bell = np.log(values.clip(min=1e-6)) if skewed else values
+        middle = quantile(bell, 0.5)
+        deviation = 1.4826 * quantile(np.abs(bell - middle), 0.5)  # as for a bell curve
         reach = stats.t.isf(test.tail, count - 1) * (1 + 1 / count) ** 0.5
         lowest = quantile(values, test.quantile)
-        thresholds.append(min(lowest, median - reach * deviation, test.ceiling * median))
+        tail = middle - reach * deviation
+        thresholds.append(min(lowest, np.exp(tail) if skewed else tail, test.ceiling * median))
     return Calibration(fit_temperature(logits, labels)[0], np.array(thresholds), count)
 
 

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.dataset import Dataset, DataSource, holds_clips, read_samples, scan
 from sportlens.data.splits import hold_out
 from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
 from sportlens.evaluation.report import check_report
 from sportlens.media.files import entries, expand, file_digest
-from sportlens.models.backbone import find_backbone
 from sportlens.options import Balance, Precision
 from sportlens.parallel import launch_number
 from sportlens.progress import log
@@ -21,6 +20,7 @@ from sportlens.training.recipe import load_recipe
 from sportlens.training.train import fit, several
 
 PAPER_RECIPES = ("scratch-no-aug", "scratch", "one-stage", "two-stage")
+STROKE_PAPER_RECIPES = ("video-swin-plain", "video-swin-balanced", "video-swin")
 
 
 def compare(
@@ -34,7 +34,9 @@ def compare(
     seeds: int = 3,
     epochs: int | None = None,
     batch_size: int | None = None,
+    micro_batch: int | None = None,
     image_size: int | None = None,
+    frames: int | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> list[Row]:
@@ -44,33 +46,34 @@ def compare(
     if launch_number("WORLD_SIZE") > 1:
         raise UsageError("compare runs in one process; torchrun is for train")
     bridges, folder = several(bridge), Path(output)
-    recipes = [load_recipe(name) for name in several(recipe) or PAPER_RECIPES[: 3 + bool(bridges)]]
-    if bridges and not any(loaded.needs_bridge for loaded in recipes):
-        raise UsageError("none of these recipes takes --bridge; two-stage and distill do")
-    sizes = {"epochs": epochs, "batch_size": batch_size, "image_size": image_size}
+    name, samples = read_samples(data)
+    clips = holds_clips(samples)
+    usual = STROKE_PAPER_RECIPES if clips else PAPER_RECIPES[: 3 + bool(bridges)]
+    recipes = [load_recipe(each) for each in several(recipe) or usual]
+    if bridges and not any(loaded.takes_bridge for loaded in recipes):
+        raise UsageError("none of these recipes takes --bridge")
+    sizes = {"epochs": epochs, "batch_size": batch_size, "micro_batch": micro_batch}
+    sizes |= {"image_size": image_size, "frames": frames}
     choices = product(_or_default(backbone), _or_default(balance), recipes)
     varied = [r.with_options(backbone=net, balance=way, **sizes) for net, way, r in choices]
     grid = [
         [
-            Job(r, bridges if r.needs_bridge else [], seed, device, precision)
+            Job(r, bridges if r.takes_bridge else [], seed, device, precision)
             for seed in range(seeds)
         ]
         for r in {r.model_dump_json(): r for r in varied}.values()
     ]
     _check_folder(folder)
-    dataset = _with_test_split(scan(*read_samples(data)))
+    dataset = _with_test_split(scan(name, samples))
     # A wrong name stops the comparison now, and not hours into it.
-    weights = {
-        start: find_backbone(start[0], pretrained=start[1]).info.digest
-        for start in {(r.backbone, r.pretrained) for r in varied}
-    }
+    weights = {r.model_dump_json(): r.find_backbone(clips=clips).info.digest for r in varied}
     target, bridged = _data_key(dataset), _files_key(bridges)
 
     rows = []
     for number, jobs in enumerate(grid):
         chosen = jobs[0].recipe
-        row = Row(chosen.name, chosen.balance, chosen.backbone, [])
-        source = (target, weights[chosen.backbone, chosen.pretrained], chosen.model_dump_json())
+        row = Row(chosen.name, chosen.balance, chosen.backbone_name(clips=clips), [])
+        source = (target, weights[chosen.model_dump_json()], chosen.model_dump_json())
         for job in jobs:
             key = digest(*source, bridged if job.bridges else "", str(job.seed), precision)
             path = folder / "runs" / f"{key[:20]}.safetensors"
@@ -79,7 +82,7 @@ def compare(
             log.info("%s: %s, seed %d%s", place, row.title, job.seed, state)
             row.runs.append(read_run(path) if path.exists() else _run(dataset, job, path))
         rows.append(row)
-    write_comparison(rows, dataset.name, folder / "report.html")
+    write_comparison(rows, dataset.name, dataset.noun, folder / "report.html")
     return rows
 
 
@@ -96,12 +99,12 @@ def _check_folder(folder: Path) -> None:
 
 
 def _with_test_split(data: Dataset) -> Dataset:
-    """Validation images stop the training, so they cannot also rank the results."""
+    """Validation samples stop the training, so they cannot also rank the results."""
     if data.in_split("test").any():
         return data
     data = hold_out(data, "test", seed=0) if data.in_split("train").any() else data
     if not data.in_split("test").any():
-        raise DataError(f"{data.name}: it has no test split, and no image to spare for one")
+        raise DataError(f"{data.name}: it has no test split, and no {data.noun} to spare for one")
     return data
 
 

@@ -14,12 +14,12 @@ from sportlens.errors import TrainingError
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.inference.freeze import add_graph, as_backbone
-from sportlens.models.backbone import Backbone, find_backbone
+from sportlens.models.backbone import Backbone
 from sportlens.progress import progress
 from sportlens.storage import digest
 from sportlens.training.calibration import calibrate, uncalibrated, uncalibrated_head
 from sportlens.training.checkpoint import Checkpoint
-from sportlens.training.classifier import Classifier
+from sportlens.training.classifier import Classifier, layer_arrays
 from sportlens.training.job import Checked, Job, Trained
 from sportlens.training.linear import Linear
 from sportlens.training.plans import bridge_data, examples_of, labelled_plan, without_leaks
@@ -34,10 +34,10 @@ CALIBRATION_IMAGES = 100  # of each class's training images, for its mean featur
 def fine_tune(data: Dataset, job: Job) -> Trained:
     """`data` is the target. Its test split serves only to keep copies of it out of the bridges."""
     recipe = job.recipe
-    backbone = find_backbone(recipe.backbone, recipe.image_size, pretrained=recipe.pretrained)
+    backbone = recipe.find_backbone(clips=data.has_clips)
     with joined(job.device) as world, torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.seed)
-        classifier = Classifier(backbone, world.device, pretrained=recipe.pretrained)
+        classifier = Classifier(backbone, world.device, recipe)
         target = with_validation(data.where(~data.in_split("test")), job.seed)
         is_validation = target.in_split("val")
         held_out = concatenate([target.where(is_validation), data.where(~data.in_split("train"))])
@@ -54,7 +54,7 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
             try:
                 epochs = Trainer(classifier, plan, recipe, job.seed, world).run(checkpoint)
             except torch.OutOfMemoryError as error:
-                raise TrainingError("the device ran out of memory: lower --batch-size") from error
+                raise TrainingError("the device ran out of memory: lower --micro-batch") from error
             history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
 
         trained = _calibrated(classifier, backbone, target, recipe)
@@ -64,7 +64,7 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
 
 
 def _first_key(backbone: Backbone, job: Job) -> str:
-    shared = job.recipe.model_dump_json(include={"pretrained", "batch_size", "augmentation"})
+    shared = job.recipe.model_dump_json(exclude={"name", "backbone", "balance", "onnx", "stages"})
     info = backbone.info.model_dump_json(include={"digest", "preprocessing"})
     return digest("stage-1", info, json.dumps(backbone.config), shared, str(job.seed))
 
@@ -78,7 +78,7 @@ def _plans(
     plans: list[StagePlan] = []
     seen, history = list(target.digests), []
     for stage in recipe.stages[:-1]:
-        if stage.data == "pool":
+        if stage.data == "pool" and job.bridges:
             start = time.monotonic()
             pool = without_leaks(read_pool(job.bridges), held_out, job.notes)
             plans.append(_pool_plan(pool, target, last, stage, job, world))
@@ -86,7 +86,8 @@ def _plans(
             seen += pool.digests
             continue
         for source in job.bridges:
-            bridge = bridge_data(scan(*read_samples(source)), held_out, job.seed, job.notes)
+            found = scan(*read_samples(source), clips=target.has_clips)
+            bridge = bridge_data(found, held_out, job.seed, job.notes)
             plans.append(labelled_plan(f"bridge {len(plans) + 1}", bridge, stage, recipe))
             seen += bridge.digests
     return [*plans, last], seen, history
@@ -106,11 +107,11 @@ def _pool_plan(
     )
     taught = np.frombuffer(content, np.float32).reshape(len(pool), len(classes))
     scores = np.concatenate([taught, np.eye(len(classes), dtype=np.float32)[last.train.labels]])
-    paths = [sample.path for sample in pool.samples] + last.train.paths
+    sources = [*(sample.source for sample in pool.samples), *last.train.sources]
     return replace(
         last,
         name="pool",
-        train=Examples(paths, scores.argmax(axis=1), scores),
+        train=Examples(sources, scores.argmax(axis=1), scores),
         balance=stage.balance or job.recipe.balance,
         steps=stage.steps,
         content=digest(last.content, *pool.digests),
@@ -127,20 +128,27 @@ def _calibrated(
     features = _features(classifier, target.where(np.concatenate([own, validation])), recipe)
     own_features, features = features[: len(own)], features[len(own) :]
 
-    linear = Linear(*classifier.head_arrays())
-    head = uncalibrated_head(linear, own_features, labels[own], unit_length=False)
+    with torch.no_grad():
+        inputs = classifier.last_layer_inputs(torch.tensor(own_features, device=classifier.device))
+    # The scores ignore what all logits have in common, so training leaves that part to chance.
+    linear = Linear(*(part - part.mean(axis=0) for part in layer_arrays(classifier.head)))
+    head = uncalibrated_head(linear, inputs.cpu().numpy(), labels[own], unit_length=False)
+    head.likeness_bias[0] = linear.bias  # a network learns its examples by heart: none needs a lift
+    if classifier.hidden:
+        weight, bias = layer_arrays(classifier.hidden)
+        head = replace(head, hidden_weight=weight, hidden_bias=bias)
     if len(validation) >= 2:
         likeness = head.likeness(features).max(axis=2)
-        calibration = calibrate(head.logits(features), likeness, labels[validation])
-        basis, rows = "validation images", validation
+        calibration = calibrate(head.logits(features), likeness, labels[validation], skewed=True)
+        basis, rows = f"validation {target.noun}s", validation
     else:
         calibration = uncalibrated(head, own_features, has_prior=False)
-        basis, rows, features = "images that it was trained on", own, own_features
+        basis, rows, features = f"{target.noun}s that it was trained on", own, own_features
     head = calibration.apply(head)
     answers = Answers(labels[rows], head.scores(features), head.known(features))
     backbone = as_backbone(classifier.network, start)
     if recipe.onnx:
-        add_graph(backbone, [start.info.preprocessing.pixels(s.path) for s in target.samples[:8]])
+        add_graph(backbone, [start.info.preprocessing.pixels(s.source) for s in target.samples[:8]])
     return Trained(
         backbone,
         head,
@@ -153,7 +161,7 @@ def _calibrated(
 def _features(classifier: Classifier, data: Dataset, recipe: Recipe) -> Floats:
     parts = []
     with progress("Calibrating", len(data)) as advance:
-        for part in classifier.features([s.path for s in data.samples], recipe.batch_size):
+        for part in classifier.features([s.source for s in data.samples], recipe.pass_size):
             parts.append(part.cpu().numpy())
             advance(len(part))
     return np.concatenate(parts)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.data.duplicates import Distinct, sketch
+from sportlens.data.duplicates import Distinct
 from sportlens.data.folders import read_folders
 from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.data.sketches import sketch
 from sportlens.data.sports1m import read_sports1m
-from sportlens.errors import DataError, OutputError, UnreadableError, UsageError
+from sportlens.errors import DataError, UnreadableError, UsageError
 from sportlens.evaluation.evaluation import listed
 from sportlens.inference.model import Model, zero_shot
 from sportlens.media.files import find_media
@@ -21,7 +22,7 @@ from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
 from sportlens.options import Precision, Split
 from sportlens.progress import Advance, counted, log, progress
-from sportlens.storage import atomic, check_writable, digest
+from sportlens.storage import atomic, check_new_folder, digest
 
 LEAST_GAP_S = 0.2
 TURN = 32  # the most frames that a video gives before the next has its turn
@@ -69,14 +70,12 @@ def frames(
     if per_class < 1 or not 0 <= val_share < 1:
         raise UsageError("the quota must be at least 1, and the validation share from 0 to under 1")
     root, target = Path(videos), Path(output)
-    check_writable(target)
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise OutputError(f"{target}: it exists and is not empty. Choose another name.")
+    check_new_folder(target)
     if sports1m:
         names = Path(sports1m_names) if sports1m_names else None
         samples = read_sports1m(find_media(root), [Path(path) for path in sports1m], names)
     else:
-        samples = read_folders(root, "video")
+        samples = read_folders(root, "videos")
     classes = _by_class(root, samples, labels)
     judge = None if keep_non_sport else zero_shot(device=device, precision=precision)
 

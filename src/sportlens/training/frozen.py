@@ -2,13 +2,20 @@
 
 import time
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from sportlens.arrays import softmax, unit
 from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices
-from sportlens.data.splits import Fold, inseparable, stratified_folds, usable_validation
+from sportlens.data.splits import (
+    Fold,
+    inseparable,
+    stratified_folds,
+    usable_validation,
+    with_scenes,
+)
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.inference.encoders import Encoder
@@ -16,6 +23,7 @@ from sportlens.inference.features import cached_features
 from sportlens.models.text import name_features
 from sportlens.options import Balance
 from sportlens.progress import log
+from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
 from sportlens.training.selection import fit_head
 
@@ -25,20 +33,26 @@ def train_frozen(
 ) -> Trained:
     """Fit on the training samples. Validation samples, if any, are one more held-out fold."""
     backbone, start = encoder.backbone, time.monotonic()
-    names = name_features(backbone, classes) if backbone.has_text_tower else None
-    features = unit(cached_features(encoder, data))
+    views = getattr(encoder, "views", None)
+    names = name_features(backbone, classes) if backbone.has_text_tower and not views else None
+    features = cached_features(encoder, data) if views else unit(cached_features(encoder, data))
     labels, train = class_indices(data.samples, classes), data.in_split("train")
     groups = inseparable(data, labels)
 
     folds = []
-    for fold in stratified_folds(labels[train], groups[train], seed):
+    scenes = with_scenes(data.where(train), labels[train], groups[train])
+    for fold in stratified_folds(labels[train], scenes, seed):
         held_out = np.zeros_like(train)
         held_out[train] = fold.held_out
         folds.append(Fold(train & ~held_out, held_out))
     if (validation := usable_validation(data, groups)).any():
         folds.append(Fold(train, validation))
 
-    fitted = fit_head(features, labels, train, folds, names, balance, seed)
+    choices: dict[str, Any] = {"runtime": encoder.name}
+    if views:
+        fitted, choices["views"] = fit_blend(features, views, labels, train, folds, balance, seed)
+    else:
+        fitted = fit_head(features, labels, train, folds, names, balance, seed)
     if names is not None:
         used = (
             "help, and are used" if fitted.settings.name_prior else "do not help, and are not used"
@@ -47,11 +61,11 @@ def train_frozen(
 
     calibration, result = fitted.calibration, fitted.held_out
     if result:
-        basis, rows = "images held out in cross-validation", result.rows
+        basis, rows = f"{data.noun}s held out in cross-validation", result.rows
         scores = softmax(result.logits / calibration.temperature)
         known = np.asarray((result.likeness >= calibration.thresholds).all(axis=1))
     else:
-        basis, rows = "images that it was trained on", np.flatnonzero(train)
+        basis, rows = f"{data.noun}s that it was trained on", np.flatnonzero(train)
         scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
     checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
     return Trained(
@@ -60,7 +74,7 @@ def train_frozen(
         calibration,
         checked,
         counts=np.bincount(labels[train]).tolist(),
-        choices={"runtime": encoder.name, **asdict(fitted.settings)},
+        choices=choices | asdict(fitted.settings),
         history=[StageHistory("target", time.monotonic() - start)],
         seen=data.digests,
     )

@@ -33,8 +33,10 @@ class Job:
             raise UsageError(f"the seed must be between 0 and {MAX_SEED}")
         if self.recipe.needs_bridge and not self.bridges:
             raise UsageError(f"the {name} recipe needs --bridge DATA")
-        if self.bridges and not self.recipe.needs_bridge:
-            raise UsageError(f"the {name} recipe takes no --bridge; two-stage and distill do")
+        if self.bridges and not self.recipe.takes_bridge:
+            raise UsageError(
+                f"the {name} recipe takes no --bridge; two-stage, distill and video-swin do"
+            )
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Linear:
 def fit_linear(
     features: Floats, labels: Ints, names: Floats, settings: LinearSettings, phases: list[Phase]
 ) -> Linear:
-    """Fit on unit `features`. `names` has a row for each class, and each class has an example."""
+    """`names` has a row for each class, and each class has an example."""
     counts = np.bincount(labels)
     share = (1 / (len(counts) * counts[labels])).astype(np.float32)
     centre = share @ features

@@ -25,7 +25,7 @@ def labelled_plan(name: str, data: Dataset, stage: Stage, recipe: Recipe) -> Sta
 
 
 def examples_of(data: Dataset, classes: list[str]) -> Examples:
-    return Examples([s.path for s in data.samples], class_indices(data.samples, classes))
+    return Examples([s.source for s in data.samples], class_indices(data.samples, classes))
 
 
 def without_leaks(bridge: Dataset, held_out: Dataset, notes: list[str]) -> Dataset:
@@ -39,8 +39,8 @@ def without_leaks(bridge: Dataset, held_out: Dataset, notes: list[str]) -> Datas
     if leaks.any():
         note(
             notes,
-            f"Left out {counted(leaks.sum(), 'image')} of {bridge.name} for copying the target's "
-            f"validation or test images, such as {bridge.samples[leaks.argmax()].path}.",
+            f"Left out {counted(leaks.sum(), bridge.noun)} of {bridge.name} for copying the "
+            f"target's validation or test data, such as {bridge.samples[leaks.argmax()]}.",
         )
     return bridge.where(~leaks)
 
@@ -49,7 +49,7 @@ def bridge_data(bridge: Dataset, held_out: Dataset, seed: int, notes: list[str])
     data = without_leaks(bridge.where(~bridge.in_split("test")), held_out, notes)
     if len(class_names(s.label for s in data.samples if s.split == "train")) < 2:
         raise DataError(
-            f"{bridge.name}: a bridge needs training images of two classes, "
-            "other than copies of the target's validation and test images"
+            f"{bridge.name}: a bridge needs training {bridge.noun}s of two classes, "
+            f"other than copies of the target's validation and test {bridge.noun}s"
         )
     return with_validation(data, seed)

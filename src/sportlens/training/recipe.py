@@ -9,8 +9,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from sportlens.errors import UsageError
-from sportlens.models.backbone import Settings, first_problem
-from sportlens.options import DEFAULT_BACKBONE, Balance
+from sportlens.models.backbone import Backbone, find_backbone
+from sportlens.models.settings import Settings, first_problem
+from sportlens.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance
+
+ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
+IMAGE_NETWORK_FRAMES = 8
 
 
 class Augmentation(Settings):
@@ -22,9 +26,25 @@ class Augmentation(Settings):
     zoom: float = Field(default=0, ge=0, lt=1)
     flip_horizontal: bool = False
     flip_vertical: bool = False
+    flip_clips: bool = False
+    """Whether the flips apply to clips too. A mirror turns a forehand into a backhand."""
     colour: float = Field(default=0, ge=0, lt=1)
     copies_only: bool = False
     """Augment only the extra copies that oversampling adds."""
+
+
+class HeadShape(Settings):
+    hidden: int = Field(default=0, ge=0, le=8192)
+    """The width of a hidden layer. With none, the head is linear."""
+    dropout: float = Field(default=0, ge=0, lt=1)
+
+
+class BackgroundErasing(Settings):
+    """The loss is `alpha` times the feature loss plus `beta` times the cross-entropy."""
+
+    alpha: float = Field(default=0, ge=0)
+    beta: float = Field(default=1, gt=0)
+    most_share: float = Field(default=0.3, gt=0, le=1)
 
 
 class Step(Settings):
@@ -34,7 +54,11 @@ class Step(Settings):
     optimizer: Literal["sgd", "adamw"] = "sgd"
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=0, ge=0)
-    schedule: Literal["constant", "cosine"] = "constant"
+    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    plateau_patience: int = Field(default=1, ge=0)
+    monitor: Literal["loss", "top1"] = "loss"
+    """The validation figure that picks the best epoch, stops the step and finds a plateau."""
+    most_gradient: float | None = Field(default=None, gt=0)
     patience: int = Field(default=10, ge=1)
 
 
@@ -43,17 +67,27 @@ class Stage(Settings):
     """`bridge` runs once for each bridge. `pool` runs once on them all, labelled by a teacher."""
     balance: Balance | None = None
     """For a stage before the target. Left out, it is the one in the recipe's file."""
+    optional: bool = False
+    """Whether it is left out when no bridge is given."""
     steps: list[Step] = Field(min_length=1)
 
 
 class Recipe(Settings):
     format_version: Literal[1] = 1
     name: str
-    backbone: str = DEFAULT_BACKBONE
+    backbone: str | None = None
+    """Left out, it is the default for images or for clips."""
     pretrained: bool = True
     image_size: int | None = Field(default=None, ge=32, le=2048)
+    frames: int | None = Field(default=None, ge=1, le=256)
+    crop: float = Field(default=1, ge=0.25, le=1)
     balance: Balance = "logit-adjust"
     batch_size: int = Field(default=32, ge=1)
+    micro_batch: int | None = Field(default=None, ge=1)
+    """How many samples go through the network at once. Their gradients add up to a batch's."""
+    gradient_checkpointing: bool = False
+    head: HeadShape = HeadShape()
+    background_erasing: BackgroundErasing = BackgroundErasing()
     onnx: bool = False
     """Put a graph in the model folder, so that a CPU predicts without loading torch."""
     augmentation: Augmentation = Augmentation()
@@ -69,11 +103,46 @@ class Recipe(Settings):
             raise ValueError("the target's balance goes at the top of the file, not in its stage")
         if not kinds and (self.onnx or not self.pretrained):
             raise ValueError("onnx = true and pretrained = false need stages")
+        if not kinds and (self.head != HeadShape() or self.background_erasing.alpha):
+            raise ValueError("head and background_erasing need stages")
         return self
 
     @property
-    def needs_bridge(self) -> bool:
+    def pass_size(self) -> int:
+        return min(self.micro_batch or self.batch_size, self.batch_size)
+
+    @property
+    def takes_bridge(self) -> bool:
         return len(self.stages) > 1
+
+    @property
+    def needs_bridge(self) -> bool:
+        return not all(stage.optional for stage in self.stages[:-1])
+
+    def backbone_name(self, *, clips: bool) -> str:
+        return self.backbone or (DEFAULT_CLIP_BACKBONE if clips else DEFAULT_BACKBONE)
+
+    def find_backbone(self, *, clips: bool) -> Backbone:
+        """The backbone, set up for this recipe and this kind of data."""
+        name = self.backbone_name(clips=clips)
+        if clips and any(stage.data == "pool" for stage in self.stages):
+            raise UsageError(f"the {self.name} recipe learns from images, and the data has clips")
+        for_clips = self.frames or self.background_erasing.alpha
+        found = None if for_clips and not clips else find_backbone(name, pretrained=self.pretrained)
+        if not found or (found.info.preprocessing.frames and not clips):
+            problem = "takes clips, and the data has images"
+            raise UsageError(f"the {self.name} recipe, with these options, {problem}")
+        own = found.info.preprocessing
+        side, changes = self.image_size, dict[str, Any](crop=self.crop)
+        if clips and (self.stages or self.frames or own.frames):
+            changes["frames"] = self.frames or own.frames or IMAGE_NETWORK_FRAMES
+        elif clips:
+            changes["athletes"] = 1
+            found = found if self.backbone else found.with_scene(find_backbone(DEFAULT_BACKBONE))
+            side = side or (ATHLETE_SIDE if name == DEFAULT_CLIP_BACKBONE else own.width)
+        return found.with_preprocessing(
+            **changes, **({"width": side, "height": side} if side else {})
+        )
 
     def with_options(
         self,
@@ -82,14 +151,18 @@ class Recipe(Settings):
         balance: str | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
+        micro_batch: int | None = None,
         image_size: int | None = None,
+        frames: int | None = None,
     ) -> "Recipe":
         """The recipe with a user's options applied. `epochs` caps every step."""
         given = {
             "backbone": backbone,
             "balance": balance,
             "batch_size": batch_size,
+            "micro_batch": micro_batch,
             "image_size": image_size,
+            "frames": frames,
         }
         fields: dict[str, Any] = self.model_dump()
         fields |= {k: v for k, v in given.items() if v is not None}
@@ -110,7 +183,12 @@ def built_in_recipes() -> dict[str, Any]:
 
 def load_recipe(source: str | os.PathLike[str]) -> Recipe:
     """A built-in recipe by name, or a recipe file."""
-    name, built_in = os.fspath(source), built_in_recipes()
+    name = os.fspath(source)
+    return _validated({"name": Path(name).stem} | _fields(name), name)
+
+
+def _fields(name: str) -> dict[str, Any]:
+    built_in = built_in_recipes()
     path = built_in.get(name, Path(name))
     if not path.is_file():
         raise UsageError(f"{name}: not a recipe file, nor one of {', '.join(built_in)}")
@@ -118,7 +196,11 @@ def load_recipe(source: str | os.PathLike[str]) -> Recipe:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"{name}: not valid TOML: {error}") from error
-    return _validated({"name": Path(name).stem} | fields, name)
+    if (base := fields.pop("based_on", None)) is None:
+        return fields
+    if not isinstance(base, str) or base not in built_in:
+        raise UsageError(f"{name}: based_on must be one of {', '.join(built_in)}")
+    return _fields(base) | fields
 
 
 def _validated(fields: dict[str, Any], source: str) -> Recipe:

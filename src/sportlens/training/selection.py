@@ -1,6 +1,6 @@
 """Cross-validation: how strongly to regularise the head, and how far to trust the class names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -17,6 +17,7 @@ from sportlens.training.calibration import (
     Calibration,
     calibrate,
     fit_temperature,
+    rare_class_offsets,
     sample_weights,
     uncalibrated,
     uncalibrated_head,
@@ -52,15 +53,20 @@ def fit_head(
     names: Floats | None,
     balance: Balance = "logit-adjust",
     seed: int = 0,
+    *,
+    wide: bool = False,
 ) -> FittedHead:
-    """Choose the settings on `folds`, fit on the `train` rows of unit `features`, and calibrate."""
+    """Choose the settings on `folds`, fit on the `train` rows of `features`, and calibrate.
+
+    Features are of unit length, unless they are `wide`: a blend of a clip's views.
+    """
     priors = (0.0,) if names is None else (0.0, *NAME_PRIORS)
     texts = np.zeros((labels.max() + 1, features.shape[1]), np.float32) if names is None else names
 
     def fit(rows: Bools, settings: LinearSettings) -> Head:
         balancing = phases(balance, labels[rows], len(texts), seed)
         linear = fit_linear(features[rows], labels[rows], texts, settings, balancing)
-        return uncalibrated_head(linear, features[rows], labels[rows])
+        return uncalibrated_head(linear, features[rows], labels[rows], unit_length=not wide)
 
     def cross_validate(settings: LinearSettings) -> HeldOut:
         parts = [(fit(fold.fit, settings), features[fold.held_out]) for fold in folds]
@@ -84,9 +90,14 @@ def fit_head(
         with progress("Cross-validating", len(grid)) as advance:
             results = dict(zip(grid, map_threads(cross_validate, grid), strict=True))
         settings = _choose(results, labels)
-        held_out = results[settings]
-        calibration = calibrate(held_out.logits, held_out.likeness, labels[held_out.rows])
-        return FittedHead(calibration.apply(fit(train, settings)), settings, calibration, held_out)
+        held_out, head = results[settings], fit(train, settings)
+        truth = labels[held_out.rows]
+        if wide and balance == "logit-adjust":
+            offsets = rare_class_offsets(held_out.logits, truth, np.bincount(labels[train]))
+            held_out = replace(held_out, logits=held_out.logits + offsets)
+            head = replace(head, bias=head.bias + offsets)
+        calibration = calibrate(held_out.logits, held_out.likeness, truth)
+        return FittedHead(calibration.apply(head), settings, calibration, held_out)
 
 
 def _choose(results: dict[LinearSettings, HeldOut], labels: Ints) -> LinearSettings:

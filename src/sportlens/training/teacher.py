@@ -52,7 +52,7 @@ def read_pool(sources: Sequence[DataSource]) -> Dataset:
                     log.warning("Unreadable: %s", error)
                     broken.append(error)
             advance(1)
-    pool = scan("the unlabelled pool", [Sample(path, "") for path in images])
+    pool = scan("the unlabelled pool", [Sample(path, "") for path in images], clips=False)
     return replace(pool, unreadable=broken + pool.unreadable)
 
 

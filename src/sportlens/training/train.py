@@ -11,12 +11,12 @@ import numpy as np
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.samples import class_indices, class_names
 from sportlens.errors import DataError, OutputError
+from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.evaluation import Evaluation, listed, note
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
-from sportlens.models.backbone import find_backbone
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
 from sportlens.options import Balance, Precision
 from sportlens.parallel import launch_number
@@ -34,23 +34,24 @@ class TrainedModel(Model):
         self.history = trained.history
         """The time and the epochs of each stage."""
         self.tidy = trained.tidy
+        self.attributes: Attributes | None = None
         self._trained, self._data, self._notes = trained, data, job.notes
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """On the test split if the data has one, and otherwise on held-out images."""
-        notes, checked = self._notes, self._trained.checked
+        """On the test split if the data has one, and otherwise on held-out samples."""
+        notes, checked, data = self._notes, self._trained.checked, self._data
         if not self._trained.calibration.held_out:
-            note(notes, "Too few separate images to hold any out, so scores are not calibrated.")
-        if self._data.in_split("test").any():
-            return score_split(self, self._data, "test", notes)
-        tested = set(checked.answers.truth)
-        if untested := [name for index, name in enumerate(self.classes) if index not in tested]:
-            note(notes, f"Learnt but not measured, with no image to spare: {listed(untested)}.")
-        description = self.parts.description
-        return Evaluation.of(
-            checked.basis, description, checked.data, checked.answers, checked.features, notes
-        )
+            note(notes, f"Too few separate {data.noun}s to hold out, so scores are not calibrated.")
+        if data.in_split("test").any():
+            evaluation = score_split(self, data, "test", notes)
+        else:
+            tested = set(checked.answers.truth)
+            if untested := [name for row, name in enumerate(self.classes) if row not in tested]:
+                note(notes, f"Learnt but not measured, with none to spare: {listed(untested)}.")
+            about = (checked.basis, self.parts.description, checked.data)
+            evaluation = Evaluation.of(*about, checked.answers, checked.features, notes)
+        return evaluation.with_checks(data.where(~data.in_split("test")), self.attributes)
 
 
 def train(
@@ -63,10 +64,13 @@ def train(
     balance: Balance | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
+    micro_batch: int | None = None,
     image_size: int | None = None,
+    frames: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
     report: str | os.PathLike[str] | None = None,
+    attributes: AttributeSource = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> TrainedModel:
@@ -80,7 +84,9 @@ def train(
         balance=balance,
         epochs=epochs,
         batch_size=batch_size,
+        micro_batch=micro_batch,
         image_size=image_size,
+        frames=frames,
     )
     job = Job(chosen, several(bridge), seed, device, precision)
     if launch_number("RANK"):  # under torchrun, the first process does all the writing
@@ -93,7 +99,10 @@ def train(
     if report is not None:
         check_report(Path(report))
 
-    model = fit(scan(*read_samples(data)), job)
+    dataset = scan(*read_samples(data))
+    grouping = read_attributes(attributes, class_names(s.label for s in dataset.samples))
+    model = fit(dataset, job)
+    model.attributes = grouping if attributes else None
     if output is not None:
         model.save(output, overwrite=overwrite)
         log.info("Model: %s", output)
@@ -117,9 +126,9 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
 
         trained = fine_tune(data, job)
     else:
-        # Test images are set aside here, before anything is fitted or chosen.
+        # Test samples are set aside here, before anything is fitted or chosen.
         seen = data.where((class_indices(data.samples, classes) >= 0) & ~data.in_split("test"))
-        backbone = find_backbone(recipe.backbone, recipe.image_size)
+        backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.device, job.precision)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
     settings = recipe.model_dump(exclude={"backbone"})  # which may be a path on this machine
@@ -142,18 +151,20 @@ def _report_beside(output: Path) -> Path:
 
 
 def _classes(data: Dataset, notes: list[str]) -> list[str]:
-    """The classes that have training images."""
+    """The classes that have training samples."""
     samples = [sample for sample in data.samples if sample.split == "train"]
     classes = class_names(sample.label for sample in samples)
     if len(classes) < 2:
         found = f"only {classes[0]}" if classes else "none"
-        raise DataError(f"{data.name}: two classes need readable training images; found {found}")
+        raise DataError(
+            f"{data.name}: two classes need readable training {data.noun}s; found {found}"
+        )
     counts = np.bincount(class_indices(samples, classes)).tolist()
     log.info(
         "Training on %s in %d classes, from %d down to %d a class",
-        *(counted(len(samples), "image"), len(classes), max(counts), min(counts)),
+        *(counted(len(samples), data.noun), len(classes), max(counts), min(counts)),
     )
     outside = np.flatnonzero(class_indices(data.samples, classes) < 0)
     if untrained := class_names(data.samples[row].label for row in outside):
-        note(notes, f"Not learnt, for lack of training images: {listed(untrained)}.")
+        note(notes, f"Not learnt, for lack of training {data.noun}s: {listed(untrained)}.")
     return classes

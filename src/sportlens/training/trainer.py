@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from torch.nn import functional
 from sportlens.arrays import Floats, Ints
 from sportlens.errors import TrainingError
 from sportlens.evaluation.history import Epoch, best_epoch
+from sportlens.media.clips import Source
 from sportlens.options import Balance
 from sportlens.parallel import prefetched
 from sportlens.progress import Advance, log, progress
@@ -22,16 +22,17 @@ from sportlens.training.balancing import Phase, phases
 from sportlens.training.calibration import sample_weights
 from sportlens.training.checkpoint import Checkpoint, State, Tensors
 from sportlens.training.classifier import Classifier
+from sportlens.training.erasing import distracted, draw_share, feature_loss_sum
 from sportlens.training.recipe import Augmentation, Recipe, Step
+from sportlens.training.schedules import learning_rate
 from sportlens.training.world import World
 
 DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
-WARM_UP = 0.1  # of a cosine schedule
 
 
 @dataclass(frozen=True)
 class Examples:
-    paths: list[Path]
+    sources: list[Source]
     labels: Ints
     scores: Floats | None = None
     """A teacher's score for each class, learnt in place of `labels`."""
@@ -102,8 +103,8 @@ class Trainer:
         done = [epoch for epoch in position.epochs if epoch.step == number]
         while position.step == number:
             start = time.monotonic()
-            loss = self._train_epoch(number, len(done), optimizer, advance)
-            validation = self._validate()
+            loss = self._train_epoch(number, done, optimizer, advance)
+            validation = self._validate(step)
             done.append(Epoch(number, len(phase.rows), time.monotonic() - start, loss, *validation))
             position.epochs.append(done[-1])
             self._log(number, done)
@@ -139,33 +140,26 @@ class Trainer:
         return optimizer
 
     def _train_epoch(
-        self, number: int, epoch: int, optimizer: torch.optim.Optimizer, advance: Advance
+        self, number: int, done: list[Epoch], optimizer: torch.optim.Optimizer, advance: Advance
     ) -> float:
         classifier, world = self._classifier, self._world
-        step, phase = self._steps[number]
+        (step, phase), epoch = self._steps[number], len(done)
         order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
         chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
         torch.manual_seed(int(chance.integers(2**62)))
-        weights, offsets = (
-            torch.tensor(values, dtype=torch.float32, device=world.device)
-            for values in (phase.weights, phase.offsets)
-        )
         parameters = optimizer.param_groups[0]["params"]
         batches = _split(order, self._recipe.batch_size, world.size)
         total = 0.0
         for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
-            optimizer.param_groups[0]["lr"] = learning_rate(step, place)
-            # Batch norm must not learn in a frozen backbone, and cannot from a single image.
-            classifier.network.train(step.layers == "all" and len(pixels) > 1)
-            with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
-                logits = classifier(pixels)
-            loss = balanced_loss_sum(logits, targets, weights, offsets) / len(batches[index])
+            optimizer.param_groups[0]["lr"] = learning_rate(step, place, done)
             optimizer.zero_grad()
-            self._scaler.scale(loss).backward()
-            loss = loss.detach()
+            loss = self._backward(pixels, targets, number, len(batches[index]), chance)
             world.add_up([loss, *(p.grad for p in parameters if p.grad is not None)])
             self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
+            if step.most_gradient:
+                self._scaler.unscale_(optimizer)
+                torch.nn.utils.clip_grad_norm_(parameters, step.most_gradient)
             self._scaler.step(optimizer)
             self._scaler.update()
             total += float(loss) * len(batches[index])
@@ -175,19 +169,57 @@ class Trainer:
             world.add_up([buffer.div_(world.size) for buffer in statistics])
         return total / len(order)
 
+    def _backward(
+        self, pixels: Tensor, targets: Tensor, number: int, size: int, chance: np.random.Generator
+    ) -> Tensor:
+        """Add up the gradients of this process's share of a batch of `size`, part by part."""
+        classifier, erasing = self._classifier, self._recipe.background_erasing
+        step, phase = self._steps[number]
+        weights, offsets = (pixels.new_tensor(values) for values in (phase.weights, phase.offsets))
+        share = draw_share(erasing, chance) if erasing.alpha else 0
+        most, total = self._recipe.micro_batch or len(pixels), pixels.new_zeros(())
+        for part, truth in zip(pixels.split(most), targets.split(most), strict=True):
+            classifier.train()
+            classifier.network.train(step.layers == "all")
+            if len(part) == 1 and part.ndim == 4:  # batch norm cannot learn from a single image
+                for module in classifier.network.modules():
+                    module.training &= not hasattr(module, "running_mean")
+            with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
+                # Both passes drop the same layers, so that only the background differs.
+                seed = int(chance.integers(2**62)) if erasing.alpha else None
+                features = self._features(part, seed)
+                mixed = self._features(distracted(part, share, chance), seed) if seed else None
+                logits = classifier.logits(features)
+            loss = erasing.beta * balanced_loss_sum(logits, truth, weights, offsets)
+            if mixed is not None:
+                loss = loss + erasing.alpha * feature_loss_sum(features, mixed)
+            self._scaler.scale(loss / size).backward()
+            total += loss.detach() / size
+        return total
+
+    def _features(self, pixels: Tensor, seed: int | None) -> Tensor:
+        if seed is not None:
+            torch.manual_seed(seed)
+        features: Tensor = self._classifier.network(pixels)
+        return features
+
     def _batches(
         self, phase: Phase, batches: list[Ints], chance: np.random.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """This process's share of each batch, augmented. Memory holds two batches at a time."""
         examples, world, settings = self._plan.train, self._world, self._recipe.augmentation
+        if self._classifier.preprocessing.frames and not settings.flip_clips:
+            settings = settings.model_copy(
+                update={"flip_horizontal": False, "flip_vertical": False}
+            )
         targets = examples.labels if examples.scores is None else examples.scores
         changed = phase.is_copy | (not settings.copies_only and settings != Augmentation())
+        places = chance.spawn(1)[0].random((len(phase.rows), 2))  # of the crops
 
         def load(batch: Ints) -> tuple[Ints, Tensor]:
             share = batch[world.rank :: world.size]
-            return share, self._classifier.load_images(
-                [examples.paths[r] for r in phase.rows[share]]
-            )
+            sources = [examples.sources[row] for row in phase.rows[share]]
+            return share, self._classifier.load(sources, places[share].tolist())
 
         for share, images in prefetched(load, batches):
             pixels = images.to(world.device).float()
@@ -196,21 +228,23 @@ class Trainer:
             yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
 
     @torch.no_grad()
-    def _validate(self) -> tuple[float | None, float | None]:
-        """Loss and accuracy, with no class weights but with every class counting equally."""
+    def _validate(self, step: Step) -> tuple[float | None, float | None, float | None]:
+        """Loss and accuracy with every class counting equally, and if needed the plain accuracy."""
         examples, world, classifier = self._plan.validation, self._world, self._classifier
-        if not examples.paths:
-            return None, None
+        if not examples.sources:
+            return None, None, None
         share = slice(world.rank, None, world.size)
-        features = classifier.features(examples.paths[share], self._recipe.batch_size)
-        logits = torch.zeros(len(examples.paths), len(self._plan.classes), device=world.device)
-        if parts := [classifier.head(part) for part in features]:
+        features = classifier.features(examples.sources[share], self._recipe.pass_size)
+        logits = torch.zeros(len(examples.sources), len(self._plan.classes), device=world.device)
+        if parts := [classifier.logits(part) for part in features]:
             logits[share] = torch.cat(parts)
         world.add_up([logits])
         labels, weights = torch.from_numpy(examples.labels), sample_weights(examples.labels)
         losses = functional.cross_entropy(logits.cpu(), labels, reduction="none").numpy()
         self._check(weights @ losses, math.inf)
-        return float(weights @ losses), float(weights @ (logits.cpu().argmax(1) == labels).numpy())
+        right = (logits.cpu().argmax(1) == labels).numpy()
+        top1 = float(right.mean()) if step.monitor == "top1" else None
+        return float(weights @ losses), float(weights @ right), top1
 
     def _check(self, loss: float, limit: float) -> None:
         if not loss < limit:  # NaN fails this too
@@ -228,13 +262,6 @@ class Trainer:
         if epoch.validation_loss is not None:
             text += f", validation {epoch.validation_loss:.3f} ({epoch.validation_accuracy:.1%})"
         log.info("%s", text)
-
-
-def learning_rate(step: Step, place: float) -> float:
-    """At `place`, from 0 to 1, in the step."""
-    if step.schedule == "constant":
-        return step.learning_rate
-    return step.learning_rate * min(place / WARM_UP, (1 + math.cos(math.pi * place)) / 2)
 
 
 def _split(order: Ints, batch_size: int, processes: int) -> list[Ints]:

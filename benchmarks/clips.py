@@ -1,0 +1,125 @@
+"""The default recipe for clips, and the stroke paper's recipe reduced to fit two cores."""
+
+import csv
+import os
+import shutil
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import mean, median
+
+from common import evaluate, main, percent, python, show, show_rows, sportlens
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+from synthetic_clips import CLASSES, draw_clips
+
+# Each prints the seconds that each clip takes, decoding included, after the weights are loaded.
+PREDICTING = """
+import json, sys, time, sportlens
+from sportlens.inference.encoders import make_encoder
+from sportlens.inference.freeze import as_backbone
+from sportlens.models.networks import Network
+from sportlens.training.recipe import load_recipe
+
+model, *paths = sys.argv[1:]
+if model == "video-swin-b":  # random weights take as long as trained ones
+    recipe = load_recipe("video-swin").model_copy(update={"pretrained": False})
+    start = recipe.find_backbone(clips=True)
+    encoder = make_encoder(as_backbone(Network(start, pretrained=False), start), "cpu", "auto")
+    predict = lambda path: encoder.encode([encoder.prepare(path)])
+else:
+    predict = sportlens.load(model, device="cpu").predict
+for path in paths:
+    begin = time.perf_counter()
+    predict(path)
+    print(json.dumps(time.perf_counter() - begin))
+"""
+TRAINING = """
+import json, sys, sportlens
+options = {"recipe": sys.argv[2], "backbone": "video-swin-t:imagenet", "epochs": 1}
+[epoch] = sportlens.train(sys.argv[1], device="cpu", **options).history[0].epochs
+print(json.dumps(epoch.seconds / epoch.images))
+"""
+# The cheapest form of the recipe: no second pass for erasing, and nothing computed twice.
+CHEAPEST = 'based_on = "video-swin-plain"\ngradient_checkpointing = false\n'
+REDUCED = ("--backbone=video-swin-t:imagenet", "--frames=8", "--micro-batch=8")
+
+
+def fold_folder(data: Path, work: Path, fold: int) -> Path:
+    root = work / f"fold-{fold}"
+    shutil.rmtree(root, ignore_errors=True)
+    with (data / "clips/table-tennis-folds.csv").open() as file:
+        for row in csv.DictReader(file):
+            link = root / ("test" if int(row["fold"]) == fold else "train") / row["path"]
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(data / "clips/table-tennis" / row["path"])
+    return root
+
+
+def strokes(data: Path, work: Path) -> None:
+    """Each fold's model chooses its own views and settings, without that fold."""
+    right = defaultdict(list)
+    for fold in range(5):
+        root = fold_folder(data, work, fold)
+        [row] = sportlens("train", root, "-o", work / "fold-model", "--overwrite").rows
+        for index, (own, counts) in enumerate(zip(row["classes"], row["confusion"], strict=True)):
+            right[own["name"]] += [True] * counts[index] + [False] * (sum(counts) - counts[index])
+    score = mean(map(mean, right.values()))
+    show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}", "70, towards 80")
+
+
+def others(data: Path, work: Path) -> None:
+    [row] = sportlens("train", data / "clips/hockey-lt", "-o", work / "hockey", "--overwrite").rows
+    show("hockey-lt test, balanced accuracy", percent(row["balanced_accuracy"]), "90")
+    [row] = sportlens("train", data / "clips/cricket", "-o", work / "cricket", "--overwrite").rows
+    figure = "{balanced_accuracy:.1%} against {chance:.1%}; fires: {high}".format(
+        **row["scene_bias"]
+    )
+    show("cricket, from the background alone", figure, "fires")
+
+
+def order(data: Path, work: Path) -> None:
+    for split, count in (("train", 8), ("test", 10)):
+        draw_clips(work / "order" / split, dict.fromkeys(CLASSES, count))
+    sportlens("train", work / "order/train", "-o", work / "order-model", "--overwrite")
+    row = evaluate(work / "order-model", work / "order/test")
+    show("Drawn clips that differ only in time order", percent(row["balanced_accuracy"]), "95")
+
+
+def speed(data: Path, work: Path) -> None:
+    clips, model = data / "clips/table-tennis", work / "timed-model"
+    paths = sorted(clips.glob("*/*"))
+    os.environ["SPORTLENS_CACHE"] = str(work / "cold")
+    shutil.rmtree(work / "cold", ignore_errors=True)
+    own = sportlens("train", clips, "-o", model, "--overwrite", "--device=cpu").seconds
+    for index, path in enumerate(paths[::40]):  # one in each class, so that none is held out
+        (work / "few" / str(index)).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, work / "few" / str(index) / path.name)
+    (work / "cheapest.toml").write_text(CHEAPEST)
+    epoch = len(paths) * python("-c", TRAINING, work / "few", work / "cheapest.toml").rows[0]
+    figure = f"{own:.0f} s beside {epoch:.0f} s: {epoch / own:.1f}"
+    show("Training from a cold cache, beside an epoch of Video Swin-T", figure, "5")
+    slow = median(python("-c", PREDICTING, "video-swin-b", *paths[::40]).rows[1:])
+    quick = median(python("-c", PREDICTING, model, *paths[::10]).rows[1:])
+    figure = f"{quick:.2f} s beside {slow:.1f} s: {slow / quick:.1f}"
+    show("Predicting a clip, beside Video Swin-B", figure, "10")
+    os.environ["SPORTLENS_CACHE"] = str(work / "cache")
+
+
+def swin(data: Path, work: Path) -> None:
+    options = ("--recipe=video-swin", *REDUCED, "--image-size=112", "--epochs=4", "--overwrite")
+    [row] = sportlens("train", fold_folder(data, work, 1), "-o", work / "swin", *options).rows
+    show("Reduced video-swin on fold 1 of table-tennis", percent(row["balanced_accuracy"]))
+
+
+def three_runs(data: Path, work: Path) -> None:
+    counts = {"run right": 36, "fall": 18, "grow": 9}
+    draw_clips(work / "biased/train", counts, bias=0.8)
+    draw_clips(work / "biased/val", dict.fromkeys(counts, 5), bias=0.8)
+    draw_clips(work / "biased/test", dict.fromkeys(counts, 30))
+    options = (*REDUCED, "--image-size=56", "--epochs=6", "--seeds=2")
+    show_rows(sportlens("compare", work / "biased", "-o", work / "three-runs", *options).rows)
+
+
+if __name__ == "__main__":
+    main(__doc__, {f.__name__: f for f in (strokes, others, order, speed, swin, three_runs)})

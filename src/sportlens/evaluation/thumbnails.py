@@ -1,0 +1,41 @@
+"""Small pictures of samples, to put inside a page."""
+
+from io import BytesIO
+
+from PIL import Image
+
+from sportlens.data.samples import Sample
+from sportlens.errors import UnreadableError
+from sportlens.evaluation.plots import data_uri
+from sportlens.media.clips import open_clip
+from sportlens.media.images import read_image
+from sportlens.progress import log
+
+STRIP_FRAMES, STRIP_SIDE, STRIP_GAP = 5, 256, 4
+
+
+def thumbnail(sample: Sample, *, is_clip: bool) -> str:
+    """The `src` of an `<img>`: the image, or a film strip of the clip."""
+    try:
+        if is_clip:
+            image = _film_strip(sample)
+        else:
+            image = read_image(sample.path)
+            image.thumbnail((320, 240))
+    except UnreadableError as error:  # moved since it was scored; the figures still stand
+        log.warning("No thumbnail: %s", error)
+        return ""
+    image.info.clear()  # a photo's comments stay out of a page that gets passed around
+    output = BytesIO()
+    image.save(output, "JPEG", quality=80)
+    return data_uri("image/jpeg", output.getvalue())
+
+
+def _film_strip(sample: Sample) -> Image.Image:
+    with open_clip(sample.source, STRIP_SIDE) as clip:
+        frames = list(clip.frames(STRIP_FRAMES))
+    step = frames[0].width + STRIP_GAP
+    strip = Image.new("RGB", (step * len(frames) - STRIP_GAP, frames[0].height), "white")
+    for index, frame in enumerate(frames):
+        strip.paste(frame.resize(frames[0].size), (index * step, 0))
+    return strip

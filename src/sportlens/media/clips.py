@@ -1,0 +1,118 @@
+"""A clip: a whole video, a span of one, or frames in memory. It is sampled by time."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from sportlens.errors import UnreadableError
+from sportlens.media.images import ImageSource, looks_like_image, read_image
+from sportlens.media.video import SAME_TIME_S, Frame, open_video
+from sportlens.progress import log
+
+ARRAY_RATE = 25  # frames a second, for an array, which has no times
+OVERRUN_S = 0.5  # a span may end this far past its video: labels are often rounded up
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Part of a video file, in seconds from its first frame. With no end, it runs to the last."""
+
+    path: str | os.PathLike[str]
+    start_s: float = 0
+    end_s: float | None = None
+
+    def __str__(self) -> str:
+        end = "the end" if self.end_s is None else f"{self.end_s:g} s"
+        return f"{os.fspath(self.path)} ({self.start_s:g} s to {end})"
+
+
+Source = ImageSource | Span
+
+
+@dataclass(frozen=True)
+class Clip:
+    at: Callable[[float], Frame]
+    start_s: float
+    end_s: float
+
+    def frames(self, count: int) -> Iterator[Image.Image]:
+        """From the middles of `count` equal parts. A short clip repeats its frames."""
+        step_s = (self.end_s - self.start_s) / count
+        return (self.at(self.start_s + (index + 0.5) * step_s).image for index in range(count))
+
+    def pairs(self, count: int, most_gap_s: float) -> list[tuple[Frame, Frame]]:
+        """Evenly spread moments, each as a frame and a slightly later one, to show movement."""
+        step_s = (self.end_s - self.start_s) / (count + 0.5)
+        pairs: list[tuple[Frame, Frame]] = []
+        for index in range(count):
+            time_s = self.start_s + (index + 0.25) * step_s
+            if pairs and time_s + SAME_TIME_S < pairs[-1][1].time_s:  # few frames: none is new yet
+                pairs.append(pairs[-1])
+                continue
+            first = self.at(time_s)
+            later_s = max(time_s + min(step_s, most_gap_s), first.until_s)
+            if later_s < self.end_s - SAME_TIME_S:
+                pairs.append((first, self.at(later_s)))
+            else:
+                pairs.append(pairs[-1] if pairs else (first, first))
+        return pairs
+
+
+def source_path(source: Source) -> str | None:
+    path = source.path if isinstance(source, Span) else source
+    return os.fspath(path) if isinstance(path, str | os.PathLike) else None
+
+
+def is_video(source: Source) -> bool:
+    """By content. False for a damaged file."""
+    if isinstance(source, Span):
+        return True
+    if not isinstance(source, str | os.PathLike | bytes) or looks_like_image(source):
+        return False
+    try:
+        with open_video(source if isinstance(source, bytes) else Path(source)):
+            return True
+    except UnreadableError:
+        return False
+
+
+@contextmanager
+def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Iterator[Clip]:
+    """With `warn`, say so when the file holds clearly less than its header claims."""
+    name = str(source) if isinstance(source, Span) else source_path(source)
+    name = name or f"<{type(source).__name__}>"
+    if isinstance(source, np.ndarray) and source.ndim == 4 and len(source):
+        yield _in_memory(source, longest_side)
+        return
+    span = source if isinstance(source, Span) else Span("")
+    file = source.path if isinstance(source, Span) else source
+    if not isinstance(file, str | os.PathLike | bytes):
+        raise UnreadableError(name, "a clip is a path, a Span, bytes or a frames x H x W x 3 array")
+    if looks_like_image(file):
+        raise UnreadableError(name, "it is an image, where a clip is needed")
+    with open_video(file if isinstance(file, bytes) else Path(file), longest_side) as video:
+        length_s = video.duration_s
+        end_s = length_s if span.end_s is None else span.end_s
+        if not 0 <= span.start_s < min(end_s, length_s) or end_s > length_s + OVERRUN_S:
+            raise UnreadableError(name, f"not a span within the video's {length_s:.2f} s")
+        if warn and span.end_s is None and length_s < 0.9 * video.stated_s - OVERRUN_S:
+            log.warning("%s: it holds %.1f s of a stated %.1f s", name, length_s, video.stated_s)
+        yield Clip(video.at, span.start_s, min(end_s, length_s))
+
+
+def _in_memory(frames: NDArray[Any], longest_side: int) -> Clip:
+    def at(time_s: float) -> Frame:
+        index = min(math.floor((time_s + SAME_TIME_S) * ARRAY_RATE), len(frames) - 1)
+        image = read_image(frames[index])
+        image.thumbnail((longest_side, longest_side))
+        return Frame(index / ARRAY_RATE, image, (index + 1) / ARRAY_RATE)
+
+    return Clip(at, 0, len(frames) / ARRAY_RATE)

@@ -1,0 +1,22 @@
+"""Background erasing (Wang et al., 2021): a still frame is laid over the whole clip."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sportlens.training.recipe import BackgroundErasing
+
+
+def distracted(clips: Tensor, share: float, chance: np.random.Generator) -> Tensor:
+    """x'[j] = (1 - share) x[j] + share x[k], with one frame k drawn for each clip."""
+    chosen = chance.integers(clips.shape[1], size=len(clips)).tolist()
+    return torch.lerp(clips, clips[range(len(clips)), chosen][:, None], share)
+
+
+def draw_share(settings: BackgroundErasing, chance: np.random.Generator) -> float:
+    return float(chance.uniform(0, settings.most_share))
+
+
+def feature_loss_sum(plain: Tensor, mixed: Tensor) -> Tensor:
+    """The mean squared difference of each clip's features, summed over the clips."""
+    return (plain.float() - mixed.float()).square().mean(dim=1).sum()

@@ -1,0 +1,30 @@
+"""The learning rate. It follows from a step's finished epochs, so resuming needs no more."""
+
+import math
+from collections.abc import Sequence
+
+from sportlens.evaluation.history import Epoch
+from sportlens.training.recipe import Step
+
+WARM_UP = 0.1  # of a cosine schedule
+PLATEAU_FACTOR = 0.1
+
+
+def learning_rate(step: Step, place: float, done: Sequence[Epoch] = ()) -> float:
+    """At `place`, from 0 to 1, in the step, whose earlier epochs are `done`."""
+    if step.schedule == "cosine":
+        return step.learning_rate * min(place / WARM_UP, (1 + math.cos(math.pi * place)) / 2)
+    return step.learning_rate * PLATEAU_FACTOR ** _plateaus(step, done)
+
+
+def _plateaus(step: Step, done: Sequence[Epoch]) -> int:
+    """As PyTorch's `ReduceLROnPlateau` counts them."""
+    best, waited, count = -math.inf, 0, 0
+    for epoch in done if step.schedule == "plateau" else ():
+        if epoch.validation_loss is None:
+            break
+        value = -epoch.validation_loss if epoch.top1 is None else epoch.top1
+        best, waited = (value, 0) if value > best else (best, waited + 1)
+        if waited > step.plateau_patience:
+            waited, count = 0, count + 1
+    return count
