@@ -154,7 +154,7 @@ def picture_box(frames: Sequence[Image.Image]) -> tuple[int, int, int, int]:
     """
     size = frames[0].size
     lit = np.any([np.asarray(f.resize(size).convert("L")) > BAR_LEVEL for f in frames], axis=0)
-    margins = []
+    margins: list[int] = []
     for lines in (lit.mean(axis=0) > 0.02, lit.mean(axis=1) > 0.02):
         margin = int(min(lines.argmax(), lines[::-1].argmax()))
         edges = lit[:, margin + 1 :] if len(margins) == 0 else lit[margin + 1 :].T
