@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sportlens.inference.model import Model, Prediction, load, zero_shot
     from sportlens.inference.submission import mediaeval_submission
     from sportlens.media.clips import Span
+    from sportlens.monitor.watch import watch
     from sportlens.training.compare import compare
     from sportlens.training.frames import frames
     from sportlens.training.train import train
@@ -47,6 +48,7 @@ __all__ = [
     "load",
     "mediaeval_submission",
     "train",
+    "watch",
     "zero_shot",
 ]
 
@@ -63,6 +65,7 @@ _HOMES = {
     "load": "inference.model",
     "mediaeval_submission": "inference.submission",
     "train": "training.train",
+    "watch": "monitor.watch",
     "zero_shot": "inference.model",
 }
 

@@ -1,11 +1,16 @@
 """Option values shared by the library and the command. Imports nothing heavy."""
 
-from typing import Literal, get_args
+import os
+from collections.abc import Sequence
+from typing import Literal, TypeVar, get_args
 
 from sportlens.errors import UsageError
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 DEFAULT_CLIP_BACKBONE = "facebook/dinov2-small"
+DEFAULT_STORE = "sportlens-store"
+
+T = TypeVar("T")
 
 Balance = Literal[
     "none",
@@ -20,6 +25,11 @@ Balance = Literal[
 Split = Literal["train", "val", "test"]
 Precision = Literal["auto", "fp32"]
 """`auto` takes the fast path where it has been shown to agree with `fp32`."""
+
+
+def several(values: str | os.PathLike[str] | Sequence[T]) -> list[T | str]:
+    """One name or path may stand for a list of one."""
+    return [os.fspath(values)] if isinstance(values, str | os.PathLike) else list(values)
 
 
 def check_choice(option: str, value: str, choices: object) -> None:

@@ -14,6 +14,7 @@ from sportlens.cli.frames import frames
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
 from sportlens.cli.train import train
+from sportlens.cli.watch import watch
 from sportlens.errors import SportlensError, UsageError
 from sportlens.parallel import launch_number
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames):
+for command in (predict, train, evaluate, compare, frames, watch):
     app.command()(command)
 
 

@@ -5,13 +5,24 @@ from typing import Annotated, Literal
 
 import typer
 
-from sportlens.options import Precision
+import sportlens
+from sportlens.errors import UsageError
+from sportlens.options import DEFAULT_BACKBONE, Precision
 
 Format = Literal["table", "csv", "jsonl"]
 
 DataArgument = Annotated[
     Path,
     typer.Argument(metavar="DATA", help="Class folders, with or without train/val/test above."),
+]
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", "-m", help="A folder written by train.")
+]
+LabelsOption = Annotated[
+    str | None, typer.Option(help="With no model: choose among these, such as tennis,squash,padel.")
+]
+StoreOption = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder of events, screenshots and references.")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="The form of the results.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
@@ -35,3 +46,22 @@ AttributesOption = Annotated[
     typer.Option(help="A TOML file that groups the classes. [default: by their names' words]"),
 ]
 ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbone's own]")]
+
+
+def chosen_model(
+    model: Path | None,
+    labels: str | None,
+    device: str,
+    precision: Precision,
+    backbone: str | None = None,
+) -> "sportlens.Model":
+    if model and (labels is not None or backbone):
+        raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
+    if model:
+        return sportlens.load(model, device=device, precision=precision)
+    return sportlens.zero_shot(
+        None if labels is None else labels.split(","),
+        backbone=backbone or DEFAULT_BACKBONE,
+        device=device,
+        precision=precision,
+    )

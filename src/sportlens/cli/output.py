@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sportlens.urls import without_secrets
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -19,7 +21,7 @@ def printable(text: str) -> str:
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: while a progress bar shows, it stands in for standard error.
-        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+        print(printable(without_secrets(record.getMessage())), file=sys.stderr, flush=True)
 
 
 def write_json(row: dict[str, Any]) -> None:

@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sportlens
-from sportlens.cli.options import DeviceOption, Format, FormatOption, PrecisionOption
+from sportlens.cli.options import (
+    DeviceOption,
+    Format,
+    FormatOption,
+    LabelsOption,
+    ModelOption,
+    PrecisionOption,
+    chosen_model,
+)
 from sportlens.cli.output import printable, write_csv, write_json
 from sportlens.errors import UnreadableError, UsageError
-from sportlens.options import DEFAULT_BACKBONE
 
 if TYPE_CHECKING:
     from sportlens import Prediction
@@ -20,12 +27,8 @@ def predict(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Images, clips or folders.")
     ],
-    model: Annotated[
-        Path | None, typer.Option("--model", "-m", help="A folder written by train.")
-    ] = None,
-    labels: Annotated[
-        str | None, typer.Option(help="Choose among these names, such as tennis,squash,padel.")
-    ] = None,
+    model: ModelOption = None,
+    labels: LabelsOption = None,
     backbone: Annotated[
         str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
     ] = None,
@@ -43,12 +46,10 @@ def predict(
 
     With neither --model nor --labels, it chooses among the built-in sports.
     """
-    if model and (labels is not None or backbone):
-        raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
     if mediaeval:
         if not model or len(inputs) != 1:
             raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
-        predictor = sportlens.load(model, device=device, precision=precision)
+        predictor = chosen_model(model, labels, device, precision, backbone)
         predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
         write = _start(form, predictor.classes)
         for prediction in predictions:
@@ -62,15 +63,7 @@ def predict(
         log.error("%s", error)
     if not paths:
         raise typer.Exit(1)
-    if model:
-        predictor = sportlens.load(model, device=device, precision=precision)
-    else:
-        predictor = sportlens.zero_shot(
-            None if labels is None else labels.split(","),
-            backbone=backbone or DEFAULT_BACKBONE,
-            device=device,
-            precision=precision,
-        )
+    predictor = chosen_model(model, labels, device, precision, backbone)
     write = _start(form, predictor.classes)
     failed = len(errors)
     with progress("Predicting", len(paths)) as advance:

@@ -11,7 +11,7 @@ from sportlens.errors import DataError
 from sportlens.evaluation.attributes import AttributeSource, read_attributes
 from sportlens.evaluation.evaluation import Evaluation, note, score
 from sportlens.evaluation.report import check_report, write_report
-from sportlens.inference.model import Model, load
+from sportlens.inference.model import Model, as_model
 from sportlens.models.folder import fingerprint
 from sportlens.options import Split, check_choice
 from sportlens.progress import counted, log
@@ -33,7 +33,7 @@ def evaluate(
     """
     if report is not None:
         check_report(Path(report))
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     grouping = read_attributes(attributes, model.classes)
     name, samples = read_samples(data)
     present = {sample.split for sample in samples}

@@ -1,14 +1,12 @@
 """Small pictures of samples, to put inside a page."""
 
-from io import BytesIO
-
 from PIL import Image
 
 from sportlens.data.samples import Sample
 from sportlens.errors import UnreadableError
 from sportlens.evaluation.plots import data_uri
 from sportlens.media.clips import open_clip
-from sportlens.media.images import read_image
+from sportlens.media.images import read_image, to_jpeg
 from sportlens.progress import log
 
 STRIP_FRAMES, STRIP_SIDE, STRIP_GAP = 5, 256, 4
@@ -25,10 +23,7 @@ def thumbnail(sample: Sample, *, is_clip: bool) -> str:
     except UnreadableError as error:  # moved since it was scored; the figures still stand
         log.warning("No thumbnail: %s", error)
         return ""
-    image.info.clear()  # a photo's comments stay out of a page that gets passed around
-    output = BytesIO()
-    image.save(output, "JPEG", quality=80)
-    return data_uri("image/jpeg", output.getvalue())
+    return data_uri("image/jpeg", to_jpeg(image))
 
 
 def _film_strip(sample: Sample) -> Image.Image:

@@ -157,6 +157,11 @@ def load(
     return Model(read_model(Path(folder)), device, precision)
 
 
+def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
+    """The model itself, that in a folder, or with `None` the built-in sports."""
+    return model if isinstance(model, Model) else zero_shot() if model is None else load(model)
+
+
 def zero_shot(
     labels: Sequence[str] | None = None,
     *,

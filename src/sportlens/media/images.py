@@ -170,5 +170,11 @@ def shrink_frame(image: Image.Image) -> Image.Image:
     return image.resize((round(image.width * scale), round(image.height * scale)))
 
 
+def to_jpeg(image: Image.Image, quality: int = 80) -> bytes:
+    output = BytesIO()
+    image.save(output, "JPEG", quality=quality, comment=b"")  # a photo's comment stays out
+    return output.getvalue()
+
+
 def save_frame(image: Image.Image, path: Path) -> None:
     shrink_frame(image).save(path, "JPEG", quality=92)

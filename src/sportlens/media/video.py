@@ -38,20 +38,46 @@ class Frame:
         return f"{max(self.time_s, 0):09.3f}.jpg"
 
 
+def video_tracks(container: InputContainer) -> list[av.VideoStream]:
+    return [
+        stream
+        for stream in container.streams.video
+        if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
+    ]
+
+
+class Upright:
+    """Turns a track's frames into pictures as a player shows them."""
+
+    def __init__(self, track: av.VideoStream) -> None:
+        self._track, self._scaler = track, av.video.reformatter.VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame, longest_side: int | None) -> Image.Image:
+        stretch = float(self._track.sample_aspect_ratio or 1)
+        size = frame.width * (stretch if 0.2 <= stretch <= 5 else 1), frame.height
+        scale = min((longest_side or math.inf) / max(size), 1)
+        width, height = (max(round(side * scale), 1) for side in size)
+        scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
+        image = Image.fromarray(scaled.to_ndarray())
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return image
+        # `frame.rotation` alone would hide a mirror.
+        a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+        if a * d - b * c < 0:
+            image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
+        return image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True)
+
+
 class Video:
     def __init__(self, container: InputContainer, longest_side: int | None) -> None:
-        streams = [
-            stream
-            for stream in container.streams.video
-            if not stream.disposition & av.stream.Disposition.attached_pic
-        ]
-        if not streams or streams[0].codec_context is None:
+        if not (streams := video_tracks(container)):
             raise ValueError("it has no video track that can be decoded")
         self._container, self._stream = container, streams[0]
         self._stream.thread_type = "AUTO"
         self._stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._longest_side = longest_side
-        self._scaler = av.video.reformatter.VideoReformatter()
+        self._upright = Upright(self._stream)
         self._tick_s = float(self._stream.time_base or 0)
         self._start = self._stream.start_time or 0
         # These keep only the order of decoding, and FFmpeg's guess at the order of showing fails.
@@ -88,12 +114,18 @@ class Video:
         self._seek(0)
         return [*sorted(start for start, _ in self._packets()), self.duration_s]
 
-    def _packets(self) -> Iterator[tuple[float, float]]:
+    def key_times(self) -> list[float]:
+        """When the frames start that decode on their own. It reads the whole file."""
+        self._seek(0)
+        return sorted(start for start, _ in self._packets(only_keys=True))
+
+    def _packets(self, *, only_keys: bool = False) -> Iterator[tuple[float, float]]:
         """The start and the length of each frame from here on, without decoding."""
         usual_s = 1 / float(self._stream.guessed_rate or 25)
         for packet in self._container.demux(self._stream):
             ticks = packet.pts if self._has_times and packet.pts is not None else packet.dts
-            if ticks is not None and packet.size and not packet.is_discard:
+            is_wanted = packet.size and (packet.is_keyframe or not only_keys)
+            if ticks is not None and is_wanted and not packet.is_discard:
                 yield self._seconds(ticks), (packet.duration or 0) * self._tick_s or usual_s
 
     def _seconds(self, ticks: int) -> float:
@@ -127,7 +159,8 @@ class Video:
             self._shown, self._coming = self._coming, next(self._frames, None)
         if self._latest is None or self._latest.time_s != self._shown[0]:
             until_s = self._coming[0] if self._coming else math.inf
-            self._latest = Frame(self._shown[0], self._upright(self._shown[1]), until_s)
+            image = self._upright(self._shown[1], self._longest_side)
+            self._latest = Frame(self._shown[0], image, until_s)
         return self._latest
 
     def _go_to(self, time_s: float) -> Timed:
@@ -153,22 +186,6 @@ class Video:
                 ticks = waiting.pop(0) if waiting else frame.pts
                 if ticks is not None:
                     yield self._seconds(ticks), frame
-
-    def _upright(self, frame: av.VideoFrame) -> Image.Image:
-        stretch = float(self._stream.sample_aspect_ratio or 1)
-        size = frame.width * (stretch if 0.2 <= stretch <= 5 else 1), frame.height
-        scale = min((self._longest_side or math.inf) / max(size), 1)
-        width, height = (max(round(side * scale), 1) for side in size)
-        scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
-        image = Image.fromarray(scaled.to_ndarray())
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return image
-        # `frame.rotation` alone would hide a mirror.
-        a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
-        if a * d - b * c < 0:
-            image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
-        return image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True)
 
 
 @contextmanager

@@ -11,13 +11,13 @@ from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
 from sportlens.evaluation.report import check_report
 from sportlens.media.files import entries, expand, file_digest
-from sportlens.options import Balance, Precision
+from sportlens.options import Balance, Precision, several
 from sportlens.parallel import launch_number
 from sportlens.progress import log
 from sportlens.storage import check_writable, digest, remove_drafts
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
-from sportlens.training.train import fit, several
+from sportlens.training.train import fit
 
 PAPER_RECIPES = ("scratch-no-aug", "scratch", "one-stage", "two-stage")
 STROKE_PAPER_RECIPES = ("video-swin-plain", "video-swin-balanced", "video-swin")

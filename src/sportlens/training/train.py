@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,14 +17,12 @@ from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
-from sportlens.options import Balance, Precision
+from sportlens.options import Balance, Precision, several
 from sportlens.parallel import launch_number
 from sportlens.progress import counted, log
 from sportlens.training.frozen import train_frozen
 from sportlens.training.job import Job, Trained
 from sportlens.training.recipe import load_recipe
-
-T = TypeVar("T")
 
 
 class TrainedModel(Model):
@@ -110,11 +107,6 @@ def train(
         write_report(model.evaluation, Path(report), model.history)
     model.tidy()
     return model
-
-
-def several(values: str | os.PathLike[str] | Sequence[T]) -> list[T | str]:
-    """One name or path may stand for a list of one."""
-    return [os.fspath(values)] if isinstance(values, str | os.PathLike) else list(values)
 
 
 def fit(data: Dataset, job: Job) -> TrainedModel:

@@ -1,0 +1,82 @@
+"""`sportlens watch`."""
+
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import sportlens
+from sportlens.cli.options import (
+    DeviceOption,
+    FormatOption,
+    LabelsOption,
+    ModelOption,
+    PrecisionOption,
+    StoreOption,
+    chosen_model,
+)
+from sportlens.cli.output import printable, write_csv, write_json
+from sportlens.options import DEFAULT_STORE
+
+COLUMNS = ["id", "time", "event", "stream", "label", "score", "reason", "reference", "delay_s"]
+
+
+def _seconds(text: str) -> Any:
+    return typer.Option(metavar="SECONDS", help=text)
+
+
+def watch(
+    streams: Annotated[
+        list[str],
+        typer.Argument(metavar="URL...|FILE.toml", help="Streams, cameras, or a file of them."),
+    ],
+    model: ModelOption = None,
+    labels: LabelsOption = None,
+    store: StoreOption = Path(DEFAULT_STORE),
+    interval: Annotated[float | None, _seconds("Between screenshots. [default: 5]")] = None,
+    connect_timeout: Annotated[float | None, _seconds("For opening. [default: 20]")] = None,
+    stall_timeout: Annotated[float | None, _seconds("With no video. [default: 15]")] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="It gets each event, at least once.")
+    ] = None,
+    keep_days: Annotated[float | None, typer.Option(help="Of screenshots. [default: 30]")] = None,
+    keep_mb: Annotated[float | None, typer.Option(help="Of screenshots. [default: 2000]")] = None,
+    duration: Annotated[float | None, _seconds("Stop after this long. [default: never]")] = None,
+    form: FormatOption = "table",
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Follow live streams, and report changes of label, outages and copies."""
+    events = sportlens.watch(
+        streams,
+        chosen_model(model, labels, device, precision),
+        store=store,
+        interval=interval,
+        connect_timeout=connect_timeout,
+        stall_timeout=stall_timeout,
+        webhook=webhook,
+        keep_days=keep_days,
+        keep_mb=keep_mb,
+        duration=duration,
+    )
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if form == "csv":
+        write_csv(COLUMNS)
+    with closing(events):
+        for event in events:
+            if form == "jsonl":
+                write_json(event)
+            elif form == "csv":
+                write_csv(map(event.get, COLUMNS))
+            else:
+                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_news(event)}"
+                print(printable(line.rstrip()), flush=True)
+
+
+def _news(event: dict[str, Any]) -> str:
+    if event["event"] == "label":
+        return f"{event['label']} ({event['score']:.2f})" if event["label"] else "unknown"
+    return str(event.get("reason", ""))

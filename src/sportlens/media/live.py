@@ -1,0 +1,121 @@
+"""Pictures from an open stream. Every packet is read, and few are decoded."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+from av.container import InputContainer
+from PIL import Image
+
+from sportlens.media.streams import StreamError
+from sportlens.media.video import MAX_FRAME_PIXELS, Upright, video_tracks
+
+LONGEST_SIDE = 1280
+KEY_WAIT_S = 2.5  # for a key frame, before decoding all the frames since the last one
+MOST_HELD_BYTES = 64 * 2**20
+JUMP_S = 20  # a stream's own clock is followed until it is this far from ours
+
+
+@dataclass(frozen=True)
+class LiveFrame:
+    clock_s: float
+    """Unix time by the stream's time stamps, and so free of the network's jitter."""
+    image: Image.Image
+
+
+class LiveVideo:
+    def __init__(self, container: InputContainer, stall_s: float) -> None:
+        if not (tracks := video_tracks(container)):
+            raise StreamError("it has no video track")
+        # Of an HLS playlist's variants, the smallest that has 720 lines, or else the largest.
+        self._track = min(tracks, key=lambda t: (t.height < 720, abs(t.height - 720)))
+        for other in container.streams:
+            if other is not self._track:
+                other.discard = av.stream.Discard.all
+        self._decoder = self._track.codec_context
+        self._decoder.thread_count = 1
+        self._decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._container, self._stall_s = container, stall_s
+        self._upright = Upright(self._track)
+        self._is_recording = bool(container.duration and container.duration > 0)
+        self._origin_s: float | None = None
+        self._held: list[av.Packet[av.VideoStream]] = []  # from the last key frame on
+        self._fed = 0  # how many of them the decoder has had
+
+    def screenshots(self, interval_s: float) -> Iterator[LiveFrame | None]:
+        """One at once, and then one in each interval. `None` for a packet that gives none."""
+        due = pictured = time.monotonic()
+        held_bytes, patience_s = 0, min(KEY_WAIT_S, interval_s / 2)
+        for packet in self._packets():
+            if packet.is_keyframe or held_bytes > MOST_HELD_BYTES:
+                self._held, self._fed, held_bytes = [], 0, 0
+            if packet.is_keyframe or self._held:
+                self._held.append(packet)
+                held_bytes += packet.size
+            now, frame = time.monotonic(), None
+            if self._held and now >= due + (0 if packet.is_keyframe else patience_s):
+                frame = self._latest()
+            elif packet.has_sidedata("new_extradata"):  # a new resolution, which is said only once
+                self._decode(packet)
+            if frame:
+                due, pictured = max(due + interval_s, now + interval_s / 2), now
+            elif now > pictured + interval_s + 2 * self._stall_s:
+                raise StreamError("none of its frames can be decoded")
+            yield frame and self._picture(frame, LONGEST_SIDE)
+
+    def every_frame(self, gap_s: float) -> Iterator[LiveFrame | None]:
+        """The first frame after each multiple of `gap_s`. It has to decode them all."""
+        tick, pictured, has_key = -1, time.monotonic(), False
+        for packet in self._packets():
+            has_key = has_key or packet.is_keyframe
+            for frame in self._decode(packet) if has_key else ():
+                pictured = time.monotonic()
+                if tick != (tick := int(self._clock_s(frame.pts) // gap_s)):
+                    yield self._picture(frame, LONGEST_SIDE)
+            if time.monotonic() > pictured + 2 * self._stall_s:
+                raise StreamError("none of its frames can be decoded")
+            yield None
+
+    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+        seen = time.monotonic()
+        for packet in self._container.demux():
+            if packet.stream is self._track and packet.size:
+                ahead_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
+                if self._is_recording:  # it would be read in no time, so it is played instead
+                    time.sleep(max(ahead_s - time.time(), 0))
+                seen = time.monotonic()
+                yield packet  # type: ignore[misc]
+            elif time.monotonic() > seen + self._stall_s:
+                raise StreamError("it sends no video")
+        raise StreamError("it ended")
+
+    def _clock_s(self, ticks: int | None) -> float:
+        now = time.time()
+        if ticks is None:
+            return now
+        own_s = ticks * float(self._track.time_base or 0)
+        if self._origin_s is None or abs(self._origin_s + own_s - now) > JUMP_S:
+            self._origin_s = now - own_s
+        return self._origin_s + own_s
+
+    def _latest(self) -> av.VideoFrame | None:
+        latest = None
+        if not self._fed:
+            self._decoder.flush_buffers()
+        for packet in self._held[self._fed :]:
+            latest = next(reversed(self._decode(packet)), latest)
+        self._fed = len(self._held)
+        if latest is None and self._fed == 1:  # the decoder holds a key frame back for reordering
+            latest, self._fed = next(reversed(self._decode(None)), None), 0
+            self._decoder.flush_buffers()
+        return latest
+
+    def _decode(self, packet: "av.Packet[av.VideoStream] | None") -> list[av.VideoFrame]:
+        try:
+            return [frame for frame in self._decoder.decode(packet) if not frame.is_corrupt]
+        except av.InvalidDataError:  # a damaged packet is no outage
+            return []
+
+    def _picture(self, frame: av.VideoFrame, longest_side: int) -> LiveFrame:
+        return LiveFrame(self._clock_s(frame.pts), self._upright(frame, longest_side))

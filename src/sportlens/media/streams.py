@@ -1,0 +1,132 @@
+"""Opening a live stream or a camera. Errors never quote the URL."""
+
+import re
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import av
+import certifi
+from av.container import InputContainer
+
+from sportlens.errors import UsageError
+from sportlens.media.video import CONTAINERS
+from sportlens.urls import redacted, scheme_of
+
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")
+# Without `file`, nothing that a server sends can make FFmpeg open a local one.
+PROTOCOLS = "http,https,httpproxy,tcp,tls,udp,rtp,rtmp,rtmps,crypto,data"
+NETWORK_OPTIONS = {
+    "protocol_whitelist": PROTOCOLS,
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",
+    "live_start_index": "-1",
+    "tls_verify": "1",
+    "ca_file": certifi.where(),
+}
+QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
+_CAMERA = re.compile(r"camera:(.+)|(/dev/(?:video|v4l/).+)")
+
+
+class StreamError(Exception):
+    """Why a stream is down, in words that are safe to show."""
+
+
+def check_source(url: str) -> None:
+    """Refuse now what no reconnecting could put right."""
+    scheme = scheme_of(url)
+    if re.search(r"[\x00-\x1f]", url):
+        raise UsageError(f"{redacted(url)}: the address holds a control character")
+    if scheme == "srt" and not shutil.which("ffmpeg"):
+        raise UsageError(f"{redacted(url)}: SRT needs the ffmpeg program. Install it first.")
+    if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not Path(url).is_file():
+        raise UsageError(
+            f"{redacted(url)}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
+        )
+
+
+@contextmanager
+def open_stream(url: str, connect_s: float, stall_s: float) -> Iterator[InputContainer]:
+    """Any failure, also later in the block, becomes a `StreamError`."""
+    scheme, form = scheme_of(url), None
+    with ExitStack() as stack:
+        source: Any
+        if camera := _CAMERA.fullmatch(url):
+            source, form, options = _camera(camera[1] or camera[2])
+        elif scheme == "srt":
+            source, form, options = stack.enter_context(_Relay(url, connect_s, stall_s)), "nut", {}
+        elif scheme in SCHEMES:
+            source, options = scheme + url[len(scheme) :], NETWORK_OPTIONS
+        else:
+            source = f"file:{url}"
+            options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+        try:
+            with av.open(
+                source,
+                "r",
+                format=form,
+                container_options=options | QUICK_START,
+                timeout=(connect_s, stall_s),
+                metadata_errors="replace",
+            ) as container:
+                yield container
+        except av.ExitError:
+            raise StreamError("it sends nothing") from None
+        except (av.FFmpegError, OSError, ValueError) as error:
+            cause = "no video arrives" if scheme == "srt" else getattr(error, "strerror", None)
+            raise StreamError(cause or "it cannot be opened") from None
+
+
+def _camera(name: str) -> tuple[str, str, dict[str, str]]:
+    if sys.platform == "darwin":
+        return name, "avfoundation", {"framerate": "30"}
+    if sys.platform == "win32":
+        return f"video={name}", "dshow", {}
+    return f"/dev/video{name}" if name.isdecimal() else name, "video4linux2", {}
+
+
+class _Relay:
+    """PyAV's FFmpeg is built without SRT, so the ffmpeg program passes the packets on."""
+
+    def __init__(self, url: str, connect_s: float, stall_s: float) -> None:
+        command = "ffmpeg -v quiet -protocol_whitelist pipe,fd,srt -f concat -safe 0 -i pipe:0"
+        output = "-map 0:v:0 -c copy -flush_packets 1 -write_index 0 -f nut pipe:1"
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            f"{command} {output}".split(),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+        )
+        self._stall_s, self._deadline = stall_s, time.monotonic() + connect_s
+        # On standard input, the passphrase stays out of the list of processes.
+        quoted = ("srt" + url[3:]).replace("'", r"'\''")
+        assert self._process.stdin
+        with suppress(BrokenPipeError), self._process.stdin as script:
+            script.write(f"file '{quoted}'\noption analyzeduration 500000\n".encode())
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def read(self, size: int) -> bytes:
+        assert self._process.stdout
+        data: bytes = self._process.stdout.read(size)
+        self._deadline = time.monotonic() + self._stall_s
+        return data
+
+    def _watch(self) -> None:
+        while self._process.poll() is None and time.monotonic() < self._deadline:
+            time.sleep(0.25)
+        self._process.kill()
+
+    def __enter__(self) -> "_Relay":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._process:
+            self._process.kill()

@@ -1,0 +1,1 @@
+"""Live streams: following them, identifying their content, the store, and the server."""

@@ -1,0 +1,69 @@
+"""Following a set of streams, and classifying their screenshots in batches."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from PIL import Image
+
+from sportlens.errors import UsageError
+from sportlens.inference.model import Model
+from sportlens.media.images import to_jpeg
+from sportlens.monitor.follower import Follower, Health, Inbox, Trace
+from sportlens.monitor.settings import Stream
+from sportlens.parallel import map_threads, thread_count
+
+STOP_WAIT_S = 1.0
+
+
+@dataclass(frozen=True)
+class Screenshot:
+    stream: str
+    time: float
+    clock_s: float
+    jpeg: bytes
+    label: str | None
+    best: str
+    score: float
+    dropped: int
+
+
+Observation = Health | Trace | Screenshot
+
+
+class Observer:
+    def __init__(self, model: Model) -> None:
+        if model.takes_clips:
+            raise UsageError("watch classifies screenshots, so it needs a model of images")
+        model.predict(Image.new("RGB", (64, 64)))  # the weights load before any stream waits
+        self._model, self._inbox = model, Inbox()
+        self._followers: list[Follower] = []
+
+    def follow(self, streams: Iterable[Stream]) -> None:
+        for stream in streams:
+            self._followers.append(Follower(stream, self._inbox))
+            self._followers[-1].start()
+
+    def poll(self, wait_s: float) -> list[Observation]:
+        """What has happened since the last call. Small batches keep the screenshots fresh."""
+        for follower in self._followers:
+            follower.check()
+        news, shots = self._inbox.take(4 * thread_count(), wait_s)
+        images = [shot.frame.image for shot in shots]
+        answers = zip(shots, map_threads(to_jpeg, images), self._model.predict(images), strict=True)
+        return [
+            *news,
+            *(
+                Screenshot(
+                    s.stream, s.time, s.frame.clock_s, jpeg, p.label, p.best, p.score, s.dropped
+                )
+                for s, jpeg, p in answers
+            ),
+        ]
+
+    def close(self) -> None:
+        for follower in self._followers:
+            follower.stopped.set()
+        deadline = time.monotonic() + STOP_WAIT_S
+        for follower in self._followers:
+            follower.join(max(deadline - time.monotonic(), 0))

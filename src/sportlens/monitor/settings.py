@@ -1,0 +1,114 @@
+"""What to watch, and how. It comes from options, or from a TOML file."""
+
+import os
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from sportlens.errors import UsageError
+from sportlens.media.streams import check_source
+from sportlens.models.settings import Settings, first_problem
+from sportlens.urls import redacted, scheme_of, without_secrets
+
+MAX_STREAMS = 20_000
+MAX_TOML_BYTES = 16 * 2**20
+
+
+class Timing(Settings):
+    interval: float = Field(default=5, ge=0.1, le=86_400)
+    connect_timeout: float = Field(default=20, ge=0.1, le=3600)
+    stall_timeout: float = Field(default=15, ge=0.1, le=3600)
+
+
+class Stream(Timing):
+    url: str = Field(min_length=1, max_length=8192, repr=False)
+    name: str = Field(default="", max_length=200)
+    reference: bool = False
+
+
+class Plan(Timing):
+    webhook: str | None = Field(default=None, repr=False)
+    keep_days: float = Field(default=30, gt=0)
+    keep_mb: float = Field(default=2000, gt=0)
+    streams: list[Stream] = Field(default_factory=list, max_length=MAX_STREAMS)
+
+
+def read_plan(
+    sources: Sequence[str | os.PathLike[str]],
+    references: Sequence[str | os.PathLike[str]],
+    options: Mapping[str, Any],
+) -> Plan:
+    """Options that are not `None` override a file's top level, and a stream's own keys win."""
+    given = {key: value for key, value in options.items() if value is not None}
+    top: dict[str, Any] = {}
+    streams = [_checked({"url": os.fspath(r).strip(), "reference": True}) for r in references]
+    for source in (os.fspath(source).strip() for source in sources):
+        if source.lower().endswith(".toml") and not scheme_of(source):
+            found = _read_file(Path(source))
+            streams += found.streams
+            top |= found.model_dump(exclude_unset=True, exclude={"streams"})
+        else:
+            streams.append(_checked({"url": source}))
+    try:
+        plan = Plan(**(top | given))
+    except ValidationError as error:
+        raise UsageError(f"--{first_problem(error).replace('_', '-')}") from None
+    if not 0 < len(streams) <= MAX_STREAMS:
+        raise UsageError(f"give between 1 and {MAX_STREAMS:,} streams to watch")
+    if plan.webhook is not None and scheme_of(plan.webhook) not in ("http", "https"):
+        raise UsageError("the webhook must be an http or https URL")
+    for stream in streams:
+        check_source(stream.url)
+    timing = plan.model_dump(include=set(Timing.model_fields))
+    streams = [Stream(**(timing | stream.model_dump(exclude_unset=True))) for stream in streams]
+    return plan.model_copy(update={"streams": _named(streams)})
+
+
+def _checked(fields: dict[str, Any]) -> Stream:
+    try:
+        return Stream(**fields)
+    except ValidationError as error:
+        raise UsageError(f"a stream's {first_problem(error)}") from None
+
+
+def _read_file(path: Path) -> Plan:
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise UsageError(f"{path}: larger than the limit of {MAX_TOML_BYTES // 2**20} MB")
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(listed := fields.get("streams"), list):
+            fields["streams"] = [_entry(each, path.parent) for each in listed]
+        return Plan.model_validate(fields)
+    except ValidationError as error:
+        raise UsageError(f"{path}: {without_secrets(first_problem(error))}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        cause = without_secrets(str(getattr(error, "strerror", None) or error))
+        raise UsageError(f"{path}: not a TOML file that can be read: {cause}") from None
+
+
+def _entry(entry: Any, folder: Path) -> Any:
+    """A bare URL stands for a table, and a file is found beside the TOML file."""
+    entry = {"url": entry} if isinstance(entry, str) else entry
+    if isinstance(entry, dict) and isinstance(url := entry.get("url"), str):
+        beside = folder / url.strip()
+        return entry | {"url": str(beside) if os.path.isfile(beside) else url.strip()}  # noqa: PTH113
+    return entry
+
+
+def _named(streams: list[Stream]) -> list[Stream]:
+    """With no name, a stream goes by its address, less the secrets."""
+    given = Counter(stream.name for stream in streams if stream.name)
+    if twice := [name for name, count in given.items() if count > 1]:
+        raise UsageError(f"two streams have the name {without_secrets(twice[0])!r}")
+    used: Counter[str] = Counter()
+    named = []
+    for stream in streams:
+        name = without_secrets(stream.name) or redacted(stream.url)
+        used[name] += 1
+        name += f" #{used[name]}" if used[name] > 1 else ""
+        named.append(stream.model_copy(update={"name": name}))
+    return named

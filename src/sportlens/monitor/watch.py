@@ -1,0 +1,73 @@
+"""`sportlens.watch`."""
+
+import math
+import os
+import time
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from sportlens.inference.model import Model, as_model
+from sportlens.monitor.observer import Observer
+from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.settings import Plan, read_plan
+from sportlens.monitor.store import Event, Store
+from sportlens.monitor.webhook import Webhook
+from sportlens.options import DEFAULT_STORE, several
+from sportlens.progress import counted, log
+
+POLL_S = 0.5
+OVERLOAD_NOTICE_S = 60
+
+
+def watch(
+    streams: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    model: Model | str | os.PathLike[str] | None = None,
+    *,
+    store: str | os.PathLike[str] = DEFAULT_STORE,
+    interval: float | None = None,
+    connect_timeout: float | None = None,
+    stall_timeout: float | None = None,
+    webhook: str | None = None,
+    keep_days: float | None = None,
+    keep_mb: float | None = None,
+    duration: float | None = None,
+) -> Generator[Event]:
+    """Follow URLs, cameras or the streams of a TOML file, and yield events once they are stored.
+
+    It runs until it is closed, or for `duration` seconds. Options override the file's.
+    """
+    options = {
+        "interval": interval,
+        "connect_timeout": connect_timeout,
+        "stall_timeout": stall_timeout,
+        "webhook": webhook,
+        "keep_days": keep_days,
+        "keep_mb": keep_mb,
+    }
+    plan = read_plan(several(streams), (), options)
+    return _events(plan, as_model(model), Path(store), math.inf if duration is None else duration)
+
+
+def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
+    with ExitStack() as stack:
+        observer = stack.enter_context(closing(Observer(model)))
+        store = stack.enter_context(closing(Store(folder)))
+        sender = Webhook(plan.webhook, store) if plan.webhook else None
+        if sender:
+            sender.start()
+            stack.callback(sender.close)
+        recorder = stack.enter_context(closing(Recorder(store, plan)))
+        observer.follow(plan.streams)
+        log.info("Watching %s. Store: %s", counted(len(plan.streams), "stream"), folder)
+        end, dropped, next_notice = time.monotonic() + duration_s, 0, 0.0
+        while time.monotonic() < end:
+            observations = observer.poll(POLL_S)
+            events = recorder.record(observations)
+            if events and sender:
+                sender.wake()
+            yield from events
+            dropped += sum(getattr(each, "dropped", 0) for each in observations)
+            if dropped and time.monotonic() >= next_notice:
+                log.warning("Overloaded: dropped %s to stay live", counted(dropped, "screenshot"))
+                dropped, next_notice = 0, time.monotonic() + OVERLOAD_NOTICE_S

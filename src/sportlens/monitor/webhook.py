@@ -1,0 +1,99 @@
+"""Sending the store's unsent events to the user's own system, each at least once."""
+
+import base64
+import json
+import threading
+import urllib.error
+import urllib.request
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from sportlens.errors import SportlensError, UsageError
+from sportlens.monitor.store import Event, Store
+from sportlens.progress import log
+from sportlens.urls import redacted
+
+TIMEOUT_S = 10
+FIRST_RETRY_S, LAST_RETRY_S = 0.5, 30.0
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirected POST would become a GET, and count as delivered."""
+
+    def redirect_request(self, *_: Any) -> None:  # type: ignore[override]
+        return None
+
+
+class Webhook(threading.Thread):
+    def __init__(self, url: str, store: Store) -> None:
+        super().__init__(name="sportlens webhook", daemon=True)
+        self._store, self._shown = store, redacted(url)
+        self._headers = {"Content-Type": "application/json", "User-Agent": "sportlens"}
+        try:
+            parts = urlsplit(url)
+            login, _, host = parts.netloc.rpartition("@")
+            if not parts.hostname or parts.port == 0:
+                raise ValueError
+        except ValueError:
+            raise UsageError("the webhook's URL needs a host and a valid port") from None
+        self._url = parts._replace(netloc=host).geturl()
+        if login:
+            self._headers["Authorization"] = (
+                f"Basic {base64.b64encode(unquote(login).encode()).decode()}"
+            )
+        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._wanted, self._stopped = threading.Event(), threading.Event()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def close(self) -> None:
+        """Try for a moment to send what is left. The rest goes at the next start."""
+        self._stopped.set()
+        self._wanted.set()
+        self.join(2)
+
+    def run(self) -> None:
+        retry_s = FIRST_RETRY_S
+        while True:
+            is_last = self._stopped.is_set()
+            self._wanted.clear()
+            problem = self._send_all()
+            if is_last:
+                return
+            if problem is None:
+                retry_s = FIRST_RETRY_S
+                self._wanted.wait()
+                continue
+            if retry_s == FIRST_RETRY_S:
+                log.warning("The webhook %s failed: %s. Events wait for it.", self._shown, problem)
+            self._stopped.wait(retry_s)
+            retry_s = min(2 * retry_s, LAST_RETRY_S)
+
+    def _send_all(self) -> str | None:
+        """In order. An event that is refused for its content does not hold back the others."""
+        problem, after = None, 0
+        try:
+            while events := self._store.unsent_events(after):
+                for event in events:
+                    after, status = event["id"], self._post(event)
+                    if status < 300:
+                        self._store.mark_sent(event)
+                        continue
+                    problem = f"status {status}"
+                    if status not in (400, 409, 413, 422):
+                        return problem
+        except (OSError, HTTPException, ValueError, SportlensError) as error:
+            cause = getattr(error, "reason", error)  # its text may quote the URL
+            return getattr(cause, "strerror", None) or type(cause).__name__
+        return problem
+
+    def _post(self, event: Event) -> int:
+        request = urllib.request.Request(self._url, json.dumps(event).encode(), self._headers)
+        try:
+            with self._opener.open(request, timeout=TIMEOUT_S) as response:
+                return int(response.status)
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code
