@@ -18,13 +18,24 @@ from sportlens.errors import (
 )
 
 if TYPE_CHECKING:
+    from sportlens.data.labels import read_labels
     from sportlens.data.samples import Sample
+    from sportlens.evaluation.detection import TimelineScores
     from sportlens.evaluation.evaluate import evaluate
+    from sportlens.evaluation.evaluate_timeline import evaluate_timeline
     from sportlens.evaluation.evaluation import Evaluation
+    from sportlens.evaluation.timeline_files import cut_segments
     from sportlens.inference.model import Model, Prediction, load, zero_shot
+    from sportlens.inference.segments import Segment
     from sportlens.inference.submission import mediaeval_submission
+    from sportlens.inference.timeline import timeline
     from sportlens.media.clips import Span
+    from sportlens.monitor.bundles import export_evidence
+    from sportlens.monitor.copies.identify import Match, identify
+    from sportlens.monitor.copies.references import references
+    from sportlens.monitor.serve import serve
     from sportlens.monitor.watch import watch
+    from sportlens.training.audit import Finding, audit
     from sportlens.training.compare import compare
     from sportlens.training.frames import frames
     from sportlens.training.train import train
@@ -32,21 +43,34 @@ if TYPE_CHECKING:
 __all__ = [
     "DataError",
     "Evaluation",
+    "Finding",
+    "Match",
     "Model",
     "ModelError",
     "OutputError",
     "Prediction",
     "Sample",
+    "Segment",
     "Span",
     "SportlensError",
+    "TimelineScores",
     "TrainingError",
     "UnreadableError",
     "UsageError",
+    "audit",
     "compare",
+    "cut_segments",
     "evaluate",
+    "evaluate_timeline",
+    "export_evidence",
     "frames",
+    "identify",
     "load",
     "mediaeval_submission",
+    "read_labels",
+    "references",
+    "serve",
+    "timeline",
     "train",
     "watch",
     "zero_shot",
@@ -55,15 +79,28 @@ __all__ = [
 # Imported on first use, so that `sportlens --help` loads no numerical library.
 _HOMES = {
     "Evaluation": "evaluation.evaluation",
+    "Finding": "training.audit",
+    "Match": "monitor.copies.identify",
     "Model": "inference.model",
     "Prediction": "inference.model",
     "Sample": "data.samples",
+    "Segment": "inference.segments",
     "Span": "media.clips",
+    "TimelineScores": "evaluation.detection",
+    "audit": "training.audit",
     "compare": "training.compare",
+    "cut_segments": "evaluation.timeline_files",
     "evaluate": "evaluation.evaluate",
+    "evaluate_timeline": "evaluation.evaluate_timeline",
+    "export_evidence": "monitor.bundles",
     "frames": "training.frames",
+    "identify": "monitor.copies.identify",
     "load": "inference.model",
     "mediaeval_submission": "inference.submission",
+    "read_labels": "data.labels",
+    "references": "monitor.copies.references",
+    "serve": "monitor.serve",
+    "timeline": "inference.timeline",
     "train": "training.train",
     "watch": "monitor.watch",
     "zero_shot": "inference.model",

@@ -8,6 +8,8 @@ from sportlens.errors import UsageError
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 DEFAULT_CLIP_BACKBONE = "facebook/dinov2-small"
+DEFAULT_STEP_S = 8.0
+DEFAULT_PORT = 8000
 DEFAULT_STORE = "sportlens-store"
 
 T = TypeVar("T")
@@ -23,6 +25,8 @@ Balance = Literal[
     "balanced-loss",
 ]
 Split = Literal["train", "val", "test"]
+TimeUnit = Literal["seconds", "frames"]
+SeveralLabels = Literal["first", "skip"]
 Precision = Literal["auto", "fp32"]
 """`auto` takes the fast path where it has been shown to agree with `fp32`."""
 

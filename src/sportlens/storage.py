@@ -81,6 +81,12 @@ def check_new_folder(target: Path) -> None:
         raise OutputError(f"{target}: it exists and is not empty. Choose another name.")
 
 
+def check_new_file(target: Path) -> None:
+    check_writable(target)
+    if target.exists():
+        raise OutputError(f"{target}: it exists. Choose another name, or delete it.")
+
+
 def digest(*parts: str | bytes) -> str:
     """A SHA-256 name for some content, or for a list of settings."""
     state = hashlib.sha256()

@@ -8,11 +8,15 @@ from typing import Annotated
 
 import typer
 
+from sportlens.cli.audit import audit
 from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
 from sportlens.cli.frames import frames
+from sportlens.cli.identify import WithLists, evidence, identify, references
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
+from sportlens.cli.serve import serve
+from sportlens.cli.timeline import timeline
 from sportlens.cli.train import train
 from sportlens.cli.watch import watch
 from sportlens.errors import SportlensError, UsageError
@@ -25,8 +29,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames, watch):
+for command in (predict, train, evaluate, compare, frames, audit, timeline, watch, serve):
     app.command()(command)
+for command in (identify, references, evidence):
+    app.command(cls=WithLists)(command)
 
 
 def _show_version(wanted: bool) -> None:

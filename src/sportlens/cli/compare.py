@@ -15,10 +15,15 @@ from sportlens.cli.options import (
     EpochsOption,
     Format,
     FormatOption,
+    FpsOption,
     FramesOption,
     ImageSizeOption,
+    MediaOption,
     MicroBatchOption,
     PrecisionOption,
+    SeveralLabelsOption,
+    SkipMissingOption,
+    TimeUnitOption,
 )
 from sportlens.cli.output import write_csv, write_json, write_table
 
@@ -46,6 +51,11 @@ def compare(
     micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
+    media: MediaOption = None,
+    time_unit: TimeUnitOption = None,
+    fps: FpsOption = None,
+    several_labels: SeveralLabelsOption = None,
+    skip_missing: SkipMissingOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -54,8 +64,16 @@ def compare(
 
     When interrupted, the same command goes on where it stopped.
     """
-    rows = sportlens.compare(
+    labelled = sportlens.read_labels(
         data,
+        media=media,
+        time_unit=time_unit,
+        fps=fps,
+        several_labels=several_labels,
+        skip_missing=skip_missing,
+    )
+    rows = sportlens.compare(
+        labelled,
         output,
         recipe=_names(recipe),
         balance=_names(balance),

@@ -13,17 +13,26 @@ from sportlens.cli.options import (
     DeviceOption,
     Format,
     FormatOption,
+    FpsOption,
+    MediaOption,
     PrecisionOption,
+    SeveralLabelsOption,
+    SkipMissingOption,
+    TimeUnitOption,
 )
-from sportlens.cli.output import write_csv, write_json, write_table
+from sportlens.cli.output import write_csv, write_json, write_rows, write_table
+from sportlens.errors import UsageError
 from sportlens.options import Split
 
 if TYPE_CHECKING:
-    from sportlens import Evaluation
+    from sportlens import Evaluation, TimelineScores
 
 
 def evaluate(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder written by train.")],
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="A folder written by train, or a saved timeline."),
+    ],
     data: DataArgument,
     split: Annotated[
         Split | None, typer.Option(help="The split to score. [default: test, or else val]")
@@ -32,15 +41,54 @@ def evaluate(
         Path | None, typer.Option(help="The HTML report. [default: MODEL-DATA.report.html]")
     ] = None,
     attributes: AttributesOption = None,
+    timeline: Annotated[
+        bool, typer.Option("--timeline", help="Score how well a clip model finds the timed labels.")
+    ] = False,
+    media: MediaOption = None,
+    time_unit: TimeUnitOption = None,
+    fps: FpsOption = None,
+    several_labels: SeveralLabelsOption = None,
+    skip_missing: SkipMissingOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Score a model on labelled images or clips, and write a report."""
-    report = report or Path(f"{model.resolve().name}-{data.resolve().name}.report.html")
+    """Score a model on labelled images or clips, or a timeline on timed labels."""
+    labelled = sportlens.read_labels(
+        data,
+        media=media,
+        time_unit=time_unit,
+        fps=fps,
+        several_labels=several_labels,
+        skip_missing=skip_missing,
+    )
+    if model.is_file():
+        _write_timeline_scores(sportlens.evaluate_timeline(model, labelled, split=split), form)
+        return
     loaded = sportlens.load(model, device=device, precision=precision)
-    evaluation = sportlens.evaluate(loaded, data, split=split, report=report, attributes=attributes)
-    write_evaluation(evaluation, form)
+    is_timed = all(sample.end_s is not None for sample in labelled)
+    if timeline or data.resolve().name == "detectionTask" or (is_timed and not loaded.takes_clips):
+        if report or attributes:
+            raise UsageError("a timeline's scores have no --report or --attributes")
+        _write_timeline_scores(sportlens.evaluate_timeline(loaded, labelled, split=split), form)
+        return
+    report = report or Path(f"{model.resolve().name}-{data.resolve().name}.report.html")
+    write_evaluation(
+        sportlens.evaluate(loaded, labelled, split=split, report=report, attributes=attributes),
+        form,
+    )
+
+
+def _write_timeline_scores(scores: "TimelineScores", form: Format) -> None:
+    row = asdict(scores)
+    if form != "table":
+        write_rows(list(row), [row], form)
+    else:
+        names = ["True segments", "Found segments", "Temporal mAP, IoU 0.5 to 0.95"]
+        names += ["Temporal mAP, IoU 0.5", "Global IoU", "Global IoU, with the class right"]
+        names += ["MediaEval 2021 mAP", "MediaEval 2022 mAP"]
+        values = (f"{value:.3f}" if isinstance(value, float) else value for value in row.values())
+        write_table(list(zip(names, values, strict=True)))
 
 
 def write_evaluation(evaluation: "Evaluation", form: Format) -> None:

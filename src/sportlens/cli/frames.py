@@ -8,7 +8,7 @@ import typer
 
 import sportlens
 from sportlens.cli.options import DeviceOption, FormatOption, PrecisionOption
-from sportlens.cli.output import write_csv, write_json, write_table
+from sportlens.cli.output import write_rows, write_table
 
 
 def frames(
@@ -45,13 +45,8 @@ def frames(
         precision=precision,
     )
     rows: list[dict[str, Any]] = [asdict(result) | {"path": str(result.path)} for result in results]
-    if form == "jsonl":
-        for row in rows:
-            write_json(row)
-    elif form == "csv":
-        write_csv(rows[0])
-        for row in rows:
-            write_csv(row.values())
+    if form != "table":
+        write_rows(list(rows[0]), rows, form)
     else:
         counts = ["kept", "blank", "duplicate", "not_sport", "error"]
         table: list[list[object]] = [["class", "videos", *counts[:3], "not sport", "unreadable"]]

@@ -7,13 +7,24 @@ import typer
 
 import sportlens
 from sportlens.errors import UsageError
-from sportlens.options import DEFAULT_BACKBONE, Precision
+from sportlens.options import DEFAULT_BACKBONE, Precision, SeveralLabels, TimeUnit
 
 Format = Literal["table", "csv", "jsonl"]
 
 DataArgument = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="Class folders, with or without train/val/test above."),
+    typer.Argument(metavar="DATA", help="Class folders, a table of labels, or a tool's export."),
+]
+MediaOption = Annotated[
+    Path | None, typer.Option(help="Where a label file's media is. [default: beside it]")
+]
+TimeUnitOption = Annotated[TimeUnit | None, typer.Option(help="Of a table's start and end.")]
+FpsOption = Annotated[float | None, typer.Option(help="The rate that labels count frames at.")]
+SeveralLabelsOption = Annotated[
+    SeveralLabels | None, typer.Option(help="What to do with an item that has several.")
+]
+SkipMissingOption = Annotated[
+    bool, typer.Option("--skip-missing", help="Go on without labels whose media is missing.")
 ]
 ModelOption = Annotated[
     Path | None, typer.Option("--model", "-m", help="A folder written by train.")

@@ -5,9 +5,15 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import typer
+
+from sportlens.errors import UnreadableError
+from sportlens.spreadsheet import as_text
 from sportlens.urls import without_secrets
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -24,17 +30,61 @@ class MessageHandler(logging.Handler):
         print(printable(without_secrets(record.getMessage())), file=sys.stderr, flush=True)
 
 
+class Failures:
+    """Inputs that fail are named at once, the rest go on, and the exit status tells of it."""
+
+    def __init__(self) -> None:
+        self._count = self._inputs = 0
+
+    def expand(self, inputs: Iterable[Path]) -> list[Path]:
+        from sportlens.media.files import expand
+
+        paths, errors = expand(inputs)
+        self._inputs += len(paths) + len(errors)
+        for error in errors:
+            self.add(error)
+        if not paths:
+            raise typer.Exit(1)
+        return paths
+
+    def add(self, error: UnreadableError) -> None:
+        logging.getLogger("sportlens").error("%s", error)
+        self._count += 1
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableError as error:
+            self.add(error)
+
+    def finish(self) -> None:
+        if self._count:
+            inputs = f"{self._inputs:,} input" + "s" * (self._inputs != 1)
+            logging.getLogger("sportlens").error("%d of %s failed", self._count, inputs)
+            raise typer.Exit(1)
+
+
 def write_json(row: dict[str, Any]) -> None:
     print(json.dumps(row, ensure_ascii=False, allow_nan=False), flush=True)
 
 
 def write_csv(cells: Iterable[object]) -> None:
-    """A spreadsheet would run a cell that starts as a formula does, so it gets an apostrophe."""
-    risky = ("=", "+", "-", "@", "\t", "\r")
-    safe = [f"'{c}" if isinstance(c, str) and c.startswith(risky) else c for c in cells]
-    safe = [round(cell, 4) if isinstance(cell, float) else cell for cell in safe]
+    safe = as_text(round(cell, 4) if isinstance(cell, float) else cell for cell in cells)
     csv.writer(sys.stdout, lineterminator="\n").writerow(safe)
     sys.stdout.flush()
+
+
+def write_rows(keys: list[str], rows: list[dict[str, Any]], form: str, left: int = 1) -> None:
+    if form == "jsonl":
+        for row in rows:
+            write_json(row)
+    elif form == "csv":
+        for cells in (keys, *(row.values() for row in rows)):
+            write_csv(cells)
+    elif rows:
+        texts = [[f"{c:.2f}" if isinstance(c, float) else c for c in row.values()] for row in rows]
+        write_table([keys, *texts], left)
 
 
 def write_table(rows: Sequence[Sequence[object]], left: int = 1) -> None:

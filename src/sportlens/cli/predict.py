@@ -16,7 +16,7 @@ from sportlens.cli.options import (
     PrecisionOption,
     chosen_model,
 )
-from sportlens.cli.output import printable, write_csv, write_json
+from sportlens.cli.output import Failures, printable, write_csv, write_json
 from sportlens.errors import UnreadableError, UsageError
 
 if TYPE_CHECKING:
@@ -55,28 +55,20 @@ def predict(
         for prediction in predictions:
             write(prediction)
         return
-    from sportlens.media.files import expand
-    from sportlens.progress import counted, log, progress
+    from sportlens.progress import progress
 
-    paths, errors = expand(inputs)
-    for error in errors:
-        log.error("%s", error)
-    if not paths:
-        raise typer.Exit(1)
+    failures = Failures()
+    paths = failures.expand(inputs)
     predictor = chosen_model(model, labels, device, precision, backbone)
     write = _start(form, predictor.classes)
-    failed = len(errors)
     with progress("Predicting", len(paths)) as advance:
         for result in predictor.predict_each(paths):
             if isinstance(result, UnreadableError):
-                log.error("%s", result)
-                failed += 1
+                failures.add(result)
             else:
                 write(result)
             advance(1)
-    if failed:
-        log.error("%d of %s failed", failed, counted(len(paths) + len(errors), "input"))
-        raise typer.Exit(1)
+    failures.finish()
 
 
 def _start(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:

@@ -15,10 +15,15 @@ from sportlens.cli.options import (
     DeviceOption,
     EpochsOption,
     FormatOption,
+    FpsOption,
     FramesOption,
     ImageSizeOption,
+    MediaOption,
     MicroBatchOption,
     PrecisionOption,
+    SeveralLabelsOption,
+    SkipMissingOption,
+    TimeUnitOption,
 )
 from sportlens.options import Balance
 from sportlens.parallel import launch_number
@@ -45,6 +50,7 @@ def train(
     micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
+    gaps: Annotated[bool, typer.Option(help='Learn "no action" from between timed labels.')] = True,
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model that is at --output.")
@@ -53,6 +59,11 @@ def train(
         Path | None, typer.Option(help="The HTML report. [default: OUTPUT.report.html]")
     ] = None,
     attributes: AttributesOption = None,
+    media: MediaOption = None,
+    time_unit: TimeUnitOption = None,
+    fps: FpsOption = None,
+    several_labels: SeveralLabelsOption = None,
+    skip_missing: SkipMissingOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -61,8 +72,16 @@ def train(
 
     When interrupted, the same command goes on where it stopped.
     """
-    model = sportlens.train(
+    labelled = sportlens.read_labels(
         data,
+        media=media,
+        time_unit=time_unit,
+        fps=fps,
+        several_labels=several_labels,
+        skip_missing=skip_missing,
+    )
+    model = sportlens.train(
+        labelled,
         output,
         recipe=recipe,
         bridge=bridge or (),
@@ -73,6 +92,7 @@ def train(
         micro_batch=micro_batch,
         image_size=image_size,
         frames=frames,
+        gaps=gaps,
         seed=seed,
         overwrite=overwrite,
         report=report,

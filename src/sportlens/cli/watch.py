@@ -36,6 +36,10 @@ def watch(
     model: ModelOption = None,
     labels: LabelsOption = None,
     store: StoreOption = Path(DEFAULT_STORE),
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL|VIDEO", help="Report copies of this stream or file. It repeats."),
+    ] = None,
     interval: Annotated[float | None, _seconds("Between screenshots. [default: 5]")] = None,
     connect_timeout: Annotated[float | None, _seconds("For opening. [default: 20]")] = None,
     stall_timeout: Annotated[float | None, _seconds("With no video. [default: 15]")] = None,
@@ -54,6 +58,7 @@ def watch(
         streams,
         chosen_model(model, labels, device, precision),
         store=store,
+        reference=reference or (),
         interval=interval,
         connect_timeout=connect_timeout,
         stall_timeout=stall_timeout,
@@ -79,4 +84,7 @@ def watch(
 def _news(event: dict[str, Any]) -> str:
     if event["event"] == "label":
         return f"{event['label']} ({event['score']:.2f})" if event["label"] else "unknown"
+    if event["event"] == "match":
+        late = "" if event["delay_s"] is None else f", {event['delay_s']:.1f} s late"
+        return f"copies {event['reference']}{late} (event {event['id']})"
     return str(event.get("reason", ""))

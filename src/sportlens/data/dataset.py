@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Bools, Ints, Pixels
-from sportlens.data.folders import read_folders
-from sportlens.data.mediaeval import read_mediaeval, task_folder
+from sportlens.data.labels import Labels, read_labels
 from sportlens.data.samples import Sample
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
 from sportlens.errors import DataError, UnreadableError
@@ -84,8 +83,9 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
 def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
     """A name for the data, to use in messages, and its samples."""
     if isinstance(data, str | os.PathLike):
-        task = task_folder(Path(data))
-        return os.fspath(data), read_mediaeval(task) if task else read_folders(Path(data))
+        data = read_labels(data)
+    if isinstance(data, Labels):
+        return data.name, data
     samples = [replace(sample, path=Path(sample.path)) for sample in data]
     for split in {sample.split for sample in samples}:
         check_choice("a sample's split", split, Split)
@@ -105,10 +105,13 @@ def holds_clips(samples: Sequence[Sample]) -> bool:
     return sum(is_video(s.source) for s in some) > sum(looks_like_image(s.path) for s in some)
 
 
-def scan(name: str, samples: Sequence[Sample], *, clips: bool | None = None) -> Dataset:
+def scan(
+    name: str, samples: Sequence[Sample], *, clips: bool | None = None, quiet: bool = False
+) -> Dataset:
     """Decode every file not seen before. Those that fail are named, counted and left out.
 
-    `clips` says which kind is needed. By default it is the commoner one.
+    `clips` says which kind is needed. By default it is the commoner one. With `quiet`, failures
+    are left to the caller.
     """
     found = holds_clips(samples)
     noun, other = ("clip", "image") if (found if clips is None else clips) else ("image", "clip")
@@ -123,16 +126,17 @@ def scan(name: str, samples: Sequence[Sample], *, clips: bool | None = None) -> 
         for batch in batched(samples, 16 if clips else 128):
             for sample, result in zip(batch, _scan_batch(batch, clips), strict=True):
                 if isinstance(result, UnreadableError):
-                    log.warning("Unreadable: %s", result)
+                    if not quiet:
+                        log.warning("Unreadable: %s", result)
                     unreadable.append(result)
                     continue
                 sketches[len(readable)].flat = np.frombuffer(result[1], np.uint8)
                 readable.append(sample)
                 digests.append(result[0])
             advance(len(batch))
-    if not readable:
+    if not readable and not quiet:
         raise DataError(f"{name}: no readable {noun}s")
-    if unreadable:
+    if unreadable and not quiet:
         log.warning("Going on without %s", counted(len(unreadable), "unreadable file"))
     kept = sketches[: len(readable)]
     return Dataset(name, readable, digests, kept[:, 0], unreadable, kept[:, 1] if clips else None)

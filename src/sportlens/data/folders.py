@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sportlens.data.samples import Sample, name_key
+from sportlens.data.samples import Sample, name_key, original_of
 from sportlens.errors import DataError
 from sportlens.media.files import entries, find_media, is_note
 from sportlens.options import Split
@@ -27,9 +27,14 @@ def read_folders(root: Path, noun: str = "images or clips") -> list[Sample]:
     return samples
 
 
+def split_folders(root: Path) -> list[tuple[Path, Split]]:
+    folders = filter(Path.is_dir, entries(root))
+    return [(f, SPLIT_NAMES[key]) for f in folders if (key := name_key(f.name)) in SPLIT_NAMES]
+
+
 def _splits(root: Path) -> list[tuple[Path, Split]]:
     folders = [path for path in entries(root) if path.is_dir()]
-    splits = [(f, SPLIT_NAMES[key]) for f in folders if (key := name_key(f.name)) in SPLIT_NAMES]
+    splits = split_folders(root)
     # A split holds class folders. "test" or "training" with only images in it is a class.
     if not any(path.is_dir() for folder, _ in splits for path in entries(folder)):
         if len(splits) == len(folders) > 1:
@@ -56,7 +61,7 @@ def read_classes(root: Path, split: Split) -> list[Sample]:
             log.warning("Passed over %s: nothing in it", folder)
         for path in paths:
             *subfolders, _ = path.relative_to(folder).parts
-            group = name_key(subfolders[0]) if subfolders else None
+            group = name_key(subfolders[0]) if subfolders else original_of(path)
             samples.append(Sample(path, folder.name, split, group))
     return samples
 

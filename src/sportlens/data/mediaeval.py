@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sportlens.data.folders import SPLIT_NAMES, read_classes
+from sportlens.data.folders import read_classes, split_folders
 from sportlens.data.samples import Sample, name_key
 from sportlens.data.xml import read_xml
 from sportlens.errors import DataError
 from sportlens.media.clips import Span
 from sportlens.media.files import entries
 from sportlens.media.video import open_video
-from sportlens.options import Split
 
 CLASSIFICATION = "classificationTask"
+DETECTION = "detectionTask"
+ANY_STROKE = "stroke"  # the label of a detection action that names no move
 PLACEHOLDER = "unknown"  # the label of every test stroke
 NEGATIVE = "Negative"  # a class in 2022 only
 STROKES = [
@@ -51,29 +52,25 @@ def year_of(task: Path) -> Literal[2021, 2022]:
     return 2021 if any(xml_files(folder) for folder, _ in split_folders(task)) else 2022
 
 
-def split_folders(task: Path) -> list[tuple[Path, Split]]:
-    folders = filter(Path.is_dir, entries(task))
-    return [(f, SPLIT_NAMES[key]) for f in folders if (key := name_key(f.name)) in SPLIT_NAMES]
-
-
 def xml_files(folder: Path) -> list[Path]:
     return [path for path in entries(folder) if path.suffix.lower() == ".xml"]
 
 
 def read_mediaeval(task: Path) -> list[Sample]:
     """The labelled strokes. Those of a test set count only if their labels have been filled in."""
-    samples = list(_read_2021(task) if year_of(task) == 2021 else _read_2022(task))
+    samples = list(_read_actions(task) if year_of(task) == 2021 else _read_2022(task))
     return [sample for sample in samples if name_key(sample.label) != PLACEHOLDER]
 
 
-def _read_2021(task: Path) -> Iterator[Sample]:
+def _read_actions(task: Path) -> Iterator[Sample]:
+    """2021's classification task, and both years' detection task."""
     for folder, split in split_folders(task):
         for path in xml_files(folder):
             for action in read_actions(path):
-                if not action.move:
+                if not action.move and task.resolve().name != DETECTION:
                     raise DataError(f"{path}: the action at frame {action.begin} has no move")
-                span = action.span
-                yield Sample(Path(span.path), action.move, split, None, span.start_s, span.end_s)
+                span, label = action.span, action.move or ANY_STROKE
+                yield Sample(Path(span.path), label, split, None, span.start_s, span.end_s)
 
 
 def _read_2022(task: Path) -> Iterator[Sample]:

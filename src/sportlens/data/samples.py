@@ -40,6 +40,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
 
 
+def original_of(path: Path) -> str | None:
+    """A group by the file's name: Roboflow's edits of one image, or UCF101's cuts of one video."""
+    found = re.match(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.", path.name)
+    return found[1] or found[2] if found else None
+
+
 def class_names(labels: Iterable[str]) -> list[str]:
     """The distinct classes, sorted, each as it was first written."""
     spellings: dict[str, str] = {}

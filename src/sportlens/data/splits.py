@@ -1,7 +1,7 @@
 """Stratified folds that keep near-duplicates and the user's groups together."""
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +17,13 @@ from sportlens.data.duplicates import (
     equal_pairs,
     similar_pairs,
 )
+from sportlens.data.gaps import NO_ACTION
 from sportlens.data.samples import class_indices, class_names
 from sportlens.options import Split
 from sportlens.progress import counted, log
 
 FOLDS = 5
+LONGEST_S = 1e9
 SCENE_CORRELATIONS = (NEAR_CORRELATION, SURE_CORRELATION, 0.98)
 
 
@@ -31,8 +33,7 @@ class Fold:
     held_out: Bools
 
 
-def inseparable(data: Dataset, labels: Ints) -> Ints:
-    """A group number for each sample."""
+def group_names(data: Dataset, labels: Ints) -> list[str | None]:
     names = [sample.group for sample in data.samples]
     [(commonest, count)] = Counter(names).most_common(1)
     holds = {label for label, name in zip(labels, names, strict=True) if name == commonest}
@@ -40,8 +41,31 @@ def inseparable(data: Dataset, labels: Ints) -> Ints:
         # Every class keeps its files in a folder such as "images".
         log.info("Nearly every file is in %r, so that does not count as a group", commonest)
         names = [None if name == commonest else name for name in names]
+    return names
+
+
+def overlap_pairs(data: Dataset) -> Ints:
+    """Spans of one video that share over a tenth of the shorter one. Neighbours often touch."""
+    videos = defaultdict(list)
+    for row, s in enumerate(data.samples if data.has_clips else ()):
+        if s.label != NO_ACTION:
+            videos[s.path.resolve()].append((s.start_s or 0, s.end_s or LONGEST_S, row))
+    pairs = []
+    for spans in videos.values():
+        earlier, *others = sorted(spans)
+        for span in others:
+            shorter_s = min(span[1] - span[0], earlier[1] - earlier[0])
+            if min(earlier[1], span[1]) - span[0] > shorter_s / 10:
+                pairs.append((earlier[2], span[2]))
+            earlier = max(earlier, span, key=lambda each: each[1])
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def inseparable(data: Dataset, labels: Ints) -> Ints:
+    """A group number for each sample."""
+    names = group_names(data, labels)
     if data.has_clips:
-        return clusters(len(data), equal_pairs(names), _copies(data))
+        return clusters(len(data), equal_pairs(names), copy_pairs(data), overlap_pairs(data))
     copies, near = similar_pairs(data.sketches)
     groups = clusters(len(data), equal_pairs(names), near)
     if 2 * _splittable_classes(labels, groups) > len(set(labels)):
@@ -72,7 +96,7 @@ def with_scenes(data: Dataset, labels: Ints, groups: Ints) -> Ints:
     return groups
 
 
-def _copies(data: Dataset) -> Ints:
+def copy_pairs(data: Dataset) -> Ints:
     if data.movements is None:
         return similar_pairs(data.sketches)[0]
     return copied_clips(data.sketches, data.movements)
@@ -152,7 +176,7 @@ def with_validation(data: Dataset, seed: int) -> Dataset:
 
 def copies_of(data: Dataset, originals: Bools) -> Bools:
     """Which other samples are copies of one of the `originals`."""
-    return _linked(_copies(data), originals)
+    return _linked(copy_pairs(data), originals)
 
 
 def lookalikes_of(data: Dataset, originals: Bools) -> Bools:

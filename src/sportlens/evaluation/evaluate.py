@@ -1,11 +1,13 @@
 """`sportlens.evaluate`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.samples import Sample
 from sportlens.data.splits import copies_of
 from sportlens.errors import DataError
 from sportlens.evaluation.attributes import AttributeSource, read_attributes
@@ -36,11 +38,7 @@ def evaluate(
     model = as_model(model)
     grouping = read_attributes(attributes, model.classes)
     name, samples = read_samples(data)
-    present = {sample.split for sample in samples}
-    split = split or next((s for s in SPLIT_WORDS if s in present), "train")
-    check_choice("split", split, Split)
-    if len(present) > 1:
-        log.info("Scoring the %s split of %s", split, name)
+    split = chosen_split(name, samples, split)
     # What training may have used is read too, to find copies of it among the samples scored.
     used = [sample for sample in samples if sample.split == split or sample.split != "test"]
     dataset = scan(name, used, clips=model.takes_clips)
@@ -48,6 +46,15 @@ def evaluate(
     if report is not None:
         write_report(evaluation, Path(report))
     return evaluation
+
+
+def chosen_split(name: str, samples: Sequence[Sample], split: Split | None) -> Split:
+    present = {sample.split for sample in samples}
+    split = split or next((s for s in SPLIT_WORDS if s in present), "train")
+    check_choice("split", split, Split)
+    if len(present) > 1:
+        log.info("Scoring the %s split of %s", split, name)
+    return split
 
 
 def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> Evaluation:

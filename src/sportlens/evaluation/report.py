@@ -44,6 +44,12 @@ def check_report(path: Path) -> None:
 
 def write_page(path: Path, template: str, **values: object) -> None:
     check_report(path)
+    with atomic(path) as draft:
+        draft.write_text(render_page(template, **values), encoding="utf-8", errors="replace")
+    log.info("Report: %s", path)
+
+
+def render_page(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -54,10 +60,7 @@ def write_page(path: Path, template: str, **values: object) -> None:
     environment.filters.update(
         percent=percent, interval=interval, counted=counted, duration=duration
     )
-    page = environment.get_template(template).render(**values)
-    with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    log.info("Report: %s", path)
+    return environment.get_template(template).render(**values)
 
 
 def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHistory] = ()) -> None:

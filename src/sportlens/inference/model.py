@@ -95,6 +95,10 @@ class Model:
                 else:
                     yield each
 
+    def encode(self, sources: Sequence[Source]) -> Floats:
+        """The features that `predict` would decide on."""
+        return self._encoder.encode(map_threads(self._encoder.prepare, sources), self._settled)
+
     def features(self, data: Dataset) -> Floats:
         """The features that `predict` would decide on, through the cache."""
         features = cached_features(self._encoder, data, quick=self._encoder.has_quick_pass)

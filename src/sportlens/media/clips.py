@@ -14,7 +14,7 @@ from PIL import Image
 
 from sportlens.errors import UnreadableError
 from sportlens.media.images import ImageSource, looks_like_image, read_image
-from sportlens.media.video import SAME_TIME_S, Frame, open_video
+from sportlens.media.video import SAME_TIME_S, Frame, Video, open_video
 from sportlens.progress import log
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
@@ -101,11 +101,22 @@ def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Itera
     with open_video(file if isinstance(file, bytes) else Path(file), longest_side) as video:
         length_s = video.duration_s
         end_s = length_s if span.end_s is None else span.end_s
-        if not 0 <= span.start_s < min(end_s, length_s) or end_s > length_s + OVERRUN_S:
+        if not is_within(span.start_s, end_s, length_s):
             raise UnreadableError(name, f"not a span within the video's {length_s:.2f} s")
-        if warn and span.end_s is None and length_s < 0.9 * video.stated_s - OVERRUN_S:
-            log.warning("%s: it holds %.1f s of a stated %.1f s", name, length_s, video.stated_s)
+        if warn and span.end_s is None:
+            warn_if_short(video, name)
         yield Clip(video.at, span.start_s, min(end_s, length_s))
+
+
+def is_within(start_s: float, end_s: float, length_s: float) -> bool:
+    return 0 <= start_s < min(end_s, length_s) and end_s <= length_s + OVERRUN_S
+
+
+def warn_if_short(video: Video, name: str) -> None:
+    if video.duration_s < 0.9 * video.stated_s - OVERRUN_S:
+        log.warning(
+            "%s: it holds %.1f s of a stated %.1f s", name, video.duration_s, video.stated_s
+        )
 
 
 def _in_memory(frames: NDArray[Any], longest_side: int) -> Clip:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ SYSTEM_NAMES = frozenset(
 # Notes and sidecars that people keep beside photos. Any other file has to decode, or is reported.
 NOTE_SUFFIXES = frozenset(
     {".aae", ".csv", ".ini", ".json", ".jsonl", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml"}
+    | {".html", ".vtt", ".xlsx"}
 )
 LARGE_BYTES = 16 * 2**20
 
@@ -44,21 +46,27 @@ def find_media(folder: Path) -> list[Path]:
     """Every file below `folder` that should be media. Content decides, not the extension."""
     media: list[Path] = []
     notes: list[Path] = []
-    for path in _walk(folder, set()):
+    for path in walk(folder):
         (notes if is_note(path) else media).append(path)
     if notes:
         log.info("Passed over %s, such as %s", counted(len(notes), "text file"), notes[0])
     return media
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
+    visited = visited or set()
     visited.add(folder.resolve())  # links are followed, and may lead in a circle
     for path in entries(folder):
         # A folder that cannot be listed is passed on, to be named with the unreadable files.
         if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
             yield path
         elif path.resolve() not in visited:
-            yield from _walk(path, visited)
+            yield from walk(path, visited)
+
+
+def safe_name(label: str) -> str:
+    """A label as a folder's name, on any system."""
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.', "_", label.strip())[:100].rstrip(". ") or "_"
 
 
 def file_digest(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Opening a live stream or a camera. Errors never quote the URL."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,7 +9,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import av
@@ -38,6 +38,10 @@ class StreamError(Exception):
     """Why a stream is down, in words that are safe to show."""
 
 
+def is_file(url: str) -> bool:
+    return scheme_of(url) not in SCHEMES and os.path.isfile(url)  # noqa: PTH113  (never raises)
+
+
 def check_source(url: str) -> None:
     """Refuse now what no reconnecting could put right."""
     scheme = scheme_of(url)
@@ -45,7 +49,7 @@ def check_source(url: str) -> None:
         raise UsageError(f"{redacted(url)}: the address holds a control character")
     if scheme == "srt" and not shutil.which("ffmpeg"):
         raise UsageError(f"{redacted(url)}: SRT needs the ffmpeg program. Install it first.")
-    if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not Path(url).is_file():
+    if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not is_file(url):
         raise UsageError(
             f"{redacted(url)}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
         )

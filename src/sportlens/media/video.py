@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from io import BytesIO
 from pathlib import Path
 
@@ -82,6 +83,9 @@ class Video:
         self._start = self._stream.start_time or 0
         # These keep only the order of decoding, and FFmpeg's guess at the order of showing fails.
         self._has_times = container.format.name not in ("avi", "asf")
+        self.rate = self._stream.guessed_rate or Fraction(25)
+        self.origin_s = self._start * self._tick_s
+        """The first frame's time in the container."""
         self.stated_s = self._stated_s()
         """The length that the header claims."""
         self.duration_s = self._measured_s()
@@ -121,7 +125,7 @@ class Video:
 
     def _packets(self, *, only_keys: bool = False) -> Iterator[tuple[float, float]]:
         """The start and the length of each frame from here on, without decoding."""
-        usual_s = 1 / float(self._stream.guessed_rate or 25)
+        usual_s = 1 / float(self.rate)
         for packet in self._container.demux(self._stream):
             ticks = packet.pts if self._has_times and packet.pts is not None else packet.dts
             is_wanted = packet.size and (packet.is_keyframe or not only_keys)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field, PositiveFloat, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -35,6 +35,8 @@ class Description(Settings):
     classes: list[str] = Field(min_length=1)
     training_counts: list[int]
     backbone: BackboneInfo
+    clip_seconds: tuple[PositiveFloat, PositiveFloat] | None = None
+    """How long the training clips were: typically, and at the most. It sets a timeline's window."""
     recipe: dict[str, Any] = Field(default_factory=dict)
     """How it was trained, and what was chosen. A record: predicting reads none of it."""
     calibration: dict[str, Any] = Field(default_factory=dict)

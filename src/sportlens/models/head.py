@@ -34,10 +34,15 @@ class Head:
         """N x T x C."""
         return self._apply(self.likeness_weight, features) + self.likeness_bias
 
+    def alike(self, features: Floats) -> Bools:
+        return np.asarray((self.likeness(features).max(axis=2) >= 0).all(axis=1))
+
+    def rival_logit(self, features: Floats) -> Floats:
+        return np.asarray(self._apply(self.rivals, features).max(axis=1, initial=-np.inf))
+
     def known(self, features: Floats) -> Bools:
-        alike = (self.likeness(features).max(axis=2) >= 0).all(axis=1)
-        rival = self._apply(self.rivals, features).max(axis=1, initial=-np.inf)
-        return np.asarray(alike & (self.logits(features).max(axis=1) >= rival))
+        unrivalled = self.logits(features).max(axis=1) >= self.rival_logit(features)
+        return np.asarray(self.alike(features) & unrivalled)
 
     def clearance(self, features: Floats) -> float:
         """How far one image's features are from changing its best class, or being unknown."""

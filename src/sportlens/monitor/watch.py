@@ -8,6 +8,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from sportlens.inference.model import Model, as_model
+from sportlens.media.streams import is_file
+from sportlens.monitor.copies.live import CopyFinder
+from sportlens.monitor.copies.references import index_video
 from sportlens.monitor.observer import Observer
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, read_plan
@@ -25,6 +28,7 @@ def watch(
     model: Model | str | os.PathLike[str] | None = None,
     *,
     store: str | os.PathLike[str] = DEFAULT_STORE,
+    reference: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     interval: float | None = None,
     connect_timeout: float | None = None,
     stall_timeout: float | None = None,
@@ -45,7 +49,7 @@ def watch(
         "keep_days": keep_days,
         "keep_mb": keep_mb,
     }
-    plan = read_plan(several(streams), (), options)
+    plan = read_plan(several(streams), several(reference), options)
     return _events(plan, as_model(model), Path(store), math.inf if duration is None else duration)
 
 
@@ -57,13 +61,18 @@ def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Genera
         if sender:
             sender.start()
             stack.callback(sender.close)
+        files = [s for s in plan.streams if s.reference and is_file(s.url)]
+        for file in files:
+            index_video(store, Path(file.url))
+        plan = plan.model_copy(update={"streams": [s for s in plan.streams if s not in files]})
+        copies = CopyFinder(store, plan)
         recorder = stack.enter_context(closing(Recorder(store, plan)))
         observer.follow(plan.streams)
         log.info("Watching %s. Store: %s", counted(len(plan.streams), "stream"), folder)
         end, dropped, next_notice = time.monotonic() + duration_s, 0, 0.0
         while time.monotonic() < end:
             observations = observer.poll(POLL_S)
-            events = recorder.record(observations)
+            events = recorder.record(observations) + copies.record(observations)
             if events and sender:
                 sender.wake()
             yield from events

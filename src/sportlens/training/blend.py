@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from sportlens.arrays import Bools, Floats, Ints, softmax
 from sportlens.data.splits import Fold
 from sportlens.options import Balance
-from sportlens.progress import log
 from sportlens.training.calibration import forgiving_loss, sample_weights
 from sportlens.training.selection import FittedHead, fit_head
 
@@ -52,7 +51,6 @@ def fit_blend(
     reduced = {view.name: _reduce(features, view, train) for view in views}
     with threadpool_limits(1):
         shares = _choose(reduced, labels, folds)
-    log.info("Views: %s", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     chosen = [(reduced[name], share**0.5) for name, share in shares.items()]
     design = np.hstack([scale * part.values for part, scale in chosen])
     fitted = fit_head(design, labels, train, folds, None, balance, seed, wide=True)

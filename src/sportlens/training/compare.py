@@ -10,6 +10,7 @@ from sportlens.data.splits import hold_out
 from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
 from sportlens.evaluation.report import check_report
+from sportlens.media.clips import is_video
 from sportlens.media.files import entries, expand, file_digest
 from sportlens.options import Balance, Precision, several
 from sportlens.parallel import launch_number
@@ -117,6 +118,9 @@ def _files_key(folders: Sequence[str | os.PathLike[str]]) -> str:
     """Changes when any file in the folders is added, edited or moved to another class."""
     parts = []
     for folder in map(Path, folders):
+        if folder.is_file() and not is_video(folder):
+            parts += [f"{s!r} {file_digest(s.path)}" for s in read_samples(folder)[1]]
+            continue
         paths, errors = expand([folder])
         if errors:
             raise DataError(str(errors[0]))

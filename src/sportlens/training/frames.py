@@ -17,7 +17,7 @@ from sportlens.data.sports1m import read_sports1m
 from sportlens.errors import DataError, UnreadableError, UsageError
 from sportlens.evaluation.evaluation import listed
 from sportlens.inference.model import Model, zero_shot
-from sportlens.media.files import find_media
+from sportlens.media.files import find_media, safe_name
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
 from sportlens.options import Precision, Split
@@ -95,7 +95,7 @@ def frames(
             if all(sample.split == "train" for sample in samples):
                 _hold_out(sources, val_share, group_splits)
             for source in (source for source in sources if source.result.kept):
-                place = draft / source.result.split / label.replace("/", " ") / (source.group or "")
+                place = draft / source.result.split / safe_name(label) / (source.group or "")
                 place.mkdir(parents=True, exist_ok=True)
                 source.folder.rename(place / source.folder.name)
             results += [source.result for source in sources]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sportlens.arrays import softmax, unit
+from sportlens.arrays import Bools, Floats, Ints, softmax, unit
 from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices
 from sportlens.data.splits import (
@@ -25,7 +25,33 @@ from sportlens.options import Balance
 from sportlens.progress import log
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
-from sportlens.training.selection import fit_head
+from sportlens.training.selection import FittedHead, fit_head
+
+
+def head_inputs(
+    data: Dataset, classes: list[str], encoder: Encoder
+) -> tuple[Floats, Floats | None]:
+    """The samples' features, and those of the class names if the backbone can read."""
+    if hasattr(encoder, "views"):
+        return cached_features(encoder, data), None
+    names = name_features(encoder.backbone, classes) if encoder.backbone.has_text_tower else None
+    return unit(cached_features(encoder, data)), names
+
+
+def fit_on_folds(
+    features: Floats,
+    names: Floats | None,
+    encoder: Encoder,
+    labels: Ints,
+    train: Bools,
+    folds: list[Fold],
+    balance: Balance = "logit-adjust",
+    seed: int = 0,
+) -> tuple[FittedHead, dict[str, float]]:
+    """The head, and for clips each view's share."""
+    if views := getattr(encoder, "views", None):
+        return fit_blend(features, views, labels, train, folds, balance, seed)
+    return fit_head(features, labels, train, folds, names, balance, seed), {}
 
 
 def train_frozen(
@@ -33,9 +59,7 @@ def train_frozen(
 ) -> Trained:
     """Fit on the training samples. Validation samples, if any, are one more held-out fold."""
     backbone, start = encoder.backbone, time.monotonic()
-    views = getattr(encoder, "views", None)
-    names = name_features(backbone, classes) if backbone.has_text_tower and not views else None
-    features = cached_features(encoder, data) if views else unit(cached_features(encoder, data))
+    features, names = head_inputs(data, classes, encoder)
     labels, train = class_indices(data.samples, classes), data.in_split("train")
     groups = inseparable(data, labels)
 
@@ -48,11 +72,11 @@ def train_frozen(
     if (validation := usable_validation(data, groups)).any():
         folds.append(Fold(train, validation))
 
+    fitted, shares = fit_on_folds(features, names, encoder, labels, train, folds, balance, seed)
     choices: dict[str, Any] = {"runtime": encoder.name}
-    if views:
-        fitted, choices["views"] = fit_blend(features, views, labels, train, folds, balance, seed)
-    else:
-        fitted = fit_head(features, labels, train, folds, names, balance, seed)
+    if shares:
+        choices["views"] = shares
+        log.info("Views: %s", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     if names is not None:
         used = (
             "help, and are used" if fitted.settings.name_prior else "do not help, and are not used"

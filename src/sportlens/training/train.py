@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
-from sportlens.data.samples import class_indices, class_names
+from sportlens.data.gaps import NO_ACTION, gap_samples
+from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.errors import DataError, OutputError
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
@@ -16,12 +17,15 @@ from sportlens.evaluation.evaluation import Evaluation, listed, note
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
+from sportlens.media.clips import open_clip
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
 from sportlens.options import Balance, Precision, several
-from sportlens.parallel import launch_number
+from sportlens.parallel import launch_number, map_threads
 from sportlens.progress import counted, log
+from sportlens.training.cleaning import without_defects
 from sportlens.training.frozen import train_frozen
 from sportlens.training.job import Job, Trained
+from sportlens.training.no_action import as_rival
 from sportlens.training.recipe import load_recipe
 
 
@@ -48,7 +52,8 @@ class TrainedModel(Model):
                 note(notes, f"Learnt but not measured, with none to spare: {listed(untested)}.")
             about = (checked.basis, self.parts.description, checked.data)
             evaluation = Evaluation.of(*about, checked.answers, checked.features, notes)
-        return evaluation.with_checks(data.where(~data.in_split("test")), self.attributes)
+        own = np.array([s.split != "test" and s.label != NO_ACTION for s in data.samples])
+        return evaluation.with_checks(data.where(own), self.attributes)
 
 
 def train(
@@ -64,6 +69,7 @@ def train(
     micro_batch: int | None = None,
     image_size: int | None = None,
     frames: int | None = None,
+    gaps: bool = True,
     seed: int = 0,
     overwrite: bool = False,
     report: str | os.PathLike[str] | None = None,
@@ -71,7 +77,9 @@ def train(
     device: str = "auto",
     precision: Precision = "auto",
 ) -> TrainedModel:
-    """Learn the classes of `data`: class folders, or `Sample`s. Options override the recipe's.
+    """Learn the classes of `data`: class folders, a label file or `Sample`s.
+
+    With `gaps`, timed labels also teach it "no action". Options override the recipe's.
 
     With `output`, the model is saved there, and the report goes beside it unless `report` names
     another place. It is kept out of the model folder because it shows the user's pictures.
@@ -96,7 +104,11 @@ def train(
     if report is not None:
         check_report(Path(report))
 
-    dataset = scan(*read_samples(data))
+    name, samples = read_samples(data)
+    if gaps and (idle := gap_samples(samples)):
+        log.info('Learning "no action" from %s between the labels', counted(len(idle), "span"))
+        samples = [*samples, *idle]
+    dataset = scan(name, samples)
     grouping = read_attributes(attributes, class_names(s.label for s in dataset.samples))
     model = fit(dataset, job)
     model.attributes = grouping if attributes else None
@@ -112,6 +124,7 @@ def train(
 def fit(data: Dataset, job: Job) -> TrainedModel:
     """Train by any recipe. Call the result's `tidy` once what it gave is safely stored."""
     recipe = job.recipe
+    data = without_defects(data, job.notes)
     classes = _classes(data, job.notes)
     if recipe.stages:
         from sportlens.training.finetune import fine_tune  # the default recipe needs no torch
@@ -123,11 +136,15 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.device, job.precision)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
+    if NO_ACTION in classes:
+        trained = as_rival(trained, classes.index(NO_ACTION), job.notes)
+        classes.remove(NO_ACTION)
     settings = recipe.model_dump(exclude={"backbone"})  # which may be a path on this machine
     description = Description(
         classes=classes,
         training_counts=trained.counts,
         backbone=trained.backbone.info,
+        clip_seconds=_clip_seconds(data) if data.has_clips else None,
         recipe={**settings, "seed": job.seed, **trained.choices},
         calibration=trained.calibration.record(),
     )
@@ -135,6 +152,18 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
     return TrainedModel(
         ModelParts(description, trained.backbone, trained.head, files), trained, data, job
     )
+
+
+def _clip_seconds(data: Dataset) -> tuple[float, float]:
+    def length_s(sample: Sample) -> float:
+        with open_clip(sample.source, 16) as clip:
+            return max(clip.end_s - clip.start_s, 0.01)
+
+    own = [s for s in data.samples if s.split == "train" and s.label != NO_ACTION]
+    typical_s, longest_s = np.quantile(
+        map_threads(length_s, own[:: len(own) // 200 + 1]), [0.5, 0.95]
+    )
+    return float(typical_s), float(longest_s)
 
 
 def _report_beside(output: Path) -> Path:

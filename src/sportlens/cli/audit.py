@@ -1,0 +1,75 @@
+"""`sportlens audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sportlens
+from sportlens.cli.options import (
+    DataArgument,
+    DeviceOption,
+    FormatOption,
+    FpsOption,
+    MediaOption,
+    PrecisionOption,
+    SeveralLabelsOption,
+    TimeUnitOption,
+)
+from sportlens.cli.output import printable, write_csv, write_json
+
+MOST_LISTED = 6
+
+
+def audit(
+    data: DataArgument,
+    report: Annotated[
+        Path | None, typer.Option(help="The HTML page. [default: DATA.audit.report.html]")
+    ] = None,
+    clean: Annotated[
+        Path | None,
+        typer.Option("--clean", "-o", help="Write a new CSV table of what passes, for train."),
+    ] = None,
+    suspects: Annotated[bool, typer.Option(help="Look for wrong labels: the slow part.")] = True,
+    backbone: Annotated[str | None, typer.Option(help="For that. [default: as for train]")] = None,
+    media: MediaOption = None,
+    time_unit: TimeUnitOption = None,
+    fps: FpsOption = None,
+    several_labels: SeveralLabelsOption = None,
+    form: FormatOption = "table",
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """List unreadable files, duplicates, conflicts, leaks, suspect labels and the imbalance."""
+    labelled = sportlens.read_labels(
+        data, media=media, time_unit=time_unit, fps=fps, several_labels=several_labels, check=False
+    )
+    findings = sportlens.audit(
+        labelled,
+        report=report or Path(f"{data.resolve().name}.audit.report.html"),
+        clean=clean,
+        suspects=suspects,
+        backbone=backbone,
+        device=device,
+        precision=precision,
+    )
+    if form == "csv":
+        write_csv(["finding", "kind", "path", "label", "split", "start_s", "end_s", "detail"])
+    elif form == "table" and not findings:
+        print("Nothing found.")
+    for number, finding in enumerate(findings, 1):
+        items = [(s.label, s.split, s.start_s, s.end_s) for s in finding.samples]
+        if form == "jsonl":
+            keys = ("labels", "splits", "starts_s", "ends_s")
+            row = {"kind": finding.kind, "paths": finding.paths, "detail": finding.detail}
+            write_json(row | {k: [i[n] for i in items] for n, k in enumerate(keys)} | finding.facts)
+        elif form == "csv":
+            for path, item in zip(finding.paths or [""], items or [("",) * 4], strict=True):
+                write_csv([number, finding.kind, path, *item, finding.detail])
+        else:
+            lines = [str(sample) for sample in finding.samples[:MOST_LISTED]]
+            if more := len(finding.samples[MOST_LISTED:]):
+                lines.append(f"and {more} more")
+            print(f"{finding.kind:13}  {printable(finding.detail)}")
+            for line in lines:
+                print(f"{'':15}{printable(line)}")

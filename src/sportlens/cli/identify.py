@@ -1,0 +1,90 @@
+"""`sportlens identify`, and the `references` and `evidence` that go with it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import sportlens
+from sportlens.cli.options import FormatOption, StoreOption
+from sportlens.cli.output import Failures, write_rows
+from sportlens.errors import UnreadableError
+from sportlens.options import DEFAULT_STORE
+
+LISTS = ("--reference", "--add", "--remove")
+MATCH_KEYS = ["path", "reference", "start_s", "end_s", "reference_start_s", "offset_s", "score"]
+
+
+class WithLists(TyperCommand):
+    """`VIDEO --reference a b` has two references. `--reference a VIDEO` has one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        option, has_videos = "", self.name != "identify"
+        for before, word in zip(["", *args], args, strict=False):
+            is_value = before.startswith("-") and "=" not in before
+            if word.startswith("-"):
+                option = word.partition("=")[0] if has_videos else ""
+            elif option in LISTS and not is_value:
+                spread.append(option)
+            elif not is_value:
+                has_videos = True
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+def identify(
+    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
+    reference: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="VIDEO...", help="The originals. [default: those in the store]"),
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Add the references to it, and search all.")
+    ] = None,
+    form: FormatOption = "table",
+) -> None:
+    """Say which reference each video copies, over which span and at what offset."""
+    from sportlens.monitor.copies.identify import identify_each
+    from sportlens.progress import log
+
+    failures, rows = Failures(), []
+    paths, originals = failures.expand(videos), failures.expand(reference) if reference else []
+    for result in identify_each(paths, originals, store):
+        if isinstance(result, UnreadableError):
+            failures.add(result)
+        else:
+            rows.append({key: getattr(result, key) for key in MATCH_KEYS})
+    write_rows(MATCH_KEYS, rows, form, left=2)
+    if not rows:
+        log.info("No copy was found")
+    failures.finish()
+
+
+def references(
+    add: Annotated[list[Path] | None, typer.Option(metavar="VIDEO...", help="Index these.")] = None,
+    remove: Annotated[
+        list[Path] | None, typer.Option(metavar="VIDEO...", help="Drop these.")
+    ] = None,
+    store: StoreOption = Path(DEFAULT_STORE),
+    form: FormatOption = "table",
+) -> None:
+    """List, add or remove the reference videos that identify and watch compare with."""
+    failures = Failures()
+    for path in failures.expand(add) if add else ():
+        with failures.noting():
+            sportlens.references(add=[path], store=store)
+    held = sportlens.references(remove=remove or (), store=store)
+    write_rows(["path", "digest", "duration_s"], list(map(asdict, held)), form, left=2)
+    failures.finish()
+
+
+def evidence(
+    event: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**62, help="Of a match event.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new zip file.")],
+    store: StoreOption = Path(DEFAULT_STORE),
+) -> None:
+    """Export a match that watch found: times, offset, screenshots, hashes and versions."""
+    sportlens.export_evidence(event, output, store=store)

@@ -1,0 +1,37 @@
+"""`sportlens serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sportlens
+from sportlens.cli.options import (
+    DeviceOption,
+    LabelsOption,
+    ModelOption,
+    PrecisionOption,
+    StoreOption,
+    chosen_model,
+)
+from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
+
+
+def serve(
+    model: ModelOption = None,
+    labels: LabelsOption = None,
+    store: StoreOption = Path(DEFAULT_STORE),
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes a free one.")] = DEFAULT_PORT,
+    token: Annotated[
+        str | None, typer.Option(envvar="SPORTLENS_TOKEN", help="Every request must carry it.")
+    ] = None,
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Serve the HTTP API, and a page of the streams that watch follows."""
+    from sportlens.monitor.serve import check_access
+
+    check_access(host, token)
+    predictor = chosen_model(model, labels, device, precision)
+    sportlens.serve(predictor, store=store, host=host, port=port, token=token)

@@ -1,0 +1,28 @@
+"""Samples as a table that `read_labels` reads back."""
+
+import csv
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sportlens.data.samples import Sample
+from sportlens.errors import OutputError
+from sportlens.spreadsheet import as_text
+from sportlens.storage import atomic
+
+
+def write_samples(samples: Sequence[Sample], path: Path) -> None:
+    """Paths are relative to the table. The byte-order mark tells Excel that it is UTF-8."""
+    place = path.resolve().parent
+    folders = {f: os.path.relpath(f.resolve(), place) for f in {s.path.parent for s in samples}}
+    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["path", "label", "split", "group", "start_s", "end_s"])
+        for s in samples:
+            name = Path(folders[s.path.parent], s.path.name).as_posix()
+            try:
+                writer.writerow(as_text([name, s.label, s.split, s.group, s.start_s, s.end_s]))
+            except UnicodeError:
+                raise OutputError(
+                    f"{path}: the name of {s.path} is not UTF-8. Rename it."
+                ) from None

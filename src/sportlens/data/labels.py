@@ -1,0 +1,148 @@
+"""`sportlens.read_labels`: whatever is passed as DATA, recognised without a flag."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sportlens.data.folders import read_folders, split_folders
+from sportlens.data.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
+from sportlens.data.readers.checks import missing_media
+from sportlens.data.readers.context import LabelFile, Options
+from sportlens.data.readers.exports import read_json, read_tagged_xml
+from sportlens.data.readers.lists import is_list, read_list
+from sportlens.data.readers.tables import read_labelled_table, read_roboflow
+from sportlens.data.samples import Sample, class_names
+from sportlens.errors import DataError, UsageError
+from sportlens.media.files import entries
+from sportlens.options import SeveralLabels, TimeUnit, check_choice
+from sportlens.progress import counted, log
+
+TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
+LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".txt")
+# In a folder, these hold the labels, whatever its subfolders are called.
+INDEX_FILES = re.compile(r"metadata\.(csv|jsonl)|_classes\.csv|(train|test)list01\.txt")
+MOST_LISTED = 50
+
+
+class Labels(list[Sample]):
+    """Samples, with the name of where they came from."""
+
+    name = "samples"
+
+
+def read_labels(
+    data: str | os.PathLike[str],
+    *,
+    media: str | os.PathLike[str] | None = None,
+    time_unit: TimeUnit | None = None,
+    fps: float | None = None,
+    several_labels: SeveralLabels | None = None,
+    skip_missing: bool = False,
+    check: bool = True,
+) -> Labels:
+    """Read class folders or a label file. Any call that takes `data` takes the result.
+
+    Without `check`, missing media and items under two labels stay in, as an audit needs.
+    """
+    if time_unit:
+        check_choice("time_unit", time_unit, TimeUnit)
+    if several_labels:
+        check_choice("several_labels", several_labels, SeveralLabels)
+    if fps is not None and not 0 < fps < 100_000:
+        raise UsageError("--fps must be above 0")
+    if media and not Path(media).exists():
+        raise UsageError(f"--media {media}: no such file or folder")
+    root, options = (
+        Path(data),
+        Options(Path(media) if media else None, time_unit, fps, several_labels),
+    )
+    if not root.exists():
+        raise DataError(f"{root}: no such file or folder")
+    if task := task_folder(root, CLASSIFICATION) or task_folder(root, DETECTION):
+        samples = read_mediaeval(task)
+    elif paths := _label_files(root):
+        samples = [s for path in paths for s in _read_file(LabelFile(path, options), check)]
+        samples = _present(root, samples, skip_missing) if check else samples
+        if not samples:
+            raise DataError(f"{root}: nothing in it is labelled")
+    else:
+        samples = read_folders(root)
+    labels = Labels(samples)
+    labels.name = os.fspath(data)
+    return labels
+
+
+def _label_files(root: Path) -> list[Path]:
+    if not root.is_dir():
+        return [root]
+    lists = [path for path in entries(root) if path.name.lower() == "ucftraintestlist"]
+    splits = [folder for folder, _ in split_folders(root)]
+    found = [
+        p for f in (root, *lists, *splits) for p in entries(f) if INDEX_FILES.fullmatch(p.name)
+    ]
+    if found or any(map(Path.is_dir, entries(root))):
+        return found
+    # With no class folders: videos, each beside a file of its labels, or one file for them all.
+    files = [path for path in entries(root) if path.suffix.lower() in LABEL_SUFFIXES[:-1]]
+    stems = {path.stem for path in entries(root) if path not in files}
+    return [path for path in files if path.stem in stems] or (files if len(files) == 1 else [])
+
+
+def _read_file(file: LabelFile, check: bool) -> list[Sample]:
+    samples = list(_reader(file))
+    samples = _one_label_each(file, samples) if check else samples
+    for places, why in ((file.unlabelled, "no label"), (file.skipped, "several labels")):
+        if places:
+            count = counted(len(places), "item")
+            log.warning("%s: passed over %s with %s, such as %s", file.path, count, why, places[0])
+    return samples
+
+
+def _reader(file: LabelFile) -> Iterator[Sample]:
+    suffix = file.path.suffix.lower()
+    if file.path.name.lower().endswith("_classes.csv"):
+        return read_roboflow(file)
+    if suffix == ".json":
+        return read_json(file)
+    if suffix == ".xml":
+        return read_tagged_xml(file)
+    if suffix == ".txt" and is_list(file.path):
+        return read_list(file)
+    if suffix in LABEL_SUFFIXES:
+        return read_labelled_table(file)
+    raise file.error("", f"not a folder, nor a file of labels ({' '.join(LABEL_SUFFIXES)})")
+
+
+def _one_label_each(file: LabelFile, samples: Iterable[Sample]) -> list[Sample]:
+    """Rows about the same item. Under one label and in one split, they count once."""
+    items = defaultdict(list)
+    for sample in samples:
+        items[str(sample.path), sample.start_s, sample.end_s].append(sample)
+    kept = []
+    for same in items.values():
+        labels = [sample.label for sample in same]
+        if len(same) == 1:
+            kept += same
+        elif len(class_names(labels)) == 1 or file.keeps_first(file.places_of(same[0]), labels):
+            kept += {s.split: replace(same[0], split=s.split) for s in same}.values()
+    return kept
+
+
+def _present(root: Path, samples: list[Sample], skip: bool) -> list[Sample]:
+    if not (problems := missing_media(samples)):
+        return samples
+    lines = list(dict.fromkeys(problems.values()))
+    for line in lines[:MOST_LISTED]:
+        log.warning("%s", line)
+    more = f" The first {MOST_LISTED} are listed; audit lists all." if lines[MOST_LISTED:] else ""
+    count = counted(len(problems), "label")
+    if not skip:
+        raise DataError(
+            f"{root}: the media is missing, or too short, for {count}, such as {lines[0]}.{more} "
+            "--media names its folder, and --skip-missing goes on without it."
+        )
+    log.warning("Going on without %s.%s", count, more)
+    return [sample for index, sample in enumerate(samples) if index not in problems]

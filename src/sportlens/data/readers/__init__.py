@@ -1,0 +1,1 @@
+"""Label files, each read into the one sample type."""

@@ -1,0 +1,209 @@
+"""What every reader needs: the file's text, the options, its times and its media."""
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from unicodedata import normalize
+
+import charset_normalizer
+
+from sportlens.data.folders import SPLIT_NAMES
+from sportlens.data.samples import Sample, name_key
+from sportlens.errors import DataError, UnreadableError
+from sportlens.media.files import NOTE_SUFFIXES, walk
+from sportlens.media.video import open_video
+from sportlens.options import SeveralLabels, Split, TimeUnit
+from sportlens.urls import scheme_of
+
+MAX_LABEL_BYTES = 512 * 2**20
+MOST_SEARCHED = 2_000_000
+_NUMBER = r"\d{1,12}(?:[.,]\d*)?|[.,]\d+"
+_CLOCK = re.compile(rf"(?:(\d{{1,4}}):)?(\d{{1,6}}):({_NUMBER})")
+_SECONDS = re.compile(rf"({_NUMBER}|\d[.,]?\d*e[+-]?\d\d?)\s*(s|secs?|seconds?)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Options:
+    media: Path | None = None
+    time_unit: TimeUnit | None = None
+    fps: float | None = None
+    several_labels: SeveralLabels | None = None
+
+
+def read_text(path: Path) -> str:
+    """As Excel and Notepad save it: UTF-8, UTF-16 or Windows-1252."""
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_LABEL_BYTES:
+            raise DataError(f"{path}: not a file of at most {MAX_LABEL_BYTES // 2**20} MB")
+        text = charset_normalizer.from_bytes(
+            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+        ).best()
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read: {error.strerror}") from error
+    if text is None:
+        raise DataError(f"{path}: not text that can be read. Save it as UTF-8.")
+    return str(text)
+
+
+def parse_seconds(text: str) -> float | None:
+    """`83.5`, `83,5`, `1:23.5` or `00:01:23,500`."""
+    if plain := _SECONDS.fullmatch(text):
+        return float(plain[1].replace(",", "."))
+    if (clock := _CLOCK.fullmatch(text)) and (seconds := float(clock[3].replace(",", "."))) < 60:
+        return round(3600 * int(clock[1] or 0) + 60 * int(clock[2]) + seconds, 9)
+    return None
+
+
+@dataclass
+class LabelFile:
+    path: Path
+    options: Options
+    unlabelled: list[str] = field(default_factory=list)
+    """The places of items with no label."""
+    skipped: list[str] = field(default_factory=list)
+    """The places of items left out for having several."""
+    _places: list[tuple[str, Sample]] = field(default_factory=list)
+    _found: dict[str, Path] = field(default_factory=dict)
+    _frame_times: dict[Path, list[float]] = field(default_factory=dict)
+
+    def error(self, place: str, problem: str) -> DataError:
+        return DataError(f"{self.path}{', ' if place else ''}{place}: {problem}")
+
+    def split(self, place: str, word: str) -> Split:
+        """Unstated, it is that of the file's name or its folder's."""
+        if word and name_key(word) not in SPLIT_NAMES:
+            raise self.error(place, f"the split {word!r} is not train, val or test")
+        return SPLIT_NAMES[name_key(word)] if word else self._own_split
+
+    @cached_property
+    def _own_split(self) -> Split:
+        words = re.findall(r"[a-z]+?(?=list|[^a-z]|$)", self.path.stem.lower())
+        named = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+        above = SPLIT_NAMES.get(name_key(self.path.absolute().parent.name), "train")
+        return named.pop() if len(named) == 1 else above
+
+    def samples(
+        self,
+        place: str,
+        path: Path,
+        labels: Iterable[str],
+        split: str = "",
+        group: str | None = None,
+        span: tuple[float | None, float | None] = (None, None),
+    ) -> list[Sample]:
+        """The item's one sample, or none."""
+        names = [name for label in labels if (name := label.strip())]
+        start_s, end_s = span
+        if end_s is not None and not 0 <= (start_s or 0) < end_s < math.inf:
+            raise self.error(place, f"{start_s or 0:g} s to {end_s:g} s is not a span")
+        if not names:
+            self.unlabelled.append(place)
+        if not names or not self.keeps_first(place, names):
+            return []
+        sample = Sample(path, names[0], self.split(place, split), group, start_s, end_s)
+        self._places.append((place, sample))
+        return [sample]
+
+    def places_of(self, sample: Sample) -> str:
+        """Of every row about the same item."""
+        if not self.options.several_labels:  # an error follows, so this search runs once
+            return " and ".join(place for place, s in self._places if s.source == sample.source)
+        return str(sample)
+
+    def keeps_first(self, place: str, labels: Sequence[str]) -> bool:
+        if len(labels) == 1 or len(set(map(name_key, labels))) == 1:
+            return True
+        if self.options.several_labels is None:
+            problem = f"it has several labels ({', '.join(dict.fromkeys(labels))})"
+            raise self.error(place, f"{problem}. Pass --several-labels first, or skip.")
+        if self.options.several_labels == "skip":
+            self.skipped.append(place)
+        return self.options.several_labels == "first"
+
+    def frame_time(self, place: str, video: Path, number: float) -> float:
+        """When a frame starts, counting from 0: at `--fps`, or else by the video's own times."""
+        if self.options.fps:
+            return number / self.options.fps
+        if video not in self._frame_times:
+            try:
+                with open_video(video) as opened:
+                    self._frame_times[video] = opened.frame_times()
+            except UnreadableError:  # it is listed later, with all the other missing media
+                self._frame_times[video] = [0, 1]
+        if not float(number).is_integer():
+            raise self.error(place, f"{number:g} is not a frame number")
+        times = self._frame_times[video]
+        beyond = max(int(number) - len(times) + 1, 0)
+        return max(times[int(number) - beyond], 0) + beyond * times[-1] / (len(times) - 1)
+
+    def find(self, place: str, *names: str) -> Path:
+        """The file that the first of `names` to fit means. If none fits, where it should be."""
+        if known := self._found.get(key := "\0".join(names)):
+            return known
+        if "\0" in names[0] or len(names[0]) > 4096:
+            raise self.error(place, "that is not a file's name")
+        names = tuple(name.strip().replace("\\", "/") for name in names)
+        exact = (os.path.join(root, name) for name in names for root in self._roots)  # noqa: PTH118
+        found = next(filter(os.path.isfile, exact), None)
+        found = found or next(filter(None, (self._search(place, name) for name in names)), None)
+        self._found[key] = Path(found) if found else Path(self._roots[0], names[0])
+        return self._found[key]
+
+    def own_video(self, place: str) -> Path:
+        """For labels that name no video: `--media`, or the video with this file's name."""
+        if self.options.media and self.options.media.is_file():
+            return self.options.media
+        found = self.find(place, f"{self.path.stem}.mp4", self.path.stem)
+        if not found.is_file():
+            raise self.error("", f"it names no media, and no {found} is there. Pass --media FILE.")
+        return found
+
+    @cached_property
+    def _roots(self) -> list[str]:
+        if media := self.options.media:
+            return [str(media if media.is_dir() else media.parent)]
+        here = self.path.parent
+        return [str(here), str(here.parent if here.name not in ("", "..") else here / "..")]
+
+    def _search(self, place: str, name: str) -> Path | None:
+        """By the end of its path, as when it was labelled on another machine."""
+        *folders, last = _key(name).split("/")
+        fits = defaultdict(list)
+        for path in self._by_name.get(last, ()):
+            pairs = zip(reversed(folders), _key(path.as_posix()).split("/")[-2::-1], strict=False)
+            fits[next((i for i, (a, b) in enumerate(pairs) if a != b), len(folders))].append(path)
+        best = fits[depth := max(fits, default=0)]
+        is_foreign = name.startswith("/") or name[1:3] == ":/" or scheme_of(name)
+        if not best or (depth < len(folders) and not is_foreign):
+            return None  # tennis/1.jpg is not some other folder's 1.jpg
+        if depth < len(folders) and depth == 0 and folders[-1] in self._folder_names:
+            return None
+        if len(best) > 1:
+            problem = f"{name} may be {best[0]} or {best[1]}"
+            raise self.error(place, f"{problem}. Name the right folder with --media.")
+        return best[0]
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {_key(path.parent.name) for paths in self._by_name.values() for path in paths}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        root, index = Path(self._roots[0]), defaultdict(list)
+        # Lists are often kept in a folder of their own, beside that of the media.
+        is_apart = re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE)
+        paths = walk(Path(self._roots[-1]) if is_apart else root)
+        for _, path in zip(range(MOST_SEARCHED), paths, strict=False):
+            if path.suffix.lower() not in NOTE_SUFFIXES:
+                for key in {_key(path.name), _key(path.stem)}:
+                    index[key].append(path)
+        return index
+
+
+def _key(name: str) -> str:
+    return normalize("NFC", name).casefold()

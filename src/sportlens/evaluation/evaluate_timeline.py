@@ -1,0 +1,72 @@
+"""`sportlens.evaluate_timeline`."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from sportlens.data.dataset import DataSource, read_samples
+from sportlens.data.mediaeval import NEGATIVE
+from sportlens.data.readers.context import LabelFile, Options
+from sportlens.data.readers.tables import read_entries
+from sportlens.data.samples import name_key
+from sportlens.errors import DataError
+from sportlens.evaluation.detection import TimelineScores, score_segments
+from sportlens.evaluation.evaluate import chosen_split
+from sportlens.inference.model import Model, as_model
+from sportlens.inference.segments import Segment
+from sportlens.inference.timeline import timeline
+from sportlens.options import Split
+from sportlens.progress import counted, log
+
+
+def evaluate_timeline(
+    model: Model | str | os.PathLike[str] | Iterable[Segment] | None,
+    data: DataSource,
+    *,
+    split: Split | None = None,
+) -> TimelineScores:
+    """Score timelines against timed labels.
+
+    `model` may also be segments, or a CSV or JSON Lines file that `timeline` wrote.
+    """
+    name, samples = read_samples(data)
+    split = chosen_split(name, samples, split)
+    own = [s for s in samples if s.split == split and name_key(s.label) != name_key(NEGATIVE)]
+    if not own or any(sample.end_s is None for sample in own):
+        raise DataError(f"{name}: scoring a timeline needs labels with a start and an end")
+    truth = [Segment(str(s.path.resolve()), s.start_s or 0, s.end_s or 0, s.label, 1) for s in own]
+    videos = dict.fromkeys(segment.path for segment in truth)
+    if any(s.split != split and str(s.path.resolve()) in videos for s in samples):
+        raise DataError(f"{name}: a timeline is scored on whole videos, and one is in two splits")
+    if isinstance(model, str | os.PathLike) and Path(model).is_file():
+        found = _read_timeline(Path(model))
+    elif model is None or isinstance(model, Model | str | os.PathLike):
+        loaded = as_model(model)
+        found = [segment for video in videos for segment in timeline(video, loaded)]
+    else:
+        found = list(model)
+    found = [replace(segment, path=str(Path(segment.path).resolve())) for segment in found]
+    if others := {segment.path for segment in found} - videos.keys():
+        if not any(segment.path in videos for segment in found):
+            raise DataError(f"{name}: it has no labels for the timeline's video {min(others)}")
+        log.warning(
+            "Left out %s with no labels, such as %s", counted(len(others), "video"), min(others)
+        )
+    return score_segments(truth, [segment for segment in found if segment.path in videos])
+
+
+def _read_timeline(path: Path) -> list[Segment]:
+    file, segments = LabelFile(path, Options(time_unit="seconds")), []
+    for entry in read_entries(file):
+        start_s, end_s = entry.span
+        try:
+            score = float(entry.cells.get("score", "").replace(",", ".") or 1)
+        except ValueError:
+            raise file.error(entry.place, "its score is not a number") from None
+        if start_s is None or end_s is None or end_s <= start_s:
+            raise file.error(entry.place, "it needs a start and a later end")
+        # `timeline` writes paths as they were given, from the folder that it ran in.
+        video = entry.path if entry.path.is_file() else entry.cells.get("path", "")
+        segments.append(Segment(str(video), start_s, end_s, entry.labels[0] or None, score))
+    return segments

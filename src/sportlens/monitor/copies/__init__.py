@@ -1,0 +1,1 @@
+"""Telling which reference a video or a stream copies. docs/identify.md has the method."""

@@ -1,0 +1,111 @@
+"""`sportlens.identify`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from sportlens.errors import DataError, UnreadableError
+from sportlens.media.video import open_video
+from sportlens.monitor.copies.agreement import Look
+from sportlens.monitor.copies.index import Index
+from sportlens.monitor.copies.matcher import SAME_OFFSET_S, Found, Matcher
+from sportlens.monitor.copies.references import index_video, stored_references
+from sportlens.monitor.copies.signatures import RATE, WORK, grey
+from sportlens.monitor.database import Database
+from sportlens.options import DEFAULT_STORE, several
+from sportlens.progress import progress
+from sportlens.storage import cache_folder
+
+PathLike = str | os.PathLike[str]
+
+LOOKS_A_SECOND = 3 * RATE
+UPDATE_S = 3
+MOST_GAP_S = 20  # within one match, as for a pause in which nothing moves
+
+
+@dataclass(frozen=True)
+class Match:
+    path: str
+    reference: str
+    start_s: float
+    end_s: float
+    reference_start_s: float
+    score: float
+    """How well the two change alike, from 0 to 1. It is not a probability."""
+
+    @property
+    def offset_s(self) -> float:
+        return round(self.reference_start_s - self.start_s, 3)
+
+
+def identify(
+    videos: PathLike | Sequence[PathLike],
+    reference: PathLike | Sequence[PathLike] = (),
+    *,
+    store: PathLike | None = None,
+) -> list[Match]:
+    """The spans of `videos` that copy a reference.
+
+    With a `store`, the references join those in it, and all are searched. Without one, only those
+    given are, or else those of the default store.
+    """
+    matches = []
+    for result in identify_each(several(videos), several(reference), store):
+        if isinstance(result, UnreadableError):
+            raise result
+        matches.append(result)
+    return matches
+
+
+def identify_each(
+    videos: Sequence[PathLike], given: Sequence[PathLike], store: PathLike | None
+) -> Iterator[Match | UnreadableError]:
+    is_cached = bool(given) and store is None
+    folder = cache_folder() / "references" if is_cached else Path(store or DEFAULT_STORE)
+    with closing(Database(folder, create=bool(given))) as database:
+        names = {index_video(database, Path(path)): os.fspath(path) for path in given}
+        held = [r for r in stored_references(database) if r.video.digest in names or not is_cached]
+        if not held:
+            raise DataError(f"{folder}: it has no references. Name some with --reference.")
+        for reference in held:
+            reference.name = names.get(reference.video.digest, reference.name)
+        index = Index(held)
+        for path in videos:
+            try:
+                yield from _matches(os.fspath(path), index)
+            except UnreadableError as error:
+                yield error
+
+
+def _matches(path: str, index: Index) -> list[Match]:
+    matcher, found, last_s = Matcher(), list[Found](), -1.0
+    with (
+        open_video(Path(path), WORK[0]) as video,
+        progress(f"Seconds of {Path(path).name}", int(video.duration_s)) as advance,
+    ):
+        count = int(video.duration_s * LOOKS_A_SECOND) + 1
+        for number in range(count):
+            if (frame := video.at(number / LOOKS_A_SECOND)).time_s > last_s:
+                matcher.add(Look(last_s := frame.time_s, grey(frame.image)))
+            if (number + 1) % (UPDATE_S * LOOKS_A_SECOND) == 0 or number == count - 1:
+                if new := matcher.update([index]):
+                    new.looks = []  # a long video's memory stays flat
+                    found.append(new)
+                advance(UPDATE_S)
+        length_s = video.duration_s
+    merged: list[Found] = []
+    for each in found:
+        if merged and merged[-1].is_continued_by(each, MOST_GAP_S, SAME_OFFSET_S):
+            merged[-1].end_s = each.end_s
+        else:
+            merged.append(each)
+    matches = []
+    for each in merged:
+        # A frame stands for the time around it.
+        offset_s = each.alignment.offset_s
+        start_s, end_s = max(each.start_s - 0.5 / RATE, 0, -offset_s), each.end_s + 0.5 / RATE
+        times = (round(float(t), 3) for t in (start_s, min(end_s, length_s), start_s + offset_s))
+        matches.append(Match(path, each.alignment.reference.name, *times, score=each.score))
+    return matches

@@ -1,0 +1,172 @@
+"""References: indexed videos in the store, and the last minutes of a live stream."""
+
+import os
+from collections import deque
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from PIL import Image
+
+from sportlens.arrays import Pixels
+from sportlens.errors import DataError, UnreadableError
+from sportlens.media.files import file_digest
+from sportlens.media.images import to_jpeg
+from sportlens.media.video import open_video
+from sportlens.monitor.copies.signatures import GRID, RATE, grey
+from sportlens.monitor.database import Database
+from sportlens.options import DEFAULT_STORE
+from sportlens.parallel import batched
+from sportlens.progress import progress
+
+STORED_SIDE, STORED_QUALITY = 160, 70
+LIVE_S = 720  # ten minutes of delay, and the time that a match takes
+
+
+class Reference(Protocol):
+    """Its frames are numbered by tick, which is its own time in seconds times `RATE`."""
+
+    name: str
+    first_tick: int
+
+    def grids(self) -> Pixels:
+        """From the first tick on. A missing frame is all zeros."""
+
+    def jpeg(self, tick: int) -> bytes | None: ...
+
+
+@dataclass(frozen=True)
+class IndexedVideo:
+    path: str
+    digest: str
+    duration_s: float
+
+
+class StoredReference:
+    first_tick = 0
+
+    def __init__(self, database: Database, number: int, video: IndexedVideo) -> None:
+        self.name, self.video = video.path, video
+        self._database, self._number = database, number
+
+    def grids(self) -> Pixels:
+        content = self._database.value(
+            "SELECT grids FROM reference_videos WHERE id = ?", self._number
+        )
+        return np.frombuffer(content or b"", np.uint8).reshape(-1, *GRID[::-1])
+
+    def jpeg(self, tick: int) -> bytes | None:
+        query = "SELECT jpeg FROM reference_frames WHERE video = ? AND tick = ?"
+        content: bytes | None = self._database.value(query, self._number, tick)
+        return content
+
+    def screenshot(self, tick: int) -> bytes | None:
+        """From the video itself, if it is still there, and otherwise the small stored one."""
+        try:
+            if file_digest(Path(self.name)) == self.video.digest:
+                with open_video(Path(self.name), 1280) as video:
+                    return to_jpeg(video.at(tick / RATE).image)
+        except UnreadableError:
+            pass
+        return self.jpeg(tick)
+
+
+class LiveReference:
+    def __init__(self, name: str) -> None:
+        self.name, self.first_tick = name, 0
+        self._frames: deque[tuple[Pixels, bytes | None]] = deque()
+
+    def add(self, clock_s: float, jpeg: bytes) -> None:
+        frames, blank = self._frames, (np.zeros(GRID[::-1], np.uint8), None)
+        tick = int(clock_s * RATE)
+        if abs(tick - self.first_tick - len(frames)) > LIVE_S * RATE:
+            frames.clear()
+            self.first_tick = tick
+        while frames and self.first_tick + len(frames) > tick:  # its clock was set back
+            frames.pop()
+        self.first_tick = self.first_tick if frames else tick
+        frames.extend([blank] * (tick - self.first_tick - len(frames)))
+        frames.append((grey(Image.open(BytesIO(jpeg)), GRID), jpeg))
+        while len(frames) > LIVE_S * RATE:
+            frames.popleft()
+            self.first_tick += 1
+
+    def grids(self) -> Pixels:
+        return np.array([grid for grid, _ in self._frames], np.uint8).reshape(-1, *GRID[::-1])
+
+    def jpeg(self, tick: int) -> bytes | None:
+        index = tick - self.first_tick
+        return self._frames[index][1] if 0 <= index < len(self._frames) else None
+
+    screenshot = jpeg
+
+
+def stored_references(database: Database) -> list[StoredReference]:
+    query = (
+        "SELECT id, path, digest, duration_s FROM reference_videos WHERE length(grids) ORDER BY id"
+    )
+    rows = database.rows(query)
+    return [StoredReference(database, row.pop("id"), IndexedVideo(**row)) for row in rows]
+
+
+def index_video(database: Database, path: Path) -> str:
+    """Its digest. A video that is already there, under any name, is not read again."""
+    content, place = file_digest(path), str(path.absolute()).encode(errors="replace").decode()
+    done = "SELECT 1 FROM reference_videos WHERE digest = ? AND length(grids)"
+    if database.value(done, content):
+        database.run("UPDATE reference_videos SET path = ? WHERE digest = ?", place, content)
+        return content
+    with open_video(path, STORED_SIDE) as video:
+        count, grids = int(video.duration_s * RATE - 1e-6) + 1, []
+        # It counts only once its grids are in. Short transactions leave the store to others too.
+        database.run(
+            "INSERT OR IGNORE INTO reference_videos (path, digest, duration_s) VALUES (?, ?, ?)",
+            *(place, content, video.duration_s),
+        )
+        number = database.value("SELECT id FROM reference_videos WHERE digest = ?", content)
+        with progress(f"Indexing {path.name}", count) as advance:
+            for ticks in batched(range(count), 256):
+                images = [video.at(tick / RATE).image for tick in ticks]
+                grids += [grey(image, GRID).tobytes() for image in images]
+                jpegs = [to_jpeg(image, STORED_QUALITY) for image in images]
+                with database.transaction():
+                    for row in zip(ticks, jpegs, strict=True):
+                        database.run("REPLACE INTO reference_frames VALUES (?, ?, ?)", number, *row)
+                advance(len(ticks))
+    statement = "UPDATE reference_videos SET path = ?, grids = ? WHERE id = ?"
+    database.run(statement, place, b"".join(grids), number)
+    return content
+
+
+def references(
+    *,
+    add: Iterable[str | os.PathLike[str]] = (),
+    remove: Iterable[str | os.PathLike[str]] = (),
+    store: str | os.PathLike[str] = DEFAULT_STORE,
+) -> list[IndexedVideo]:
+    """Index videos into the store, or take them out, and give those that it then holds."""
+    added, removed = (
+        [Path(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
+        for given in (add, remove)
+    )
+    with closing(Database(Path(store), create=bool(added))) as database:
+        with database.transaction():
+            for path in removed:
+                _remove(database, path)
+        for path in added:
+            index_video(database, path)
+        return [reference.video for reference in stored_references(database)]
+
+
+def _remove(database: Database, path: Path) -> None:
+    content = file_digest(path) if path.is_file() else ""
+    query = "SELECT id FROM reference_videos WHERE path = ? OR digest = ?"
+    if not (rows := database.rows(query, str(path.absolute()), content)):
+        raise DataError(f"{path}: not a reference in {database.folder}")
+    for row in rows:
+        database.run("DELETE FROM reference_frames WHERE video = ?", row["id"])
+        database.run("DELETE FROM reference_videos WHERE id = ?", row["id"])

@@ -1,0 +1,58 @@
+"""`sportlens.serve`."""
+
+import os
+import re
+import socket
+from contextlib import closing
+from pathlib import Path
+
+import uvicorn
+
+from sportlens.errors import UsageError
+from sportlens.inference.model import Model, as_model
+from sportlens.monitor.api import make_app
+from sportlens.monitor.guard import is_loopback
+from sportlens.monitor.store import Store
+from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
+from sportlens.progress import log
+
+MOST_CONNECTIONS = 256
+
+
+def check_access(host: str, token: str | None) -> None:
+    if token is None and not is_loopback(host):
+        raise UsageError(f"other machines can reach {host!r}, so set SPORTLENS_TOKEN or --token")
+    if token is not None and not re.fullmatch(r"[!-~]+", token):
+        raise UsageError("the token must be ASCII, with no spaces")
+
+
+def serve(
+    model: Model | str | os.PathLike[str] | None = None,
+    *,
+    store: str | os.PathLike[str] = DEFAULT_STORE,
+    host: str = "127.0.0.1",
+    port: int = DEFAULT_PORT,
+    token: str | None = None,
+) -> None:
+    """Serve the API and the page until stopped. Any address but loopback needs a `token`."""
+    check_access(host, token)
+    with closing(Store(Path(store))) as opened:
+        app = make_app(as_model(model), opened, token)
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family)
+        except (OSError, OverflowError) as error:
+            raise UsageError(f"cannot listen on {host}, port {port}: {error}") from error
+        with listener:
+            shown = f"[{host}]" if ":" in host else host
+            log.info("Serving %s at http://%s:%d", store, shown, listener.getsockname()[1])
+            settings = uvicorn.Config(
+                app,
+                log_level="error",
+                access_log=False,
+                server_header=False,
+                limit_concurrency=MOST_CONNECTIONS,
+                timeout_graceful_shutdown=3,
+                ws="none",
+            )
+            uvicorn.Server(settings).run([listener])

@@ -1,0 +1,15 @@
+"""CSV in which a user's text stays text."""
+
+from collections.abc import Iterable
+
+RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def as_text(cells: Iterable[object]) -> list[object]:
+    """A spreadsheet would run a cell that starts as a formula does, so it gets an apostrophe."""
+    return [f"'{c}" if isinstance(c, str) and c.startswith(RISKY) else c for c in cells]
+
+
+def as_written(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(RISKY) else cell
