@@ -7,6 +7,7 @@ agree with the reference's. Stills and black frames have none.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 
 import cv2
@@ -15,7 +16,7 @@ from PIL import Image
 
 from sportlens.arrays import Bools, Floats, Ints, Pixels, unit
 from sportlens.monitor.copies.references import Reference
-from sportlens.monitor.copies.signatures import GRID, RATE, WORK, grey, shrunk
+from sportlens.monitor.copies.signatures import GRID, RATE, WORK, shrunk
 
 FINE = (64, 36)
 LEAST_ALIGNMENT = 0.55
@@ -99,9 +100,14 @@ def undone(pictures: Sequence[Pixels], warp: Floats, size: tuple[int, int]) -> t
     return results[1:], results[0] > 0.99
 
 
-def reference_picture(reference: Reference, tick: int) -> Pixels | None:
+def reference_picture(reference: Reference, tick: int) -> Floats | None:
     jpeg = reference.jpeg(tick)
-    return grey(Image.open(BytesIO(jpeg)), (2 * FINE[0], 2 * FINE[1])) if jpeg else None
+    return _decoded(jpeg) if jpeg else None
+
+
+@lru_cache(maxsize=512)
+def _decoded(jpeg: bytes) -> Floats:
+    return shrunk(np.asarray(Image.open(BytesIO(jpeg)).convert("L")), FINE)
 
 
 def align(picture: Pixels, reference: Reference, tick: int, warp: Floats) -> Floats | None:
@@ -109,10 +115,10 @@ def align(picture: Pixels, reference: Reference, tick: int, warp: Floats) -> Flo
     if (target := reference_picture(reference, tick)) is None:
         return None
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
-    start, likeness = warp, 0.0
-    for size, blur in ((FINE, 2.0), (FINE, 0.8)):
+    start, likeness, size = warp, 0.0, FINE
+    for blur in (2.0, 0.8):
         [own], shown = undone([picture], warp, size)
-        first, second = (_detail(p[None], shown, blur)[0] for p in (shrunk(target, size), own))
+        first, second = (_detail(p[None], shown, blur)[0] for p in (target, own))
         try:
             likeness, change = cv2.findTransformECC(
                 first, second, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, criteria,
@@ -146,8 +152,9 @@ def _detail(frames: Floats, shown: Bools, blur: float) -> Floats:
 
 
 def _partners(rows: Floats, times: Floats) -> Ints:
+    rows = np.ascontiguousarray(rows)
     lengths = np.square(rows).sum(axis=1)
-    distances = lengths[:, None] + lengths - 2 * rows @ rows.T
+    distances = lengths[:, None] + lengths - 2 * np.einsum("nd,md->nm", rows, rows)
     distances[np.abs(times[:, None] - times) < PARTNER_GAP_S] = np.inf
     return np.asarray(distances.argmin(axis=1))
 
@@ -168,7 +175,8 @@ def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> l
     lengths = np.einsum("nd,nd->n", frames, frames)
     partners = _partners(rows, ticks / RATE)
     pairs = sorted({(min(pair), max(pair)) for pair in enumerate(partners.tolist())})
-    products = frames @ unit(np.array([rows[a] - rows[b] for a, b in pairs])).T
+    # Not BLAS, whose idle threads would spin beside the model's.
+    products = np.einsum("nd,pd->np", frames, unit(np.array([rows[a] - rows[b] for a, b in pairs])))
     for column, pair in enumerate(pairs):
         a, b = (slice(places[row], places[row] + len(total)) for row in pair)
         change = lengths[a] + lengths[b] - 2 * np.einsum("nd,nd->n", frames[a], frames[b])
@@ -193,7 +201,7 @@ def agreement(looks: Sequence[Look], alignment: Alignment) -> Agreement:
     own, shown = undone([look.picture for look, _ in found], alignment.warp, FINE)
     if shown.mean() < 0.3:
         return Agreement([], 0)
-    theirs = np.array([shrunk(picture, FINE) for _, picture in found])
+    theirs = np.array([picture for _, picture in found])
     sides = [_detail(frames, shown, 1.0)[:, shown] for frames in (own, theirs)]
     partners = _partners(sides[0], np.array([look.time_s for look, _ in found]))
     changes = [rows - rows[partners] for rows in sides]

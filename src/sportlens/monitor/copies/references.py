@@ -17,7 +17,7 @@ from sportlens.errors import DataError, UnreadableError
 from sportlens.media.files import file_digest
 from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
-from sportlens.monitor.copies.signatures import GRID, RATE, grey
+from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
 from sportlens.monitor.database import Database
 from sportlens.options import DEFAULT_STORE
 from sportlens.parallel import batched
@@ -90,7 +90,8 @@ class LiveReference:
             frames.pop()
         self.first_tick = self.first_tick if frames else tick
         frames.extend([blank] * (tick - self.first_tick - len(frames)))
-        frames.append((grey(Image.open(BytesIO(jpeg)), GRID), jpeg))
+        grid = grid_of(Image.open(BytesIO(jpeg)))
+        frames.append((grid, jpeg) if grid.any() else blank)
         while len(frames) > LIVE_S * RATE:
             frames.popleft()
             self.first_tick += 1
@@ -121,7 +122,7 @@ def index_video(database: Database, path: Path) -> str:
         database.run("UPDATE reference_videos SET path = ? WHERE digest = ?", place, content)
         return content
     with open_video(path, STORED_SIDE) as video:
-        count, grids = int(video.duration_s * RATE - 1e-6) + 1, []
+        count, grids = int(video.duration_s * RATE - 1e-6) + 1, list[Pixels]()
         # It counts only once its grids are in. Short transactions leave the store to others too.
         database.run(
             "INSERT OR IGNORE INTO reference_videos (path, digest, duration_s) VALUES (?, ?, ?)",
@@ -131,14 +132,18 @@ def index_video(database: Database, path: Path) -> str:
         with progress(f"Indexing {path.name}", count) as advance:
             for ticks in batched(range(count), 256):
                 images = [video.at(tick / RATE).image for tick in ticks]
-                grids += [grey(image, GRID).tobytes() for image in images]
-                jpegs = [to_jpeg(image, STORED_QUALITY) for image in images]
+                grids += map(grid_of, images)
+                rows = [
+                    (number, tick, to_jpeg(image, STORED_QUALITY))
+                    for tick, image in zip(ticks, images, strict=True)
+                    if grids[tick].any()
+                ]
                 with database.transaction():
-                    for row in zip(ticks, jpegs, strict=True):
-                        database.run("REPLACE INTO reference_frames VALUES (?, ?, ?)", number, *row)
+                    for row in rows:
+                        database.run("REPLACE INTO reference_frames VALUES (?, ?, ?)", *row)
                 advance(len(ticks))
     statement = "UPDATE reference_videos SET path = ?, grids = ? WHERE id = ?"
-    database.run(statement, place, b"".join(grids), number)
+    database.run(statement, place, np.array(grids).tobytes(), number)
     return content
 
 

@@ -27,13 +27,16 @@ WHOLE: Box = ((0, 1), (0, 1))
 
 
 def grey(image: Image.Image, size: tuple[int, int] = WORK) -> Pixels:
-    """A test card becomes blank: its clock may run the same on two unrelated channels."""
+    return np.asarray(image.convert("L").resize(size, Image.Resampling.BOX))
+
+
+def grid_of(image: Image.Image) -> Pixels:
+    """Zeros for a test card: its clock may run the same on two unrelated channels."""
     small = np.asarray(image.resize((32, 18), Image.Resampling.NEAREST), np.int16).reshape(-1, 3)
     is_pure = ((small < 45) | (small > 160)).all(axis=1) & (np.ptp(small, axis=1) > 140)
     bars = np.bincount((small[is_pure] > 160) @ [1, 2, 4], minlength=8) / len(small)
-    if (bars > 0.04).sum() >= 5 and bars.sum() > 0.45:
-        return np.zeros(size[::-1], np.uint8)
-    return np.asarray(image.convert("L").resize(size, Image.Resampling.BOX))
+    is_card = (bars > 0.04).sum() >= 5 and bars.sum() > 0.45
+    return np.zeros(GRID[::-1], np.uint8) if is_card else grey(image, GRID)
 
 
 def shrunk(picture: Pixels | Floats, size: tuple[int, int]) -> Floats:

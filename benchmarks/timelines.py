@@ -1,0 +1,109 @@
+"""`timeline`: a stitched channel, an hour of 720p, and strokes between idle stretches."""
+
+import csv
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import main, python, show, sportlens
+from PIL import Image
+
+from sportlens.media.video import open_video
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+from rig import ffmpeg
+from synthetic_clips import write_clip
+
+PEER_S = 60
+# The seconds that the peer takes for PEER_S seconds of video, with its weights already loaded.
+PEER = """
+import sys, time, av
+from transformers import pipeline
+from sportlens.options import DEFAULT_BACKBONE
+classify = pipeline("image-classification", model=DEFAULT_BACKBONE, device="cpu")
+begin, video, count = time.perf_counter(), av.open(sys.argv[1]), int(sys.argv[2])
+video.streams.video[0].thread_type = "AUTO"
+frames = zip(range(25 * count), video.decode(video=0))
+classify([frame.to_image() for number, frame in frames if number % 25 == 0], batch_size=8)
+print(time.perf_counter() - begin)
+"""
+RATE = 25
+
+
+def channel_truth(data: Path) -> list[tuple[float, float, str | None]]:
+    with (data / "video/channel.csv").open() as file:
+        rows = list(csv.reader(file))[1:]
+    return [(float(a), float(b), label.replace("_", " ") or None) for a, b, label in rows]
+
+
+def right_s(rows: list[dict], start_s: float, end_s: float, label: str | None) -> float:
+    own = (row for row in rows if row["label"] == label)
+    return sum(max(min(row["end_s"], end_s) - max(row["start_s"], start_s), 0) for row in own)
+
+
+def channel(data: Path, work: Path) -> None:
+    rows, truth = sportlens("timeline", data / "video/channel.mp4").rows, channel_truth(data)
+    share = sum(right_s(rows, *each) for each in truth) / truth[-1][1]
+    error_s = max(min(abs(row["start_s"] - each[0]) for row in rows) for each in truth)
+    figure = f"{share:.1%} right; boundaries within {error_s:.2f} s; {len(rows) - len(truth)} extra"
+    show("channel.mp4, no training", figure, "95%; 1 s; 3")
+
+
+def hour(data: Path, work: Path) -> None:
+    """The channel 25 times over, with a key frame every two seconds, as broadcasts have."""
+    once, whole, truth = work / "once.mp4", work / "hour.mp4", channel_truth(data)
+    coding = "-vf scale=1280:720 -an -preset superfast -g 50 -sc_threshold 0 -b:v 2500k".split()
+    if not whole.exists():
+        ffmpeg("-i", data / "video/channel.mp4", *coding, once)
+        ffmpeg("-stream_loop", 24, "-i", once, "-c", "copy", whole)
+    short, long = (sportlens("timeline", path, "--device=cpu") for path in (once, whole))
+    length_s = truth[-1][1]
+    peer_s = python("-c", PEER, whole, PEER_S).rows[0] * 25 * length_s / PEER_S
+    segments = [(a + n * length_s, b + n * length_s, x) for n in range(25) for a, b, x in truth]
+    wanted = [each for each in segments if each[1] - each[0] >= 10]
+    missed = sum(right_s(long.rows, *each) < (each[1] - each[0]) / 2 for each in wanted)
+    figure = f"{long.seconds:.0f} s beside {peer_s:.0f} s: {peer_s / long.seconds:.1f} times"
+    show("An hour of 720p", f"{figure}; {missed} of {len(wanted)} missed", "10 times; none")
+    show("Peak memory: 143 s, an hour", f"{short.peak_gb:.2f} GB, {long.peak_gb:.2f} GB", "flat")
+
+
+def stitch(clips: list[Path], target: Path, chance: random.Random) -> list[list[object]]:
+    """The clips hold no idle play. So a stroke's first frames, swaying slowly, stand in for it."""
+    frames: list[Image.Image] = []
+    rows: list[list[object]] = []
+    for path in clips:
+        with open_video(path) as video:
+            times = np.arange(0, video.duration_s, 1 / RATE).tolist()
+            stroke = [frame.image.resize((640, 360)) for frame in video.frames_at(times)]
+        places = 1.5 + 1.5 * np.cos(np.arange(chance.randrange(RATE, 3 * RATE)) / 5)[::-1]
+        frames += [Image.blend(*stroke[int(p) : int(p) + 2], p % 1) for p in (3 - places).tolist()]
+        rows.append([target.name, path.parent.name, len(frames) / RATE])
+        frames += stroke
+        rows[-1].append(len(frames) / RATE)
+    write_clip(target, frames, RATE)
+    return rows
+
+
+def strokes(data: Path, work: Path) -> None:
+    """Trained on stitched videos of three of the fixed folds, and scored on one of another."""
+    with (data / "clips/table-tennis-folds.csv").open() as file:
+        listed = list(csv.DictReader(file))
+    chance, folder = random.Random(0), work / "stitched"
+    folder.mkdir(exist_ok=True)
+    with (folder / "labels.csv").open("w", newline="") as file:
+        csv.writer(file).writerow(["path", "label", "start_s", "end_s", "split"])
+        for fold in "0123":
+            clips = [data / "clips/table-tennis" / r["path"] for r in listed if r["fold"] == fold]
+            chance.shuffle(clips)
+            for row in stitch(clips, folder / f"{fold}.mp4", chance):
+                csv.writer(file).writerow([*row, "test" if fold == "0" else "train"])
+    sportlens("train", folder / "labels.csv", "-o", folder / "model", "--overwrite")
+    [row] = sportlens("evaluate", folder / "model", folder / "labels.csv", "--timeline").rows
+    figure = ", ".join(f"{key} {value:.3g}" for key, value in row.items())
+    show("Strokes in a stitched video", figure, "global IoU 0.6")
+
+
+if __name__ == "__main__":
+    main(__doc__, {f.__name__: f for f in (channel, hour, strokes)})
