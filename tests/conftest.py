@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
+from rig import MEDIAMTX
 from synthetic import draw_classes
 from synthetic_clips import draw_clips
 
@@ -42,6 +44,37 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data in ../shared/data is not here")
     return SHARED
+
+
+def needs(name, found):
+    """A user's machine may lack a program. In CI, which installs them all, that is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("SPORTLENS_ALL_TESTS") else pytest.skip)(
+            f"{name} is not installed"
+        )
+    return found
+
+
+@pytest.fixture
+def programs():
+    needs("ffmpeg", shutil.which("ffmpeg"))
+    needs("mediamtx", MEDIAMTX)
+
+
+@pytest.fixture
+def page():
+    """A browser's page. A script's error or a dialog fails the test."""
+    program = needs("chromium", shutil.which("chromium"))
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with sync_playwright() as playwright:
+        browser, problems = playwright.chromium.launch(executable_path=program, args=flags), []
+        page = browser.new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        yield page
+        browser.close()
+    assert not problems
 
 
 @pytest.fixture(scope="session")

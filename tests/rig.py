@@ -120,13 +120,13 @@ class Watch:
             self._coming.put(self.events[-1])
 
     def expect(self, kind, stream="", seconds=90):
-        """The next event of that kind, from a stream whose name holds `stream`."""
+        """The next event of that kind, from a stream whose name ends in `stream`."""
 
         def find():
             assert self.process.poll() is None, self.messages
             while not self._coming.empty():
                 self._waiting.append(self._coming.get())
-            fits = (e for e in self._waiting if e["event"] == kind and stream in e["stream"])
+            fits = (e for e in self._waiting if e["event"] == kind and e["stream"].endswith(stream))
             return next(fits, None)
 
         self._waiting.remove(event := until(find, seconds))

@@ -34,7 +34,7 @@ def _xml(root: Element) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
 
-def webvtt(path: str, segments: Sequence[Segment]) -> str:
+def vtt(path: str, segments: Sequence[Segment]) -> str:
     cues = (
         f"\n{clock(s.start_s)} --> {clock(s.end_s)}\n{html.escape(_one_line(s.label), False)}\n"
         for s in segments

@@ -1,0 +1,193 @@
+import hashlib
+import json
+import math
+import random
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drawn import write_video
+from PIL import Image, ImageDraw, ImageOps
+from rig import Receiver, Server, ffmpeg, until
+from synthetic import draw
+from test_serve import serving
+
+import sportlens
+from sportlens.media.images import to_jpeg
+from sportlens.monitor.copies.live import CopyFinder
+from sportlens.monitor.copies.references import LIVE_S
+from sportlens.monitor.follower import Trace
+from sportlens.monitor.observer import Screenshot
+from sportlens.monitor.settings import Plan, Stream
+from sportlens.monitor.store import Store
+
+SIZE, RATE = (320, 180), 12
+FIELD = draw("basketball", 3).resize(SIZE)
+
+
+def frame(game, time_s):
+    """One court from one fixed camera. Only the players' paths differ between games."""
+    picture, chance = FIELD.copy(), random.Random(game)
+    for player in range(8):
+        x, y = (
+            side
+            * (
+                0.5
+                + sum(
+                    0.2 * math.sin(chance.uniform(0.2, 1.1) * time_s + chance.uniform(0, 7))
+                    for _ in "ab"
+                )
+            )
+            for side in SIZE
+        )
+        ImageDraw.Draw(picture).ellipse(
+            (x - 6, y - 11, x + 6, y + 11), "white" if player % 2 else "navy"
+        )
+    return picture
+
+
+def play(game, start_s, seconds, rate=RATE):
+    return [frame(game, start_s + index / rate) for index in range(seconds * rate)]
+
+
+def with_logo(picture):
+    picture = ImageOps.mirror(picture)
+    ImageDraw.Draw(picture).rectangle((10, 10, 80, 35), "red")
+    return picture
+
+
+def inset(picture):
+    ground = draw("soccer", 1).resize(SIZE)
+    ground.paste(picture.resize((192, 108)), (110, 15))
+    return ground
+
+
+EDITS = {
+    "mirror and logo": with_logo,
+    "crop": lambda p: p.crop((10, 25, 270, 171)),
+    "inset": inset,
+    "rotation and colour": lambda p: p.rotate(3).convert("L").point(lambda v: 40 + 0.7 * v),
+}
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    path = tmp_path_factory.mktemp("reference") / "final.mp4"
+    write_video(path, play("final", 0, 40), RATE)
+    return path
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_copy_is_found_with_its_span_and_offset(reference, edit):
+    frames = [*play("other", 0, 4, 10), *play("final", 21.3, 9, 10), *play("other", 9, 4, 10)]
+    write_video("q.mp4", list(map(EDITS[edit], frames)), 10)
+    [match] = sportlens.identify("q.mp4", reference)
+    assert match.offset_s == pytest.approx(17.3, abs=0.2)
+    assert (match.start_s, match.end_s) == pytest.approx((4, 13), abs=1)
+
+
+def test_other_play_black_frames_and_stills_are_no_match(run, reference):
+    slides = [Image.new("RGB", SIZE), *(draw("chess", n).resize(SIZE) for n in range(6))]
+    write_video("stills.mp4", [slide for slide in slides for _ in range(2 * RATE)], RATE)
+    write_video("other.mp4", play("other", 0, 20), RATE)
+    result = run(
+        "identify",
+        "other.mp4",
+        "stills.mp4",
+        "--reference",
+        reference,
+        "stills.mp4",
+        "--format=jsonl",
+    )
+    assert (result.status, result.out) == (0, "")
+    assert not Path("sportlens-store").exists()
+
+
+@pytest.mark.parametrize("card", ["testsrc", "testsrc2", "smptehdbars"])
+def test_a_test_card_is_no_match(programs, card):
+    ffmpeg("-f", "lavfi", "-i", f"{card}=s=320x180:r=8:d=8", "-pix_fmt", "yuv420p", "card.mp4")
+    assert sportlens.identify("card.mp4", "card.mp4") == []
+
+
+def test_references_are_added_searched_and_removed(run, reference):
+    write_video("b.mp4", play("b", 0, 10), RATE)
+    write_video("q.mp4", [*play("final", 5, 8), *play("b", 1, 8)], RATE)
+    assert len(run("references", "--add", reference, "b.mp4", "--format=jsonl").rows) == 2
+    Path("b.mp4").unlink()
+
+    def matches():
+        rows = run("identify", "q.mp4", "--format=jsonl").rows
+        return [(Path(row["reference"]).name, round(row["offset_s"])) for row in rows]
+
+    assert matches() == [("final.mp4", 5), ("b.mp4", -7)]
+    assert run("references", "--remove", "b.mp4").status == 0
+    assert matches() == [("final.mp4", 5)]
+    assert "not a reference" in run("references", "--remove", "b.mp4").err
+    Path("broken.mp4").write_text("x")
+    result = run("identify", "--reference", reference, "broken.mp4", "q.mp4", "--format=jsonl")
+    assert (result.status, len(result.rows)) == (1, 1)
+
+
+def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, page):
+    streams = [
+        Stream(url="x", name=name, reference=name == "feed") for name in ("feed", "copy", "other")
+    ]
+    blank, events = to_jpeg(FIELD), []
+    with closing(Store(Path("sportlens-store"))) as store:
+        finder = CopyFinder(store, Plan(streams=streams))
+        ticks = np.arange(0, LIVE_S - 20, 0.25).tolist()
+        finder.record(
+            [Trace("feed", t, to_jpeg(frame("final", t)) if t < 90 else blank) for t in ticks]
+        )
+        for time_s in np.arange(610.1, 680, 5).tolist():
+            for stream, game in (("copy", "final"), ("other", "other")):
+                jpeg = to_jpeg(with_logo(frame(game, time_s - 600)))
+                events += finder.record([Screenshot(stream, time_s, time_s, jpeg, None, "x", 1, 0)])
+    [event] = events
+    assert (event["stream"], event["reference"], round(event["delay_s"])) == ("copy", "feed", 600)
+
+    assert run("evidence", event["id"], "-o", "e.zip").status == 0
+    with zipfile.ZipFile("e.zip") as bundle:
+        manifest = json.loads(bundle.read("evidence.json"))
+        shots = [shot for pair in manifest["pairs"] for shot in pair.values()]
+        assert [hashlib.sha256(bundle.read(s["file"])).hexdigest() for s in shots] == [
+            s["sha256"] for s in shots
+        ]
+    assert (len(shots), "sportlens" in manifest["versions"]) == (6, True)
+    with serving(small_model, Path("sportlens-store")) as client:
+        page.goto(str(client.base_url))
+        page.locator("#matches", has_text="s late").wait_for()
+        pictures = page.locator("#matches img")
+        until(lambda: pictures.evaluate_all("all => all.map(i => i.naturalWidth)") == [320, 320])
+    Path("sportlens-store/screenshots/0/1.jpg").write_bytes(blank)
+    assert "has changed" in run("evidence", event["id"], "-o", "again.zip").err
+
+
+def test_watch_finds_copies_of_a_live_feed_and_of_a_file(programs, reference, small_model):
+    write_video("live.mp4", play("live", 0, 30), RATE)
+    for name, source in (("a", "live.mp4"), ("b", reference), ("feed", "live.mp4")):
+        edit = "null" if name == "feed" else "hflip"
+        ffmpeg("-i", source, "-vf", edit, "-g", RATE, "-preset", "ultrafast", f"{name}.mp4")
+    with Server(".") as server, Receiver() as receiver:
+        for name in ("feed", "a", "b"):
+            server.publish(name, f"{name}.mp4")
+        options = {"reference": [server.url("feed"), reference], "webhook": receiver.url}
+        urls, found = [server.url("a"), server.url("b")], {}
+        with closing(
+            sportlens.watch(urls, small_model, interval=1, duration=90, **options)
+        ) as events:
+            while len(found) < 2:
+                if (event := next(events))["event"] == "match":
+                    found[event["stream"][-1]] = event
+            until(lambda: all(event in receiver.events for event in found.values()))
+    assert (found["a"]["reference"][-5:], found["b"]["reference"]) == ("/feed", str(reference))
+
+
+def test_the_real_copies(shared):
+    folder = shared / "video/copies"
+    matches = sportlens.identify(
+        [folder / f"q0{n}.mp4" for n in (3, 4, 5)], folder / "reference.mp4"
+    )
+    assert [round(match.offset_s) for match in matches] == [53, 37]

@@ -1,0 +1,131 @@
+"""The real server, with a real client and browser."""
+
+import io
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from rig import free_port, is_listening, until
+from synthetic import draw
+
+import sportlens
+from sportlens.media.images import to_jpeg
+from sportlens.monitor.follower import Health
+from sportlens.monitor.guard import MAX_UPLOAD_BYTES
+from sportlens.monitor.observer import Screenshot
+from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.settings import Plan, Stream
+from sportlens.monitor.store import Store
+
+NAME = "<img src=x onerror=alert(1)>"
+TENNIS = to_jpeg(draw("tennis", "train 0"))
+
+
+@contextmanager
+def serving(model, folder, *options):
+    with closing(Store(folder)) as store:
+        streams = [Stream(url="rtsp://u:secret@127.0.0.1/a", name=name) for name in (NAME, "b")]
+        recorder = Recorder(store, Plan(streams=streams))
+        shot = Screenshot(NAME, time.time(), 0, TENNIS, "soccer", "soccer", 0.9, 3)
+        recorder.record([Health(NAME, 0, None), shot, Health("b", 0, "it sends nothing")])
+        store.run("UPDATE streams SET watched = watched + 3600")
+    port = free_port()
+    command = [sys.executable, "-m", "sportlens", "serve", "-m", model, "--store", folder]
+    with subprocess.Popen([*command, f"--port={port}", *options]) as process:
+        try:
+            until(lambda: is_listening(port))
+            address = f"http://127.0.0.1:{port}"
+            with httpx.Client(base_url=address, timeout=90, trust_env=False) as client:
+                yield client
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def client(small_model, tmp_path_factory):
+    with serving(small_model, tmp_path_factory.mktemp("served")) as client:
+        yield client
+
+
+def test_an_upload_gets_the_librarys_answer(client, small_model):
+    answer = client.post("/api/predict", files={"file": ("a.jpg", TENNIS)}).json()
+    assert answer["scores"] == pytest.approx(sportlens.load(small_model).predict(TENNIS).scores)
+    for content in (b"", str(client.base_url).encode(), TENNIS[:900]):
+        refused = client.post("/api/predict", files={"file": ("a.jpg", content)})
+        assert (refused.status_code, refused.json()["detail"][:6]) == (422, "a.jpg:")
+
+
+def test_uploads_are_limited_with_or_without_a_stated_length(client):
+    content = bytes(MAX_UPLOAD_BYTES)
+    assert client.post("/api/predict", files={"file": ("a", content)}).status_code == 413
+    start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    response = client.post("/api/predict", content=iter([start, content]), headers=headers)
+    assert response.status_code == 413
+
+
+def test_streams_events_health_metrics_and_the_schema(client):
+    streams = client.get("/api/streams")
+    assert [(s["state"], s["label"]) for s in streams.json()] == [("up", "soccer"), ("down", None)]
+    assert "secret" not in streams.text
+    assert [e["event"] for e in client.get("/api/events").json()] == ["down", "label"]
+    assert [e["id"] for e in client.get("/api/events?after=1").json()] == [2]
+    assert client.get("/api/events", params={"stream": "' OR 1=1 --"}).json() == []
+    assert client.get(f"/api/screenshots/{10**30}.jpg").status_code == 422
+    assert client.get("/api/events/1/evidence.zip").status_code == 404
+    assert client.get("/health").json()["streams"] == {"up": 1, "down": 1}
+    families = {
+        f.name: f.samples for f in text_string_to_metric_families(client.get("/metrics").text)
+    }
+    assert families["sportlens_stream_dropped"][0][1:3] == ({"stream": NAME}, 3)
+    assert "/api/predict" in client.get("/openapi.json").json()["paths"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.test"},
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_post(client, headers):
+    assert client.get("/api/screenshots/1.jpg", headers=headers).status_code == 403
+    changed = client.put("/api/screenshots/1/correction", json={"label": "x"}, headers=headers)
+    assert changed.status_code == 403
+
+
+def test_another_address_needs_a_token(run):
+    result = run("serve", "--host=0.0.0.0")
+    assert (result.status, "SPORTLENS_TOKEN" in result.err) == (2, True)
+
+
+def test_a_person_logs_in_corrects_a_label_and_exports_it(small_model, page):
+    with serving(small_model, Path("store"), "--token=open-sesame") as client:
+        for headers in ({}, {"Authorization": "Bearer wrong"}):
+            assert client.get("/metrics", headers=headers).status_code == 401
+        asked = []
+        page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
+        page.goto(str(client.base_url))
+        page.get_by_label("token").fill("open-sesame")
+        page.get_by_role("button", name="Open").click()
+        assert "it sends nothing" in page.locator("[data-state=down]").inner_text()
+        page.locator(".card", has_text=NAME).click()
+        page.get_by_label("The right label").fill("../tennis")
+        page.get_by_role("button", name="Save correction").click()
+        page.get_by_text("Saved as ../tennis.").wait_for()
+        assert page.locator("#chosen img").evaluate("image => image.naturalWidth") == 480
+        page.get_by_role("button", name="Close").click()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export corrections").click()
+        zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())).extractall()
+        assert all(url.startswith(str(client.base_url)) for url in asked)
+    [sample] = sportlens.read_labels("corrections")
+    assert (sample.label, sample.path.read_bytes()) == ("_._tennis", TENNIS)

@@ -1,0 +1,205 @@
+"""`watch` against a real MediaMTX, fed by FFmpeg."""
+
+import base64
+import signal
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from drawn import write_video
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until
+from synthetic import draw
+
+import sportlens
+from sportlens.monitor.follower import Inbox
+from sportlens.monitor.observer import Screenshot
+from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.settings import Plan, Stream, read_plan
+from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
+from sportlens.urls import redacted
+
+KINDS = ("rtsp", "rtmp", "hls", "srt")
+
+
+def still(sport, size, name, seconds=2):
+    draw(sport, "train 0").resize(size).save("still.png")
+    coding = "-r 10 -g 10 -bf 0 -preset ultrafast -pix_fmt yuv420p".split()
+    ffmpeg("-loop", 1, "-i", "still.png", "-t", seconds, *coding, name)
+    return name
+
+
+def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_model):
+    soccer, tennis = still("soccer", (320, 180), "a.mp4"), still("tennis", (480, 270), "b.mp4")
+    with Server(".") as server, Receiver() as receiver:
+        tables = (f'[[streams]]\nname = "{k}"\nurl = "{server.url("live", k)}"\n' for k in KINDS)
+        settings = f'interval = 0.5\nstall_timeout = 4\nwebhook = "{receiver.url}"\n'
+        Path("streams.toml").write_text(settings + "".join(tables))
+        receiver.status = 302
+        with Watch("streams.toml", server.url("never"), "-m", small_model) as watch:
+
+            def all_of(kind):
+                return [watch.expect(kind, stream=k) for k in KINDS]
+
+            watch.expect("down", f"rtsp://127.0.0.1:{server.ports['rtsp']}/never")
+            all_of("down")
+            server.publish("live", soccer)
+            all_of("up")
+            assert {event["label"] for event in all_of("label")} == {"soccer"}
+
+            server.kill()
+            all_of("down")
+            server.start()
+            server.publish("live", tennis)
+            all_of("up")
+            assert {(e["previous"], e["label"]) for e in all_of("label")} == {("soccer", "tennis")}
+
+            server.process.send_signal(signal.SIGSTOP)
+            all_of("down")
+            server.process.send_signal(signal.SIGCONT)
+            server.publish("live", tennis)
+            all_of("up")
+            watch.stop(signal.SIGKILL)
+
+        with closing(Store(Path("sportlens-store"))) as store:
+            stored = store.events(after=0, limit=1000)
+        assert stored[: len(watch.events)] == watch.events
+        assert (receiver.events, receiver.tries > 0) == ([], True)
+        receiver.status = 200
+        with closing(sportlens.watch("streams.toml", small_model)) as again:
+            next(again)
+            until(lambda: receiver.events[: len(stored)] == stored)
+    assert base64.b64decode(receiver.headers["Authorization"][6:]).decode() == f"hook:{PASSWORD}"
+    files = b"".join(p.read_bytes() for p in Path("sportlens-store").rglob("*") if p.is_file())
+    assert PASSWORD not in f"{watch.events}{watch.messages}{files}"
+
+
+def test_the_resolution_changes_within_a_stream(programs, small_model):
+    parts = still("soccer", (320, 180), "a.ts", 4), still("tennis", (640, 360), "b.ts", 4)
+    Path("parts.txt").write_text("".join(f"file {part}\n" for part in parts))
+    ffmpeg("-f", "concat", "-i", "parts.txt", "-c", "copy", "both.ts")
+    widths = {}
+    with Server(".") as server:
+        server.publish("live", "both.ts")
+        with closing(
+            sportlens.watch(server.url("live"), small_model, interval=0.5, duration=60)
+        ) as events:
+            for event in (event for event in events if event["event"] == "label"):
+                picture = Image.open(f"sportlens-store/screenshots/0/{event['screenshot']}.jpg")
+                widths[event["label"]] = picture.width
+                if len(widths) == 2:
+                    break
+    assert widths == {"soccer": 320, "tennis": 640}
+
+
+def test_http_is_played_and_a_playlist_cannot_reach_local_files(small_model):
+    for name in ("site/open.ts", "private.ts"):
+        write_video(name, [draw("tennis", "train 0")] * 30)
+    private = Path("private.ts").resolve()
+    for index, address in enumerate((f"file://{private}", f"crypto:file:{private}")):
+        lines = f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\n{address}\n#EXT-X-ENDLIST\n"
+        Path(f"site/list{index}.m3u8").write_text(lines)
+    Path("local.m3u8").write_text(lines.replace(address, "private.ts"))
+    handler = partial(SimpleHTTPRequestHandler, directory=Path("site").resolve())
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        names = ("open.ts", "list0.m3u8", "list1.m3u8")
+        urls = [*(f"http://127.0.0.1:{site.server_port}/{name}" for name in names), "local.m3u8"]
+        first = {}
+        with closing(sportlens.watch(urls, small_model, duration=60)) as events:
+            while len(first) < len(urls):
+                first.setdefault((event := next(events))["stream"], event["event"])
+        site.shutdown()
+    assert [first[url] for url in urls] == ["label", "down", "down", "down"]
+
+
+def test_under_overload_the_newest_frames_are_kept_and_streams_take_turns():
+    inbox = Inbox()
+    for frame in range(3):
+        for stream in "abc":
+            inbox.offer(stream, frame)
+    assert [(s.stream, s.frame, s.dropped) for s in inbox.take(2, 0)[1]] == [
+        ("a", 2, 2),
+        ("b", 2, 2),
+    ]
+    inbox.offer("a", 3)
+    assert [(s.stream, s.dropped) for s in inbox.take(2, 0)[1]] == [("c", 2), ("a", 0)]
+
+
+def test_labels_do_not_flicker_and_the_folder_stays_within_its_limit():
+    def kept():
+        files = sorted(int(path.stem) for path in Path("s").rglob("*.jpg"))
+        assert files == [row["id"] for row in store.rows("SELECT id FROM screenshots ORDER BY id")]
+        return files
+
+    with closing(Store(Path("s"))) as store:
+        recorder = Recorder(store, Plan(streams=[Stream(url="x", name="a")]))
+        labels = ["x", "y", "x", None, "y", "y", *["y"] * 100]
+        shots = [Screenshot("a", time.time(), 0, b"." * 1000, each, "x", 1, 1) for each in labels]
+        events = recorder.record(shots[:3])
+        store.correct(2, "z")
+        events += recorder.record(shots[3:])
+        assert [(e["label"], e["screenshot"]) for e in events] == [("x", 1), ("y", 6)]
+        assert (len(kept()), store.streams()[0]["dropped"]) == (RECENT_SCREENSHOTS + 3, 106)
+        store.apply_retention(30, 0.004)
+        assert kept() == [1, 2, 6, 105, 106]
+        store.apply_retention(1e-12, 100)
+        assert kept() == [2, 106]
+
+
+def test_a_store_is_never_made_over_other_files_or_a_newer_one():
+    Path("mine").mkdir()
+    Path("mine/notes.txt").touch()
+    with pytest.raises(sportlens.OutputError, match="not a store"):
+        Store(Path("mine"))
+    Store(Path("s")).close()
+    with closing(sqlite3.connect("s/store.sqlite")) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(sportlens.OutputError, match="newer"):
+        Store(Path("s"))
+
+
+@given(st.text("abXY19/?#@:%=&", min_size=0, max_size=6))
+def test_no_secret_is_shown_wherever_it_stands(odd):
+    for form in (
+        "rtsp://user:{}@host/cam1",
+        "https://host/live/user/{}/12.ts",
+        "https://host/{}/index.m3u8",
+        "https://host/index.m3u8?token={}",
+        "rtmp://host/app/{}",
+        "srt://host:9?passphrase={}",
+        "user:{}@host/cam1",
+    ):
+        assert "s3cr3t" not in redacted(form.format(f"s3cr3t{odd}s3cr3t"))
+    assert redacted("RTSP://user:pw@host:554/cam1?x=1") == "rtsp://host:554/cam1"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('streams = ["ftp://u:{}@127.0.0.1/a"]', "not a file, a camera"),
+        ('[[streams]]\nulr = "rtsp://u:{}@127.0.0.1/a"', "s.toml: streams.0.ulr: no such key"),
+        ("streams = [rtsp://u:{}@127.0.0.1/a]", "s.toml: not a TOML file"),
+        ('interval = 0\nwebhook = "http://127.0.0.1/?{}"', "s.toml: interval"),
+    ],
+)
+def test_a_wrong_file_is_refused_without_its_secrets(run, small_model, text, message):
+    Path("s.toml").write_text(text.format(PASSWORD))
+    result = run("watch", "s.toml", "-m", small_model)
+    assert (result.status, message in result.err, PASSWORD in result.err) == (2, True, False)
+
+
+def test_options_override_the_file_and_a_stream_overrides_both(run):
+    url = f"rtsp://u:{PASSWORD}@127.0.0.1:{free_port()}/a"
+    Path("s.toml").write_text(f'interval = 9\nstreams = ["{url}", {{url = "{url}", interval = 1}}]')
+    streams = read_plan(["s.toml"], [], {"interval": 3}).streams
+    assert [(s.name[-5:], s.interval) for s in streams] == [(url[-5:], 3), ("/a #2", 1)]
+    assert PASSWORD not in run("predict", url).err
