@@ -88,6 +88,13 @@ def test_an_edited_copy_is_found_with_its_span_and_offset(reference, edit):
     assert (match.start_s, match.end_s) == pytest.approx((4, 13), abs=1)
 
 
+def test_a_long_break_ends_a_match(reference):
+    black = [Image.new("RGB", SIZE)] * 26 * 4
+    write_video("q.mp4", [*play("final", 0, 7, 4), *black, *play("final", 33, 7, 4)], 4)
+    spans = [(round(m.start_s), round(m.end_s)) for m in sportlens.identify("q.mp4", reference)]
+    assert spans == [(0, 7), (33, 40)]
+
+
 def test_other_play_black_frames_and_stills_are_no_match(run, reference):
     slides = [Image.new("RGB", SIZE), *(draw("chess", n).resize(SIZE) for n in range(6))]
     write_video("stills.mp4", [slide for slide in slides for _ in range(2 * RATE)], RATE)
@@ -130,7 +137,8 @@ def test_references_are_added_searched_and_removed(run, reference):
     assert (result.status, len(result.rows)) == (1, 1)
 
 
-def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, page):
+def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, page, monkeypatch):
+    monkeypatch.setattr("sportlens.monitor.copies.live.REINDEX_S", 0)
     streams = [
         Stream(url="x", name=name, reference=name == "feed") for name in ("feed", "copy", "other")
     ]

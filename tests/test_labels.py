@@ -15,6 +15,7 @@ from synthetic import draw
 
 from sportlens import DataError, Sample, read_labels
 from sportlens.data.cleaned import write_samples
+from sportlens.data.gaps import gap_samples
 from sportlens.data.readers.context import parse_seconds
 from sportlens.evaluation.timeline_files import clock
 
@@ -120,6 +121,12 @@ FORMATS = {
         "path,label,start_frame,end_frame\nmatch.mp4,serve,2,5\nmatch.mp4,smash,167,170\n",
         SPANS,
     ),
+    "milliseconds": (
+        "l.csv",
+        "clip,stroke,set,Start time (ms),End time (ms)\n"
+        "match.mp4,serve,1,1000,2500\nmatch.mp4,smash,2,83500,85000",
+        SPANS,
+    ),
     "no path": ("match.csv", "start,end,label\n1,2.5,serve\n3,4,\n1:23.5,85,smash\n", SPANS),
     "kinetics": (
         "val.csv",
@@ -187,12 +194,14 @@ def test_a_workbook_with_a_title_and_time_cells():
     sheet = book.create_sheet()
     for row in (["Final"], [], ["Path", "Label", "Start", "End"], SPANS[0]):
         sheet.append(row)
+    sheet = book.create_sheet()
+    sheet.append(["Path", "Label", "Start", "End"])
     sheet.append(["match.mp4", "smash", datetime.time(0, 1, 23, 500_000), "1:25"])
     book.save("data/l.xlsx")
     assert plain(read_labels("data/l.xlsx")) == SPANS
-    sheet["C5"].number_format = "h:mm"
+    sheet["C2"].number_format = "h:mm"
     book.save("data/l.xlsx")
-    with pytest.raises(DataError, match=r"row 5: .*hours"):
+    with pytest.raises(DataError, match=r"row 2: .*hours"):
         read_labels("data/l.xlsx")
 
 
@@ -217,10 +226,18 @@ BOMB = '<!DOCTYPE a [<!ENTITY x "y">]><annotations>&x;</annotations>'
         ("l.csv", TWICE, "l.csv, row 2 and row 4: .*--several-labels"),
         ("l.csv", "path,label,start,end\nmatch.mp4,a,1,5,2,5", "row 2: it has more cells"),
         ("l.csv", "path,label,start,end\nmatch.mp4,a,soon,5", "row 2: 'soon' is not a time"),
-        ("l.csv", "path,label,start,end\nmatch.mp4,a,6,5", "row 2: 6 s to 5 s is not a span"),
+        ("l.csv", "path,label,start,end\nmatch.mp4,a,6,5", "6 s to 5 s.: it ends before it starts"),
         ("l.csv", "path,label,split\nmatch.mp4,a,trian", "row 2: the split 'trian'"),
         ("l.csv", 'path,label\nmatch.mp4,"a\nb.jpg,b\n', "row 2: a quotation mark"),
         ("l.csv", "path,label\nsquash/b.jpg,squash", "no such file"),
+        ("l.csv", 'path,label,note\na.jpg,a,"x\nb.jpg,b,\nc.jpg,c,"y\n', "row 2: a quotation"),
+        ("l.csv", "path,label,start,end\nmatch.mp4,a,10.0,50.0", "--time-unit"),
+        ("l.csv", "path,label,start,end\nmatch.mp4,a,,5", "row 2: '' is not a time"),
+        ("l.csv", "path,label,clip starts at\nmatch.mp4,a,1", "may hold times"),
+        ("l.csv", "video,sport,stroke\nmatch.mp4,a,b", "may be sport or stroke"),
+        ("l.csv", "path,label\nmatch.mp4,#N/A", "row 2: .*#N/A"),
+        ("l.csv", "path,label\nD:/x/b.jpg,a\nD:/y/b.jpg,a", "row 3: .*one is missing"),
+        ("l.json", [{"image": "b.jpg", "club": "x", "c": "y", "annotator": 1}], "club or c"),
         ("l.csv", "a,b\n1,2", "no header"),
         ("l.csv", "", "no header"),
         ("l.xlsx", "not a zip", "not a workbook"),
@@ -235,6 +252,27 @@ BOMB = '<!DOCTYPE a [<!ENTITY x "y">]><annotations>&x;</annotations>'
 def test_doubt_names_the_file_the_row_and_the_way_out(name, content, message):
     with pytest.raises(DataError, match=message):
         read(name, content)
+
+
+def test_a_table_among_folders_that_are_not_its_classes_is_not_ignored():
+    Path("data/l.csv").write_text(CLEAN)
+    assert [sample.label for sample in read_labels("data")] == ["tennis", "échecs"]
+    Path("data/l.csv").write_text("path,label\ntennis/a b.jpg,serve")
+    with pytest.raises(DataError, match=r"Pass data/l\.csv itself"):
+        read_labels("data")
+
+
+def test_a_span_without_a_label_is_not_a_gap():
+    read("l.csv", "path,label,start_s,end_s\nmatch.mp4,a,0,4\nmatch.mp4,,20,80")
+    labels = read_labels("data/l.csv")
+    gaps = gap_samples(labels, labels.left_out)
+    assert gaps and all(gap.end_s <= 21 or gap.start_s >= 79 for gap in gaps)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_odd_labels_keep_their_letters(encoding):
+    text = "path,label,start,end\n" + "".join(f"match.mp4,RH→VH,{n},{n}.5\n" for n in range(40))
+    assert {row[1] for row in read("l.csv", text.encode(encoding))} == {"RH→VH"}
 
 
 def test_options_settle_the_doubt():

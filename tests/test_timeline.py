@@ -68,6 +68,8 @@ def test_each_format_reads_back(run, channel, small_model):
         assert [p.pts for p in cues.demux() if p.size] == [1000 * each[0] for each in EXPECTED]
     root = ElementTree.parse(written("run", "--format=mediaeval") + "/v.xml").getroot()
     assert [tuple(map(int, a.attrib.values())) for a in root] == [(0, 155), (215, 271), (271, 371)]
+    Path("none.jsonl").touch()
+    assert sportlens.evaluate_timeline("none.jsonl", "v.xml").global_iou == 0
     for judged in ("t.csv", "t.jsonl", small_model):
         [row] = run("evaluate", judged, "v.xml", "--format=jsonl").rows
         assert (row["temporal_map"], row["global_iou"], row["mediaeval_map_2021"]) == (1, 1, 1)
@@ -87,7 +89,9 @@ def test_the_page_plays_the_clicked_segment(channel, page):
 
 
 def test_cuts_start_on_the_frame_and_keep_the_sound(channel, programs):
-    ffmpeg("-i", channel, "-f", "lavfi", "-i", "sine=d=75", "-c:v", "copy", "sound.mkv")
+    for name, seconds, channels in (("a.ac3", 48, 2), ("b.ac3", 27, 6)):
+        ffmpeg("-f", "lavfi", "-i", f"sine=d={seconds}:r=48000", "-ac", channels, name)
+    ffmpeg("-i", channel, "-i", "concat:a.ac3|b.ac3", "-c", "copy", "sound.mkv")
     sportlens.cut_segments([Segment("sound.mkv", 43, 54.2, "../a/b", 1)], "clips")
     [path] = Path("clips").glob("*/*")
     with open_video(path) as video, open_video(channel) as whole:

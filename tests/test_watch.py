@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -22,7 +22,7 @@ import sportlens
 from sportlens.monitor.follower import Inbox
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.settings import Plan, Stream, read_plan
+from sportlens.monitor.settings import Plan, Stream, named, read_plan
 from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
 from sportlens.urls import redacted
 
@@ -34,6 +34,15 @@ def still(sport, size, name, seconds=2):
     coding = "-r 10 -g 10 -bf 0 -preset ultrafast -pix_fmt yuv420p".split()
     ffmpeg("-loop", 1, "-i", "still.png", "-t", seconds, *coding, name)
     return name
+
+
+@contextmanager
+def web_site():
+    handler = partial(SimpleHTTPRequestHandler, directory=Path("site").resolve())
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{site.server_port}"
+        site.shutdown()
 
 
 def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_model):
@@ -107,16 +116,13 @@ def test_http_is_played_and_a_playlist_cannot_reach_local_files(small_model):
         lines = f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\n{address}\n#EXT-X-ENDLIST\n"
         Path(f"site/list{index}.m3u8").write_text(lines)
     Path("local.m3u8").write_text(lines.replace(address, "private.ts"))
-    handler = partial(SimpleHTTPRequestHandler, directory=Path("site").resolve())
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
+    with web_site() as address:
         names = ("open.ts", "list0.m3u8", "list1.m3u8")
-        urls = [*(f"http://127.0.0.1:{site.server_port}/{name}" for name in names), "local.m3u8"]
+        urls = [*(f"{address}/{name}" for name in names), "local.m3u8"]
         first = {}
         with closing(sportlens.watch(urls, small_model, duration=60)) as events:
             while len(first) < len(urls):
                 first.setdefault((event := next(events))["stream"], event["event"])
-        site.shutdown()
     assert [first[url] for url in urls] == ["label", "down", "down", "down"]
 
 
@@ -177,6 +183,7 @@ def test_no_secret_is_shown_wherever_it_stands(odd):
         "rtmp://host/app/{}",
         "srt://host:9?passphrase={}",
         "user:{}@host/cam1",
+        "host/live/user/{}/12.ts",
     ):
         assert "s3cr3t" not in redacted(form.format(f"s3cr3t{odd}s3cr3t"))
     assert redacted("RTSP://user:pw@host:554/cam1?x=1") == "rtsp://host:554/cam1"
@@ -197,9 +204,27 @@ def test_a_wrong_file_is_refused_without_its_secrets(run, small_model, text, mes
     assert (result.status, message in result.err, PASSWORD in result.err) == (2, True, False)
 
 
+def test_streams_that_differ_only_in_a_secret_keep_their_names_in_any_order():
+    streams = [Stream(url=f"rtmp://127.0.0.1/live/{key}") for key in ("one", "two")]
+    names = [stream.name for stream in named(streams, b"key")]
+    assert names[::-1] == [stream.name for stream in named(streams[::-1], b"key")]
+    assert len(set(names)) == 2
+
+
+def test_a_playlist_that_stops_growing_stays_down(small_model):
+    write_video("site/0.ts", [draw("tennis", "train 0")] * 5)
+    Path("site/a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n0.ts\n")
+    with web_site() as address:
+        options = {"stall_timeout": 1, "connect_timeout": 2, "duration": 7}
+        kinds = [e["event"] for e in sportlens.watch(f"{address}/a.m3u8", small_model, **options)]
+    assert (kinds.count("down"), kinds.count("up")) == (1, 0)
+
+
 def test_options_override_the_file_and_a_stream_overrides_both(run):
     url = f"rtsp://u:{PASSWORD}@127.0.0.1:{free_port()}/a"
     Path("s.toml").write_text(f'interval = 9\nstreams = ["{url}", {{url = "{url}", interval = 1}}]')
-    streams = read_plan(["s.toml"], [], {"interval": 3}).streams
-    assert [(s.name[-5:], s.interval) for s in streams] == [(url[-5:], 3), ("/a #2", 1)]
+    assert [stream.interval for stream in read_plan(["s.toml"], [], {"interval": 3}).streams] == [
+        3,
+        1,
+    ]
     assert PASSWORD not in run("predict", url).err

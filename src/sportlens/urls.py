@@ -1,5 +1,6 @@
 """Showing a URL without its secrets. Imports nothing heavy."""
 
+import os
 import re
 
 HIDDEN = "***"
@@ -18,14 +19,15 @@ def scheme_of(url: str) -> str:
 def redacted(url: str) -> str:
     """The scheme, the host and the plain ends of the path. Anything else may be a secret."""
     if not (found := _URL.match(url)):
-        return url if re.fullmatch(r"[^@?=]*", url) else HIDDEN
+        return url if os.path.exists(url) or re.fullmatch(r"[\w :.-]*", url) else HIDDEN  # noqa: PTH110
     scheme, place, path, query = found[1].lower(), *found.groups()[1:]
     host = place.rpartition("@")[2]
     if "@" in path + query or not _HOST.fullmatch(host):  # a password may hold a / or a ?
         return f"{scheme}://{HIDDEN}"
     parts = [part for part in path.split("/") if part]
     # IPTV has the password in the middle of the path, and RTMP has its key at the end.
-    shown = {0} if scheme.startswith("rtmp") else {0, len(parts) - 1}
+    has_name = scheme.startswith("rtsp") or (scheme.startswith("http") and "." in path[-5:])
+    shown = {0, len(parts) - 1} if has_name else {0}
     kept = [p if i in shown and _PLAIN.fullmatch(p) else HIDDEN for i, p in enumerate(parts)]
     return "/".join([f"{scheme}://{host}", *kept])
 

@@ -17,10 +17,10 @@ EDGE = 0.25  # a gap's window may reach this share of its length into an action
 LEAST_GAPS = 4
 
 
-def gap_samples(samples: Sequence[Sample]) -> list[Sample]:
+def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> list[Sample]:
     """At most as many as there are training spans, and as long as a typical one."""
     videos: dict[Path, list[Sample]] = defaultdict(list)
-    for sample in samples:
+    for sample in (*samples, *left_out):
         videos[sample.path].append(sample)
     timed = [s for s in samples if s.split == "train" and s.end_s is not None]
     if not timed:

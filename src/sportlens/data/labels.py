@@ -3,18 +3,19 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from sportlens.data.folders import read_folders, split_folders
+from sportlens.data.folders import read_classes, read_folders, split_folders
 from sportlens.data.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
 from sportlens.data.readers.checks import missing_media
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.lists import is_list, read_list
-from sportlens.data.readers.tables import read_labelled_table, read_roboflow
-from sportlens.data.samples import Sample, class_names
+from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
+from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.errors import DataError, UsageError
 from sportlens.media.files import entries
 from sportlens.options import SeveralLabels, TimeUnit, check_choice
@@ -31,6 +32,8 @@ class Labels(list[Sample]):
     """Samples, with the name of where they came from."""
 
     name = "samples"
+    left_out: Sequence[Sample] = ()
+    """Spans that have no usable label, but are not gaps."""
 
 
 def read_labels(
@@ -61,17 +64,22 @@ def read_labels(
     )
     if not root.exists():
         raise DataError(f"{root}: no such file or folder")
+    files: list[LabelFile] = []
     if task := task_folder(root, CLASSIFICATION) or task_folder(root, DETECTION):
         samples = read_mediaeval(task)
-    elif paths := _label_files(root):
-        samples = [s for path in paths for s in _read_file(LabelFile(path, options), check)]
+    elif files := [LabelFile(path, options) for path in _label_files(root)]:
+        samples = [sample for file in files for sample in _read_file(file, check)]
         samples = _present(root, samples, skip_missing) if check else samples
+        for folder, split in split_folders(root) if root.is_dir() else ():
+            if all(f.path.parent != root and not f.path.is_relative_to(folder) for f in files):
+                samples += read_classes(folder, split)
         if not samples:
             raise DataError(f"{root}: nothing in it is labelled")
     else:
         samples = read_folders(root)
     labels = Labels(samples)
     labels.name = os.fspath(data)
+    labels.left_out = [span for file in files for span in file.spans_left_out]
     return labels
 
 
@@ -80,15 +88,32 @@ def _label_files(root: Path) -> list[Path]:
         return [root]
     lists = [path for path in entries(root) if path.name.lower() == "ucftraintestlist"]
     splits = [folder for folder, _ in split_folders(root)]
-    found = [
-        p for f in (root, *lists, *splits) for p in entries(f) if INDEX_FILES.fullmatch(p.name)
-    ]
-    if found or any(map(Path.is_dir, entries(root))):
-        return found
-    # With no class folders: videos, each beside a file of its labels, or one file for them all.
+    nested = [path for folder in splits or [root] for path in entries(folder) if path.is_dir()]
+    for folders in ((root, *lists, *splits), nested):
+        if found := [p for f in folders for p in entries(f) if INDEX_FILES.fullmatch(p.name)]:
+            return found
     files = [path for path in entries(root) if path.suffix.lower() in LABEL_SUFFIXES[:-1]]
-    stems = {path.stem for path in entries(root) if path not in files}
+    if any(map(Path.is_dir, entries(root))):
+        tables = [path for path in files if path.suffix.lower() in TABLES and is_label_table(path)]
+        if tables and _disagrees(root, tables[0]):
+            raise DataError(
+                f"{root}: its subfolders are not the classes that {tables[0].name} has. "
+                f"Pass {tables[0]} itself, or move it away to use the folders."
+            )
+        return []
+    # With no class folders: videos, each beside a file of its labels, or one file for them all.
+    stems = {path.stem for path in set(entries(root)).difference(files)}
     return [path for path in files if path.stem in stems] or (files if len(files) == 1 else [])
+
+
+def _disagrees(root: Path, table: Path) -> bool:
+    """Whether the table labels files below `root`, and mostly not as their folders do."""
+    try:
+        rows = islice(read_labelled_table(LabelFile(table, Options(several_labels="first"))), 200)
+        own = [s for s in rows if s.path.is_file() and s.path.is_relative_to(root)]
+    except DataError:
+        return True
+    return 2 * sum(name_key(s.label) in map(name_key, s.path.parts) for s in own) < len(own)
 
 
 def _read_file(file: LabelFile, check: bool) -> list[Sample]:
@@ -128,6 +153,8 @@ def _one_label_each(file: LabelFile, samples: Iterable[Sample]) -> list[Sample]:
             kept += same
         elif len(class_names(labels)) == 1 or file.keeps_first(file.places_of(same[0]), labels):
             kept += {s.split: replace(same[0], split=s.split) for s in same}.values()
+        elif same[0].end_s is not None:
+            file.spans_left_out.append(same[0])
     return kept
 
 

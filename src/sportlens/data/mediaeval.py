@@ -66,6 +66,8 @@ def _read_actions(task: Path) -> Iterator[Sample]:
     """2021's classification task, and both years' detection task."""
     for folder, split in split_folders(task):
         for path in xml_files(folder):
+            if all(name_key(e.get("move", "")) == PLACEHOLDER for e in read_xml(path)):
+                continue  # unlabelled, so its video need not be here
             for action in read_actions(path):
                 if not action.move and task.resolve().name != DETECTION:
                     raise DataError(f"{path}: the action at frame {action.begin} has no move")

@@ -36,7 +36,7 @@ def evaluate_timeline(
     if not own or any(sample.end_s is None for sample in own):
         raise DataError(f"{name}: scoring a timeline needs labels with a start and an end")
     truth = [Segment(str(s.path.resolve()), s.start_s or 0, s.end_s or 0, s.label, 1) for s in own]
-    videos = dict.fromkeys(segment.path for segment in truth)
+    videos = dict.fromkeys(str(s.path.resolve()) for s in samples if s.split == split)
     if any(s.split != split and str(s.path.resolve()) in videos for s in samples):
         raise DataError(f"{name}: a timeline is scored on whole videos, and one is in two splits")
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
@@ -58,7 +58,7 @@ def evaluate_timeline(
 
 def _read_timeline(path: Path) -> list[Segment]:
     file, segments = LabelFile(path, Options(time_unit="seconds")), []
-    for entry in read_entries(file):
+    for entry in read_entries(file) if path.stat().st_size else ():
         start_s, end_s = entry.span
         try:
             score = float(entry.cells.get("score", "").replace(",", ".") or 1)

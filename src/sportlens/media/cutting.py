@@ -1,5 +1,6 @@
 """Cutting a span out of a video. It is encoded again, so that it starts on the very frame."""
 
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import av
 
 from sportlens.media.video import SAME_TIME_S, open_video
 
+SOUND_RATE = 48_000
 TICK = Fraction(1, 90_000)
 
 
@@ -34,12 +36,20 @@ def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
 def _copy_sound(source: Any, output: Any, start_s: float, length_s: float) -> None:
     if not (tracks := [track for track in source.streams.audio if track.codec_context]):
         return
-    sound = output.add_stream("aac", 48_000, layout="stereo")
+    sound = output.add_stream("aac", SOUND_RATE, layout="stereo")
     source.seek(max(round((start_s - 1) * av.time_base), source.start_time or 0))
-    for frame in source.decode(tracks[0]):
-        if frame.time is not None and frame.time >= start_s + length_s:
+    setup, resampler = None, av.AudioResampler()
+    for packet in source.demux(tracks[0]):
+        if packet.pts is not None and packet.pts * packet.time_base >= start_s + length_s:
             break
-        if frame.time is not None and frame.time >= start_s:
-            frame.pts -= round(start_s / frame.time_base)
-            output.mux(sound.encode(frame))
+        with suppress(av.InvalidDataError):  # a damaged packet is a moment of silence
+            for frame in packet.decode():
+                if frame.time is None or frame.time < start_s:
+                    continue
+                # A broadcast goes from stereo to 5.1 and back at its breaks.
+                if setup != (setup := (frame.format.name, frame.layout.name, frame.rate)):
+                    resampler = av.AudioResampler("fltp", "stereo", SOUND_RATE)
+                frame.pts -= round(start_s / frame.time_base)
+                for part in resampler.resample(frame):
+                    output.mux(sound.encode(part))
     output.mux(sound.encode())

@@ -1,6 +1,7 @@
 """Pictures from an open stream. Every packet is read, and few are decoded."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from sportlens.media.video import MAX_FRAME_PIXELS, Upright, video_tracks
 LONGEST_SIDE = 1280
 KEY_WAIT_S = 2.5  # for a key frame, before decoding all the frames since the last one
 MOST_HELD_BYTES = 64 * 2**20
+LEAST_WAIT_S, MOST_BUSY_S = 0.005, 5
 JUMP_S = 20  # a stream's own clock is followed until it is this far from ours
 
 
@@ -25,7 +27,8 @@ class LiveFrame:
 
 
 class LiveVideo:
-    def __init__(self, container: InputContainer, stall_s: float) -> None:
+    def __init__(self, container: InputContainer, stall_s: float, seen: deque[object]) -> None:
+        """`seen` holds the latest packets' marks, from one connection to the next."""
         if not (tracks := video_tracks(container)):
             raise StreamError("it has no video track")
         # Of an HLS playlist's variants, the smallest that has 720 lines, or else the largest.
@@ -39,6 +42,9 @@ class LiveVideo:
         self._container, self._stall_s = container, stall_s
         self._upright = Upright(self._track)
         self._is_recording = bool(container.duration and container.duration > 0)
+        # A playlist that has stopped growing gives its last segment again on each connection.
+        is_playlist = container.format.name == "hls" and not self._is_recording
+        self._seen, self._old = seen, set(seen if is_playlist else ())
         self._origin_s: float | None = None
         self._held: list[av.Packet[av.VideoStream]] = []  # from the last key frame on
         self._fed = 0  # how many of them the decoder has had
@@ -66,9 +72,15 @@ class LiveVideo:
 
     def every_frame(self, gap_s: float) -> Iterator[LiveFrame | None]:
         """The first frame after each multiple of `gap_s`. It has to decode them all."""
-        tick, pictured, has_key = -1, time.monotonic(), False
+        tick, has_key = -1, False
+        pictured = asked = waited = time.monotonic()
         for packet in self._packets():
-            has_key = has_key or packet.is_keyframe
+            # When decoding cannot keep up, and packets no longer have to be waited for, frames are
+            # skipped up to the next key frame.
+            if time.monotonic() - asked > LEAST_WAIT_S:
+                waited = time.monotonic()
+            is_behind = time.monotonic() > waited + MOST_BUSY_S
+            has_key = packet.is_keyframe or (has_key and not is_behind)
             for frame in self._decode(packet) if has_key else ():
                 pictured = time.monotonic()
                 if tick != (tick := int(self._clock_s(frame.pts) // gap_s)):
@@ -76,18 +88,22 @@ class LiveVideo:
             if time.monotonic() > pictured + 2 * self._stall_s:
                 raise StreamError("none of its frames can be decoded")
             yield None
+            asked = time.monotonic()
 
     def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
-        seen = time.monotonic()
+        heard = time.monotonic()
         for packet in self._container.demux():
+            # On a time-out, FFmpeg first hands over the packet that it was holding back.
+            if time.monotonic() > heard + self._stall_s:
+                raise StreamError("it sends nothing")
             if packet.stream is self._track and packet.size:
-                ahead_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
-                if self._is_recording:  # it would be read in no time, so it is played instead
-                    time.sleep(max(ahead_s - time.time(), 0))
-                seen = time.monotonic()
-                yield packet  # type: ignore[misc]
-            elif time.monotonic() > seen + self._stall_s:
-                raise StreamError("it sends no video")
+                if (mark := (packet.pts, packet.size)) not in self._old:
+                    self._seen.append(mark)
+                    clock_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
+                    if self._is_recording:  # it would be read in no time, so it is played instead
+                        time.sleep(max(clock_s - time.time(), 0))
+                    yield packet  # type: ignore[misc]
+                heard = time.monotonic()
         raise StreamError("it ended")
 
     def _clock_s(self, ticks: int | None) -> float:

@@ -17,7 +17,7 @@ from av.container import InputContainer
 
 from sportlens.errors import UsageError
 from sportlens.media.video import CONTAINERS
-from sportlens.urls import redacted, scheme_of
+from sportlens.urls import HIDDEN, redacted, scheme_of
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")
 # Without `file`, nothing that a server sends can make FFmpeg open a local one.
@@ -50,8 +50,9 @@ def check_source(url: str) -> None:
     if scheme == "srt" and not shutil.which("ffmpeg"):
         raise UsageError(f"{redacted(url)}: SRT needs the ffmpeg program. Install it first.")
     if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not is_file(url):
+        shown = redacted(url).replace(HIDDEN, "the address", 1 - bool(scheme))
         raise UsageError(
-            f"{redacted(url)}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
+            f"{shown}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
         )
 
 

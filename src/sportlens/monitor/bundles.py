@@ -14,6 +14,7 @@ from sportlens.errors import DataError
 from sportlens.media.files import safe_name
 from sportlens.monitor.store import Store, iso_time
 from sportlens.options import DEFAULT_STORE
+from sportlens.progress import log
 from sportlens.storage import atomic, check_new_file, digest
 
 LIBRARIES = ("sportlens", "av", "numpy", "opencv-python-headless", "pillow")
@@ -29,7 +30,10 @@ def write_corrections(store: Store, file: IO[bytes]) -> None:
         for row in store.corrections():
             group = f"{digest(row['stream'])[:8]}-{iso_time(row['time'])[:13]}"
             name = f"corrections/{safe_name(row['correction'])}/{group}/{row['id']}.jpg"
-            archive.write(store.screenshot_path(row["id"]), name)
+            if (path := store.screenshot_path(row["id"])).exists():
+                archive.write(path, name)
+            else:
+                log.warning("%s: it is gone, so its correction is left out", path)
 
 
 def write_evidence(store: Store, number: int, file: IO[bytes]) -> None:

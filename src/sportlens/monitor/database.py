@@ -14,6 +14,8 @@ FILE = "store.sqlite"
 APPLICATION_ID = 0x53504C4E
 VERSION = 1
 SCHEMA = """
+CREATE TABLE store (naming_key BLOB NOT NULL);
+INSERT INTO store VALUES (randomblob(16));
 CREATE TABLE streams (
     name TEXT PRIMARY KEY, address TEXT NOT NULL, reference INTEGER NOT NULL, state TEXT NOT NULL,
     problem TEXT, label TEXT, score REAL, screenshot INTEGER, lag_s REAL, watched REAL NOT NULL,

@@ -15,6 +15,7 @@ from sportlens.media.streams import StreamError, open_stream
 from sportlens.monitor.settings import Stream
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.5, 3.0
+SEEN_PACKETS = 600
 REFERENCE_GAP_S = 0.25
 REFERENCE_SIDE = 384
 
@@ -79,6 +80,7 @@ class Follower(threading.Thread):
         self._stream, self._inbox = stream, inbox
         self._is_up: bool | None = None
         self._heard = time.monotonic()
+        self._seen: deque[object] = deque(maxlen=SEEN_PACKETS)
         self._reporting = threading.Lock()
 
     def check(self) -> None:
@@ -103,7 +105,7 @@ class Follower(threading.Thread):
     def _follow(self) -> None:
         stream = self._stream
         with open_stream(stream.url, stream.connect_timeout, stream.stall_timeout) as container:
-            video = LiveVideo(container, stream.stall_timeout)
+            video = LiveVideo(container, stream.stall_timeout, self._seen)
             frames = self._traced(video) if stream.reference else video.screenshots(stream.interval)
             for frame in frames:
                 self._heard = time.monotonic()

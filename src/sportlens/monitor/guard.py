@@ -71,7 +71,7 @@ class Guard:
         # Another site can point its own name at 127.0.0.1, but cannot know the token.
         if not self._token and not is_loopback(name):
             return 403, "with no token, the server answers only as localhost"
-        if path in PAGE_FILES and not origin:  # these hold no data, and may be linked to
+        if path in PAGE_FILES:  # these hold no data, and may be linked to
             return None
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if is_foreign or (origin and origin.partition("://")[2] != host):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
-from sportlens.monitor.store import Event, Store
+from sportlens.monitor.store import OF_LABEL, Event, Store
 from sportlens.urls import redacted
 
 AGREEING = 2  # screenshots in a row, before a label changes
@@ -74,7 +74,9 @@ class Recorder:
         store, state = self._store, self._states[shot.stream]
         previous, changed = state.label, state.changes_to(shot.label)
         answer = (shot.label, shot.best, shot.score)
-        number = store.add_screenshot(shot.stream, shot.time, shot.jpeg, answer, evidence=changed)
+        number = store.add_screenshot(
+            shot.stream, shot.time, shot.jpeg, answer, evidence=OF_LABEL * changed
+        )
         self._new_mb += len(shot.jpeg) / 1e6
         store.update_stream(
             shot.stream,

@@ -1,5 +1,6 @@
 """What to watch, and how. It comes from options, or from a TOML file."""
 
+import hmac
 import os
 import tomllib
 from collections import Counter
@@ -14,6 +15,7 @@ from sportlens.media.streams import check_source
 from sportlens.models.settings import Settings, first_problem
 from sportlens.urls import redacted, scheme_of, without_secrets
 
+HLS_STALL_S = 30  # its segments may be ten seconds long, and late
 MAX_STREAMS = 20_000
 MAX_TOML_BYTES = 16 * 2**20
 
@@ -63,9 +65,14 @@ def read_plan(
         raise UsageError("the webhook must be an http or https URL")
     for stream in streams:
         check_source(stream.url)
-    timing = plan.model_dump(include=set(Timing.model_fields))
-    streams = [Stream(**(timing | stream.model_dump(exclude_unset=True))) for stream in streams]
-    return plan.model_copy(update={"streams": _named(streams)})
+    names = Counter(stream.name for stream in streams if stream.name)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise UsageError(f"two streams have the name {without_secrets(twice[0])!r}")
+    timing = plan.model_dump(include=set(Timing.model_fields), exclude_unset=True)
+    for index, stream in enumerate(streams):
+        usual = {"stall_timeout": HLS_STALL_S} if ".m3u8" in stream.url.lower() else {}
+        streams[index] = Stream(**(usual | timing | stream.model_dump(exclude_unset=True)))
+    return plan.model_copy(update={"streams": streams})
 
 
 def _checked(fields: dict[str, Any]) -> Stream:
@@ -99,16 +106,18 @@ def _entry(entry: Any, folder: Path) -> Any:
     return entry
 
 
-def _named(streams: list[Stream]) -> list[Stream]:
-    """With no name, a stream goes by its address, less the secrets."""
-    given = Counter(stream.name for stream in streams if stream.name)
-    if twice := [name for name, count in given.items() if count > 1]:
-        raise UsageError(f"two streams have the name {without_secrets(twice[0])!r}")
-    used: Counter[str] = Counter()
-    named = []
-    for stream in streams:
-        name = without_secrets(stream.name) or redacted(stream.url)
+def named(streams: list[Stream], key: bytes) -> list[Stream]:
+    """With no name, a stream goes by its address, less the secrets.
+
+    Addresses that then look the same get a keyed mark, which does not depend on their order.
+    """
+    names = [without_secrets(stream.name) or redacted(stream.url) for stream in streams]
+    counts, used, result = Counter(names), Counter[str](), []
+    for stream, name in zip(streams, names, strict=True):
+        if counts[name] > 1 and not stream.name:
+            address = os.fsencode(stream.url.rpartition("@")[2])
+            name += " " + hmac.digest(key, address, "sha256")[:3].hex()
         used[name] += 1
         name += f" #{used[name]}" if used[name] > 1 else ""
-        named.append(stream.model_copy(update={"name": name}))
-    return named
+        result.append(stream.model_copy(update={"name": name}))
+    return result

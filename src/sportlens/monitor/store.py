@@ -12,6 +12,7 @@ Event = dict[str, Any]
 """`id`, `event`, `stream` and `time`, and the keys of its kind."""
 
 RECENT_SCREENSHOTS = 60  # of each stream, besides those that are evidence or were corrected
+OF_LABEL, OF_MATCH = 1, 2  # kinds of evidence; the retention limit takes the higher last
 UNWATCHED_S = 20
 LAST_ID = 2**63 - 1
 
@@ -95,7 +96,7 @@ class Store(Database):
         jpeg: bytes,
         answer: tuple[str | None, str | None, float | None] = (None, None, None),
         *,
-        evidence: bool,
+        evidence: int,
     ) -> int:
         """`answer` is the label, the best class and its score."""
         with self.transaction():
@@ -130,7 +131,10 @@ class Store(Database):
         return self.rows("SELECT * FROM screenshots WHERE correction IS NOT NULL ORDER BY id")
 
     def apply_retention(self, keep_days: float, keep_mb: float) -> None:
-        """Evidence goes last. A person's corrections and each stream's latest picture stay."""
+        """Evidence goes last, and that of matches last of all.
+
+        A person's corrections and each stream's latest picture stay.
+        """
         with self.transaction():
             rows = self.rows(
                 "SELECT id FROM (SELECT id, time, correction, "

@@ -13,7 +13,7 @@ from sportlens.monitor.copies.live import CopyFinder
 from sportlens.monitor.copies.references import index_video
 from sportlens.monitor.observer import Observer
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.settings import Plan, read_plan
+from sportlens.monitor.settings import Plan, named, read_plan
 from sportlens.monitor.store import Event, Store
 from sportlens.monitor.webhook import Webhook
 from sportlens.options import DEFAULT_STORE, several
@@ -64,7 +64,8 @@ def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Genera
         files = [s for s in plan.streams if s.reference and is_file(s.url)]
         for file in files:
             index_video(store, Path(file.url))
-        plan = plan.model_copy(update={"streams": [s for s in plan.streams if s not in files]})
+        live, key = [s for s in plan.streams if s not in files], store.value("SELECT * FROM store")
+        plan = plan.model_copy(update={"streams": named(live, key)})
         copies = CopyFinder(store, plan)
         recorder = stack.enter_context(closing(Recorder(store, plan)))
         observer.follow(plan.streams)

@@ -3,6 +3,7 @@
 import base64
 import json
 import threading
+import time
 import urllib.error
 import urllib.request
 from http.client import HTTPException
@@ -15,6 +16,7 @@ from sportlens.progress import log
 from sportlens.urls import redacted
 
 TIMEOUT_S = 10
+REFUSALS = (400, 409, 413, 422)  # of one event, for its content
 FIRST_RETRY_S, LAST_RETRY_S = 0.5, 30.0
 
 
@@ -28,7 +30,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Webhook(threading.Thread):
     def __init__(self, url: str, store: Store) -> None:
         super().__init__(name="sportlens webhook", daemon=True)
-        self._store, self._shown = store, redacted(url)
+        self._store, self._shown = store, "/".join(redacted(url).split("/")[:3])
         self._headers = {"Content-Type": "application/json", "User-Agent": "sportlens"}
         try:
             parts = urlsplit(url)
@@ -42,6 +44,8 @@ class Webhook(threading.Thread):
             self._headers["Authorization"] = (
                 f"Basic {base64.b64encode(unquote(login).encode()).decode()}"
             )
+        self._refused: dict[int, float] = {}
+        """When to try each such event again."""
         self._opener = urllib.request.build_opener(_NoRedirects)
         self._wanted, self._stopped = threading.Event(), threading.Event()
 
@@ -64,7 +68,7 @@ class Webhook(threading.Thread):
                 return
             if problem is None:
                 retry_s = FIRST_RETRY_S
-                self._wanted.wait()
+                self._wanted.wait(LAST_RETRY_S)
                 continue
             if retry_s == FIRST_RETRY_S:
                 log.warning("The webhook %s failed: %s. Events wait for it.", self._shown, problem)
@@ -73,21 +77,26 @@ class Webhook(threading.Thread):
 
     def _send_all(self) -> str | None:
         """In order. An event that is refused for its content does not hold back the others."""
-        problem, after = None, 0
+        after = 0
         try:
             while events := self._store.unsent_events(after):
+                after = events[-1]["id"]
                 for event in events:
-                    after, status = event["id"], self._post(event)
-                    if status < 300:
-                        self._store.mark_sent(event)
+                    if self._refused.get(event["id"], 0) > time.monotonic():
                         continue
-                    problem = f"status {status}"
-                    if status not in (400, 409, 413, 422):
-                        return problem
+                    if (status := self._post(event)) < 300:
+                        self._store.mark_sent(event)
+                        self._refused.pop(event["id"], None)
+                    elif status in REFUSALS:
+                        if event["id"] not in self._refused:
+                            log.warning("The webhook refused event %d (%d)", event["id"], status)
+                        self._refused[event["id"]] = time.monotonic() + LAST_RETRY_S
+                    else:
+                        return f"status {status}"
         except (OSError, HTTPException, ValueError, SportlensError) as error:
             cause = getattr(error, "reason", error)  # its text may quote the URL
             return getattr(cause, "strerror", None) or type(cause).__name__
-        return problem
+        return None
 
     def _post(self, event: Event) -> int:
         request = urllib.request.Request(self._url, json.dumps(event).encode(), self._headers)

@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +86,10 @@ def audit(
     counts = _training_counts(dataset.samples, rest)
     findings += _imbalance(counts, dataset.noun)
     if clean is not None:
-        write_samples(rest, Path(clean))
+        # A dropped span keeps a row with no label, or training would learn it as "no action".
+        dropped = [*dataset.where(~kept).samples, *getattr(samples, "left_out", ())]
+        blanks = [replace(sample, label="") for sample in dropped if sample.end_s is not None]
+        write_samples(rest + blanks, Path(clean))
         log.info(
             "Cleaned table, with %d of %s: %s", len(rest), counted(len(samples), "label"), clean
         )

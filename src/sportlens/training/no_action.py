@@ -19,8 +19,9 @@ def as_rival(trained: Trained, index: int, notes: list[str]) -> Trained:
         head,
         weight=head.weight[kept],
         bias=head.bias[kept] - head.bias[index],  # a rival has none, and the scores do not change
-        likeness_weight=head.likeness_weight[:, kept],
-        likeness_bias=head.likeness_bias[:, kept],
+        # The rival does the logit test's work, and better: that one misses off-centre actions.
+        likeness_weight=head.likeness_weight[1:, kept],
+        likeness_bias=head.likeness_bias[1:, kept],
         rivals=head.weight[[index]],
     )
     truth, is_gap = checked.answers.truth, checked.answers.best == index

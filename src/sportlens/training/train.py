@@ -105,7 +105,7 @@ def train(
         check_report(Path(report))
 
     name, samples = read_samples(data)
-    if gaps and (idle := gap_samples(samples)):
+    if gaps and (idle := gap_samples(samples, getattr(samples, "left_out", ()))):
         log.info('Learning "no action" from %s between the labels', counted(len(idle), "span"))
         samples = [*samples, *idle]
     dataset = scan(name, samples)

@@ -7,17 +7,18 @@ import json
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sportlens.data.readers.context import MAX_LABEL_BYTES, read_text
 from sportlens.errors import DataError
+from sportlens.progress import log
 from sportlens.spreadsheet import as_written
 
 Row = tuple[int, list[str]]
-Table = tuple[list[str], Iterator[Row]]
+Table = tuple[list[str], Iterator[tuple[str, list[str]]]]
 IsHeader = Callable[[Sequence[str]], bool]
 
 TITLE_ROWS = 50
@@ -25,20 +26,25 @@ SEPARATORS = ",;\t|"
 SEVERAL = "\x1f"  # joins the items of a JSON list in one cell
 
 
-def read_table(path: Path, is_header: IsHeader) -> Table | None:
-    """The first row that `is_header`, with any separator or on any sheet, and the rows below."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        ways = _sheets(path)
+def read_tables(path: Path, is_header: IsHeader) -> Iterator[Table]:
+    """The first row that `is_header`, and the rows below: of each sheet, or by any separator."""
+    sheets: Iterable[tuple[str, Iterator[Row]]]
+    if is_workbook := path.suffix.lower() in (".xlsx", ".xlsm"):
+        sheets = _sheets(path)
     elif (text := read_text(path)).lstrip().startswith(("{", "[")):
-        ways = iter([_json_rows(path, text)])
+        sheets = [("", _json_rows(path, text))]
     else:
-        ways = (_separated(path, text, separator) for separator in SEPARATORS)
-    for rows in ways:
+        sheets = (("", _separated(path, text, separator)) for separator in SEPARATORS)
+    for sheet, rows in sheets:
         filled = (row for row in rows if any(row[1]))
-        for _, cells in islice(filled, TITLE_ROWS):
-            if is_header(cells):
-                return cells, (row for row in filled if row[1] != cells)
-    return None
+        if header := next(
+            (cells for _, cells in islice(filled, TITLE_ROWS) if is_header(cells)), None
+        ):
+            yield header, ((f"{sheet}row {n}", cells) for n, cells in filled if cells != header)
+            if not is_workbook:
+                return
+        elif is_workbook:
+            log.warning("%s, %spassed over, as it has no header for labels", path, sheet)
 
 
 def column_key(name: str) -> str:
@@ -48,10 +54,14 @@ def column_key(name: str) -> str:
 
 def _separated(path: Path, text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    last, is_unclosed = 0, text.count('"') % 2
+    last = 0
     try:
         for cells in reader:
-            if reader.line_num > last + 1 and is_unclosed and separator in "".join(cells):
+            # A cell may hold a line break, but not what looks like the table's next row.
+            inner = (line for cell in cells for line in cell.splitlines()[1:])
+            if reader.line_num > last + 1 and any(
+                line.count(separator) >= max(len(cells) - 1, 1) for line in inner
+            ):
                 raise DataError(f"{path}, row {last + 1}: a quotation mark is never closed")
             yield last + 1, [as_written(cell.strip()) for cell in cells]
             last = reader.line_num
@@ -82,7 +92,7 @@ def parse_json(name: object, text: str) -> Any:
         raise DataError(f"{name}: not JSON that can be read: {error}") from error
 
 
-def _sheets(path: Path) -> Iterator[Iterator[Row]]:
+def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
     import openpyxl  # with defusedxml installed, it expands no entities
 
     def rows(sheet: Any) -> Iterator[Row]:
@@ -96,7 +106,7 @@ def _sheets(path: Path) -> Iterator[Iterator[Row]]:
                 raise ValueError(f"unpacked, it is over the limit of {MAX_LABEL_BYTES // 2**19} MB")
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                yield iter(list(rows(sheet)))
+                yield f"sheet {sheet.title}, ", iter(list(rows(sheet)))
     except Exception as error:  # a damaged workbook fails in many ways
         raise DataError(f"{path}: not a workbook that can be read: {error}") from error
 

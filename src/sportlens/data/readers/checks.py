@@ -19,6 +19,9 @@ def missing_media(samples: Sequence[Sample]) -> dict[int, str]:
     for index, sample in enumerate(samples):
         if absent and sample.path in absent:
             problems[index] = f"{sample.path}: no such file"
+        if sample.end_s is not None and sample.end_s <= (sample.start_s or 0):
+            problems[index] = f"{sample}: it ends before it starts"
+            continue
         length_s = lengths.get(sample.path) if lengths else None
         if length_s and not is_within(sample.start_s or 0, sample.end_s or length_s, length_s):
             problems[index] = f"{sample}: outside the video's {length_s:.2f} s"

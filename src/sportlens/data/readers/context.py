@@ -3,28 +3,29 @@
 import math
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from unicodedata import normalize
 
 import charset_normalizer
 
-from sportlens.data.folders import SPLIT_NAMES
+from sportlens.data.folders import SPLIT_NAMES, split_folders
+from sportlens.data.readers.finder import Finder
 from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError, UnreadableError
-from sportlens.media.files import NOTE_SUFFIXES, walk
 from sportlens.media.video import open_video
 from sportlens.options import SeveralLabels, Split, TimeUnit
-from sportlens.urls import scheme_of
+from sportlens.progress import log
 
 MAX_LABEL_BYTES = 512 * 2**20
-MOST_SEARCHED = 2_000_000
+ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+FORMULA_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 _NUMBER = r"\d{1,12}(?:[.,]\d*)?|[.,]\d+"
 _CLOCK = re.compile(rf"(?:(\d{{1,4}}):)?(\d{{1,6}}):({_NUMBER})")
-_SECONDS = re.compile(rf"({_NUMBER}|\d[.,]?\d*e[+-]?\d\d?)\s*(s|secs?|seconds?)?", re.IGNORECASE)
+_SECONDS = re.compile(
+    rf"(-?(?:{_NUMBER})|\d[.,]?\d*e[+-]?\d\d?)\s*(s|secs?|seconds?)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Options:
     time_unit: TimeUnit | None = None
     fps: float | None = None
     several_labels: SeveralLabels | None = None
+    finders: dict[Path, Finder] = field(default_factory=dict)
+    """Shared, so that a folder is listed once however many label files it has."""
 
 
 def read_text(path: Path) -> str:
@@ -40,14 +43,14 @@ def read_text(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > MAX_LABEL_BYTES:
             raise DataError(f"{path}: not a file of at most {MAX_LABEL_BYTES // 2**20} MB")
-        text = charset_normalizer.from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-        ).best()
+        content = path.read_bytes()
     except OSError as error:
         raise DataError(f"{path}: cannot be read: {error.strerror}") from error
-    if text is None:
+    # Of the encodings that fit, the first here is taken, however odd the labels look.
+    fits = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10)
+    if not fits:
         raise DataError(f"{path}: not text that can be read. Save it as UTF-8.")
-    return str(text)
+    return str(min(fits, key=lambda fit: min(map(ENCODINGS.index, fit.could_be_from_charset))))
 
 
 def parse_seconds(text: str) -> float | None:
@@ -67,7 +70,10 @@ class LabelFile:
     """The places of items with no label."""
     skipped: list[str] = field(default_factory=list)
     """The places of items left out for having several."""
+    spans_left_out: list[Sample] = field(default_factory=list)
+    """Spans with no usable label. Something happens in them, so they are not gaps."""
     _places: list[tuple[str, Sample]] = field(default_factory=list)
+    _claims: dict[Path, str] = field(default_factory=dict)
     _found: dict[str, Path] = field(default_factory=dict)
     _frame_times: dict[Path, list[float]] = field(default_factory=dict)
 
@@ -82,10 +88,17 @@ class LabelFile:
 
     @cached_property
     def _own_split(self) -> Split:
-        words = re.findall(r"[a-z]+?(?=list|[^a-z]|$)", self.path.stem.lower())
+        """As in val.csv, testlist01.txt, k400_val_list.txt or test/metadata.csv."""
+        folder, stem = self.path.absolute().parent, self.path.stem.lower()
+        words = re.findall(r"[a-z]+?(?=list|[^a-z]|$)", "" if " " in stem else stem)
         named = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
-        above = SPLIT_NAMES.get(name_key(self.path.absolute().parent.name), "train")
-        return named.pop() if len(named) == 1 else above
+        for each in () if named else (folder, folder.parent):
+            if name_key(each.name) in SPLIT_NAMES and split_folders(each.parent)[1:]:
+                named = named or {SPLIT_NAMES[name_key(each.name)]}
+        split = named.pop() if len(named) == 1 else "train"
+        if split != "train":
+            log.info("%s: by its name or its folder's, it is the %s split", self.path, split)
+        return split
 
     def samples(
         self,
@@ -99,11 +112,16 @@ class LabelFile:
         """The item's one sample, or none."""
         names = [name for label in labels if (name := label.strip())]
         start_s, end_s = span
-        if end_s is not None and not 0 <= (start_s or 0) < end_s < math.inf:
-            raise self.error(place, f"{start_s or 0:g} s to {end_s:g} s is not a span")
+        if not all(abs(time or 0) < math.inf for time in span):
+            raise self.error(place, f"{start_s} to {end_s} is not a span")
+        start_s = start_s and max(start_s, 0)  # a tool's lead time may reach before the video
+        if odd := [name for name in names if name in FORMULA_ERRORS]:
+            raise self.error(place, f"its label is a spreadsheet's error, {odd[0]}")
         if not names:
             self.unlabelled.append(place)
         if not names or not self.keeps_first(place, names):
+            if end_s is not None:
+                self.spans_left_out.append(Sample(path, "", "train", None, start_s, end_s))
             return []
         sample = Sample(path, names[0], self.split(place, split), group, start_s, end_s)
         self._places.append((place, sample))
@@ -171,39 +189,21 @@ class LabelFile:
         return [str(here), str(here.parent if here.name not in ("", "..") else here / "..")]
 
     def _search(self, place: str, name: str) -> Path | None:
-        """By the end of its path, as when it was labelled on another machine."""
-        *folders, last = _key(name).split("/")
-        fits = defaultdict(list)
-        for path in self._by_name.get(last, ()):
-            pairs = zip(reversed(folders), _key(path.as_posix()).split("/")[-2::-1], strict=False)
-            fits[next((i for i, (a, b) in enumerate(pairs) if a != b), len(folders))].append(path)
-        best = fits[depth := max(fits, default=0)]
-        is_foreign = name.startswith("/") or name[1:3] == ":/" or scheme_of(name)
-        if not best or (depth < len(folders) and not is_foreign):
-            return None  # tennis/1.jpg is not some other folder's 1.jpg
-        if depth < len(folders) and depth == 0 and folders[-1] in self._folder_names:
-            return None
-        if len(best) > 1:
-            problem = f"{name} may be {best[0]} or {best[1]}"
-            raise self.error(place, f"{problem}. Name the right folder with --media.")
-        return best[0]
-
-    @cached_property
-    def _folder_names(self) -> set[str]:
-        return {_key(path.parent.name) for paths in self._by_name.values() for path in paths}
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        root, index = Path(self._roots[0]), defaultdict(list)
+        root = Path(self._roots[0])
         # Lists are often kept in a folder of their own, beside that of the media.
-        is_apart = re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE)
-        paths = walk(Path(self._roots[-1]) if is_apart else root)
-        for _, path in zip(range(MOST_SEARCHED), paths, strict=False):
-            if path.suffix.lower() not in NOTE_SUFFIXES:
-                for key in {_key(path.name), _key(path.stem)}:
-                    index[key].append(path)
-        return index
-
-
-def _key(name: str) -> str:
-    return normalize("NFC", name).casefold()
+        if re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE):
+            root = Path(self._roots[-1])
+        if root not in self.options.finders:
+            self.options.finders[root] = Finder(root)
+        fits = self.options.finders[root].find(name)
+        if fits[1:]:
+            problem = f"{name} may be {fits[0]} or {fits[1]}"
+            raise self.error(place, f"{problem}. Name the right folder with --media.")
+        # D:/match1/cam.mp4 and D:/match2/cam.mp4 cannot both be the one cam.mp4 that is here.
+        if fits and "/" in name:
+            other = self._claims.setdefault(fits[0], name)
+            if other.casefold() != name.casefold():
+                raise self.error(
+                    place, f"both {other} and {name} lead to {fits[0]}: one is missing"
+                )
+        return next(iter(fits), None)

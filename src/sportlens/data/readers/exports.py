@@ -15,7 +15,7 @@ from sportlens.data.samples import Sample
 from sportlens.data.xml import read_xml
 
 MEDIA_NAME = re.compile(
-    r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic|mp4|m4v|mov|webm|mkv|avi)$", re.I
+    r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic|mp4|m4v|mov|webm|mkv|avi)(\?.*)?$", re.I
 )
 STUDIO_KEYS = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time"}
 
@@ -25,7 +25,8 @@ def read_json(file: LabelFile) -> Iterator[Sample]:
     first = content[0] if isinstance(content, list) and content else content
     if not isinstance(first, dict):
         raise file.error("", "not ActivityNet's or Label Studio's JSON, nor a list of rows")
-    if isinstance(content, list) and not {"data", "annotation_id", "annotator"} & first.keys():
+    keys = {key for item in content if isinstance(item, dict) for key in item}
+    if isinstance(content, list) and not {"data", "annotation_id", "annotator"} & keys:
         yield from read_labelled_table(file)
         return
     if isinstance(content, list) or "data" in content:
@@ -62,7 +63,7 @@ def _studio_task(file: LabelFile, place: str, task: Any) -> Iterator[Sample]:
     # An upload gets a prefix of eight hexadecimal digits, which the user's own file lacks.
     path = file.find(place, address, re.sub(r"^[0-9a-f]{8}-", "", Path(address).name))
     spans: dict[tuple[float | None, float | None], list[str]] = defaultdict(list)
-    for value in _studio_values(task):
+    for value in _studio_values(file, place, task):
         spans[None, None] += value.get("choices", [])
         for frames in value.get("ranges", ()):
             if not (rate := file.options.fps):
@@ -79,17 +80,22 @@ def _studio_task(file: LabelFile, place: str, task: Any) -> Iterator[Sample]:
         yield from file.samples(place, path, labels, span=span)
 
 
-def _studio_values(task: Any) -> Iterator[Any]:
+def _studio_values(file: LabelFile, place: str, task: Any) -> Iterator[Any]:
     if "data" in task:
         for annotation in task.get("annotations", task.get("completions", ())):
             if not (annotation.get("was_cancelled") or annotation.get("skipped")):
                 yield from (result.get("value", {}) for result in annotation["result"])
         return
-    for key, value in task.items():  # JSON-MIN
-        if isinstance(value, str) and key not in STUDIO_KEYS and not MEDIA_NAME.search(value):
-            yield {"choices": [value]}
-        elif isinstance(value, dict | list):
-            yield from value if isinstance(value, list) else [value]
+    # JSON-MIN has the task's data and its answers side by side.
+    own = {key: value for key, value in task.items() if key not in STUDIO_KEYS}
+    texts = {key: v for key, v in own.items() if isinstance(v, str) and not MEDIA_NAME.search(v)}
+    if len(texts) > 1:
+        problem = f"the label may be {' or '.join(texts)}"
+        raise file.error(place, f"{problem}. Export it as JSON, and not as JSON-MIN.")
+    if task.get("annotation_id") or task.get("annotator"):
+        yield {"choices": list(texts.values())}
+    for value in own.values():
+        yield from value if isinstance(value, list) else [value] if isinstance(value, dict) else ()
 
 
 def read_tagged_xml(file: LabelFile) -> Iterator[Sample]:

@@ -27,14 +27,17 @@ def read_list(file: LabelFile) -> Iterator[Sample]:
     names_file, names = _class_names(file.path)
     is_ucf = names_file is not None and names_file.name.lower() == "classind.txt"
     is_ucf = is_ucf or bool(re.match(r"(train|test)list\d", file.path.name, re.IGNORECASE))
-    if not names_file and not is_ucf:
-        log.warning("%s: no label_map.txt is beside it, so its classes are numbers", file.path)
+    if not names_file and not file.path.name.lower().startswith("testlist"):
+        log.warning(
+            "%s: with no classInd.txt or label_map.txt beside it, its classes are numbers",
+            file.path,
+        )
     for place, line in _lines(file.path):
         if len(line) > 4096 or not (found := LINE.fullmatch(line)):
             problem = "expected a media file and its class number (folders of frames are not read)"
             raise file.error(place, problem)
         path, numbers = file.find(place, found[1]), list(map(int, found[2].split()))
-        if is_ucf and not (numbers and names):
+        if is_ucf and not numbers:
             labels = found[1].replace("\\", "/").split("/")[-2:-1]
         elif names and (odd := [number for number in numbers if number not in names]):
             raise file.error(place, f"{names_file} has no class {odd[0]}")
@@ -46,6 +49,7 @@ def read_list(file: LabelFile) -> Iterator[Sample]:
 def _class_names(path: Path) -> tuple[Path | None, dict[int, str]]:
     """UCF101 numbers its names from 1. MMAction2 has a name on each line, from 0."""
     found = [p for p in entries(path.parent) if NAME_FILES.fullmatch(p.name) and p != path]
+    found = [p for p in found if not is_list(p)]
     if not found:
         return None, {}
     lines = [line for _, line in _lines(found[0])]

@@ -26,6 +26,7 @@ LEAST_CHANGE = 0.004
 AGREES = 0.5
 MISS = 2.0  # a frame that disagrees undoes this many that agree
 LEAST_MOMENTS, MOMENT_GAP_S = 5, 0.7
+REACH_S = 900
 LEAST_SCORE = 0.68
 
 
@@ -160,14 +161,16 @@ def _partners(rows: Floats, times: Floats) -> Ints:
 
 
 def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> list[float]:
-    """Slide the copy's changes along the whole reference.
+    """Slide the copy's changes along the reference, around the frame that was found.
 
     From a fixed camera, the frame that the index finds has the right view and any time.
     """
     own, shown = undone([look.picture for look in looks], alignment.warp, GRID)
     ticks = np.array([round(look.time_s * RATE) for look in looks])
     places, rows = ticks - ticks[0], own[:, shown]
-    span, grids = int(places[-1]), alignment.reference.grids()
+    first_tick, span = alignment.reference.first_tick, int(places[-1])
+    skipped = max(alignment.tick(looks[0]) - first_tick - REACH_S * RATE, 0)
+    grids = alignment.reference.grids()[skipped : skipped + 2 * REACH_S * RATE]
     frames = np.zeros((len(grids) + 2 * span, rows.shape[1]), np.float32)
     frames[span : span + len(grids)] = grids[:, shown]
     is_there, total = frames.any(axis=1), np.zeros(len(grids) + span)
@@ -185,7 +188,7 @@ def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> l
     offsets = []
     for _ in range(count if len(total) else 0):
         best = int(total.argmax())
-        offsets.append((best - span + alignment.reference.first_tick - ticks[0]) / RATE)
+        offsets.append((best - span + first_tick + skipped - ticks[0]) / RATE)
         total[max(best - 2, 0) : best + 3] = -1
     return offsets
 

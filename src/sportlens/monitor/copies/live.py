@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
 
@@ -17,7 +18,7 @@ from sportlens.monitor.copies.signatures import RATE, grey
 from sportlens.monitor.follower import Trace
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
-from sportlens.monitor.store import Event, Store, iso_time
+from sportlens.monitor.store import OF_MATCH, Event, Store, iso_time
 
 REINDEX_S = 4
 UPDATE_S = 2.5
@@ -35,12 +36,17 @@ class CopyFinder:
         self._updated: dict[str, float] = {}
         self._digests: list[str] = []
         self._stored_index, self._live_index, self._next_index = Index([]), Index([]), 0.0
+        self._building: Future[Index] | None = None
         self._reindex()
+        if self._building:
+            self._building.result()
 
     def record(self, observations: Sequence[Observation]) -> list[Event]:
         for each in observations:
             if isinstance(each, Trace):
                 self._live[each.stream].add(each.clock_s, each.jpeg)
+        if self._building and self._building.done():
+            self._stored_index, self._building = self._building.result(), None
         if time.monotonic() >= self._next_index:
             self._reindex()
         shots = [
@@ -51,7 +57,9 @@ class CopyFinder:
     def _reindex(self) -> None:
         stored = stored_references(self._store)  # another process may add and remove them
         if self._digests != (digests := [reference.video.digest for reference in stored]):
-            self._stored_index, self._digests = Index(stored), digests
+            pool = ThreadPoolExecutor(1)  # a large index takes seconds, and streams must not wait
+            self._building, self._digests = pool.submit(Index, stored), digests
+            pool.shutdown(wait=False)
         self._live_index = Index(list(self._live.values()))
         self._next_index = time.monotonic() + REINDEX_S
 
@@ -76,7 +84,7 @@ class CopyFinder:
         stored = reference.video if isinstance(reference, StoredReference) else None
 
         def kept(name: str, when: float, jpeg: bytes) -> dict[str, Any]:
-            number = self._store.add_screenshot(name, when, jpeg, evidence=True)
+            number = self._store.add_screenshot(name, when, jpeg, evidence=OF_MATCH)
             return {"screenshot": number, "sha256": hashlib.sha256(jpeg).hexdigest()}
 
         pairs = []

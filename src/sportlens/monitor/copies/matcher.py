@@ -59,7 +59,9 @@ class Matcher:
         """A new match, if there is one. Later calls move its end on, for as long as it lasts."""
         looks = list(self._looks)
         if current := self._current:
-            if (result := agreement(_recent(looks), current.alignment)).moments >= 3:
+            recent = _recent(looks)
+            is_over = recent[0].time_s > current.end_s + RECENT_S
+            if not is_over and (result := agreement(recent, current.alignment)).moments >= 3:
                 current.end_s = max(current.end_s, result.looks[-1].time_s)
             looks = [look for look in looks if look.time_s > current.end_s]
         recent = _spaced(_recent(looks), 0.7)
