@@ -31,8 +31,9 @@ app = typer.Typer(
 )
 for command in (predict, train, evaluate, compare, frames, audit, timeline, watch, serve):
     app.command()(command)
-for command in (identify, references, evidence):
-    app.command(cls=WithLists)(command)
+app.command(cls=WithLists)(identify)
+app.command(cls=WithLists)(references)
+app.command()(evidence)
 
 
 def _show_version(wanted: bool) -> None:

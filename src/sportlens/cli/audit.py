@@ -58,7 +58,9 @@ def audit(
     elif form == "table" and not findings:
         print("Nothing found.")
     for number, finding in enumerate(findings, 1):
-        items = [(s.label, s.split, s.start_s, s.end_s) for s in finding.samples]
+        items: list[tuple[object, ...]] = [
+            (s.label, s.split, s.start_s, s.end_s) for s in finding.samples
+        ]
         if form == "jsonl":
             keys = ("labels", "splits", "starts_s", "ends_s")
             row = {"kind": finding.kind, "paths": finding.paths, "detail": finding.detail}

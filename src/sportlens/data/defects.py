@@ -86,11 +86,11 @@ def _confirmed(data: Dataset, pairs: Ints) -> tuple[Bools, Bools]:
         with open_clip(data.samples[row].source, 4 * DETAIL[0]) as clip:
             frames = [read_image(f, DETAIL).convert("L") for f in clip.frames(3 * DETAIL_FRAMES)]
         # Averaged over time, since a copy at another frame rate shows slightly other moments.
-        means: Pixels = np.reshape(frames, (DETAIL_FRAMES, 3, *DETAIL)).mean(1).astype(np.uint8)
+        means: Pixels = np.array(frames).reshape(-1, 3, *DETAIL).mean(1).astype(np.uint8)
         return means
 
     same = np.array([data.digests[a] == data.digests[b] for a, b in pairs], bool)
-    mirrored, details = np.zeros_like(same), {}
+    mirrored, details = np.zeros_like(same), dict[int, Pixels]()
     for rows in batched(np.unique(pairs[~same]).tolist(), 256):
         details.update(zip(rows, map_threads(detail, rows), strict=True))
     for index in np.flatnonzero(~same):

@@ -148,7 +148,7 @@ class Scenes:
 
 
 def _change(first: Pixels, second: Pixels) -> Ints:
-    return np.abs(first.astype(int) - second)
+    return np.asarray(np.abs(first.astype(int) - second))
 
 
 def best_path(gains: Floats, switch_cost: float) -> Ints:

@@ -68,7 +68,7 @@ class LiveVideo:
                 due, pictured = max(due + interval_s, now + interval_s / 2), now
             elif now > pictured + interval_s + 2 * self._stall_s:
                 raise StreamError("none of its frames can be decoded")
-            yield frame and self._picture(frame, LONGEST_SIDE)
+            yield self._picture(frame) if frame else None
 
     def every_frame(self, gap_s: float) -> Iterator[LiveFrame | None]:
         """The first frame after each multiple of `gap_s`. It has to decode them all."""
@@ -84,7 +84,7 @@ class LiveVideo:
             for frame in self._decode(packet) if has_key else ():
                 pictured = time.monotonic()
                 if tick != (tick := int(self._clock_s(frame.pts) // gap_s)):
-                    yield self._picture(frame, LONGEST_SIDE)
+                    yield self._picture(frame)
             if time.monotonic() > pictured + 2 * self._stall_s:
                 raise StreamError("none of its frames can be decoded")
             yield None
@@ -133,5 +133,5 @@ class LiveVideo:
         except av.InvalidDataError:  # a damaged packet is no outage
             return []
 
-    def _picture(self, frame: av.VideoFrame, longest_side: int) -> LiveFrame:
-        return LiveFrame(self._clock_s(frame.pts), self._upright(frame, longest_side))
+    def _picture(self, frame: av.VideoFrame) -> LiveFrame:
+        return LiveFrame(self._clock_s(frame.pts), self._upright(frame, LONGEST_SIDE))

@@ -27,6 +27,9 @@ NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
     "live_start_index": "-1",
+    # Reloads with no new segment. A source that restarts numbers its segments anew, and FFmpeg
+    # would wait for the old numbers to come round.
+    "m3u8_hold_counters": "6",
     "tls_verify": "1",
     "ca_file": certifi.where(),
 }

@@ -70,7 +70,9 @@ def read_plan(
         raise UsageError(f"two streams have the name {without_secrets(twice[0])!r}")
     timing = plan.model_dump(include=set(Timing.model_fields), exclude_unset=True)
     for index, stream in enumerate(streams):
-        usual = {"stall_timeout": HLS_STALL_S} if ".m3u8" in stream.url.lower() else {}
+        usual: dict[str, Any] = (
+            {"stall_timeout": HLS_STALL_S} if ".m3u8" in stream.url.lower() else {}
+        )
         streams[index] = Stream(**(usual | timing | stream.model_dump(exclude_unset=True)))
     return plan.model_copy(update={"streams": streams})
 

@@ -23,7 +23,7 @@ FIRST_RETRY_S, LAST_RETRY_S = 0.5, 30.0
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """A redirected POST would become a GET, and count as delivered."""
 
-    def redirect_request(self, *_: Any) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: Any) -> None:
         return None
 
 

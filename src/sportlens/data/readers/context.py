@@ -167,7 +167,7 @@ class LabelFile:
             raise self.error(place, "that is not a file's name")
         names = tuple(name.strip().replace("\\", "/") for name in names)
         exact = (os.path.join(root, name) for name in names for root in self._roots)  # noqa: PTH118
-        found = next(filter(os.path.isfile, exact), None)
+        found: str | Path | None = next(filter(os.path.isfile, exact), None)
         found = found or next(filter(None, (self._search(place, name) for name in names)), None)
         self._found[key] = Path(found) if found else Path(self._roots[0], names[0])
         return self._found[key]

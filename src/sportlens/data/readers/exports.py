@@ -45,14 +45,14 @@ def read_json(file: LabelFile) -> Iterator[Sample]:
             ) from None
 
 
-def _activitynet_video(file: LabelFile, name: str, video: Any) -> Iterator[Sample]:
-    if not (annotations := video["annotations"]):
-        file.unlabelled.append(name)
+def _activitynet_video(file: LabelFile, place: str, task: Any) -> Iterator[Sample]:
+    if not (annotations := task["annotations"]):
+        file.unlabelled.append(place)
     for annotation in annotations:
-        path = file.find(name, name, f"v_{name}", name.removeprefix("v_"))
+        path = file.find(place, place, f"v_{place}", place.removeprefix("v_"))
         start_s, end_s = map(float, annotation["segment"])
-        labels, split = [annotation["label"]], video.get("subset", "")
-        yield from file.samples(name, path, labels, split, span=(start_s, end_s))
+        labels, split = [annotation["label"]], task.get("subset", "")
+        yield from file.samples(place, path, labels, split, span=(start_s, end_s))
 
 
 def _studio_task(file: LabelFile, place: str, task: Any) -> Iterator[Sample]:

@@ -97,7 +97,9 @@ def undone(pictures: Sequence[Pixels], warp: Floats, size: tuple[int, int]) -> t
     matrix = (_in_pixels(own) @ _square(warp) @ np.linalg.inv(_in_pixels(size)))[:2]
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
     whole = [np.ones(WORK[::-1], np.uint8), *pictures]
-    results = np.array([cv2.warpAffine(shrunk(p, own), matrix, size, flags=flags) for p in whole])
+    results = np.array(
+        [cv2.warpAffine(shrunk(p, own), matrix, size, flags=flags) for p in whole], np.float32
+    )
     return results[1:], results[0] > 0.99
 
 
@@ -173,7 +175,7 @@ def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> l
     grids = alignment.reference.grids()[skipped : skipped + 2 * REACH_S * RATE]
     frames = np.zeros((len(grids) + 2 * span, rows.shape[1]), np.float32)
     frames[span : span + len(grids)] = grids[:, shown]
-    is_there, total = frames.any(axis=1), np.zeros(len(grids) + span)
+    is_there, total = np.asarray(frames.any(axis=1)), np.zeros(len(grids) + span)
     frames -= frames.mean(axis=1, keepdims=True)
     lengths = np.einsum("nd,nd->n", frames, frames)
     partners = _partners(rows, ticks / RATE)

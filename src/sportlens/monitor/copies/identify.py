@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.agreement import Look
@@ -106,6 +108,6 @@ def _matches(path: str, index: Index) -> list[Match]:
         # A frame stands for the time around it.
         offset_s = each.alignment.offset_s
         start_s, end_s = max(each.start_s - 0.5 / RATE, 0, -offset_s), each.end_s + 0.5 / RATE
-        times = (round(float(t), 3) for t in (start_s, min(end_s, length_s), start_s + offset_s))
-        matches.append(Match(path, each.alignment.reference.name, *times, score=each.score))
+        start, end, own = np.round([start_s, min(end_s, length_s), start_s + offset_s], 3).tolist()
+        matches.append(Match(path, each.alignment.reference.name, start, end, own, each.score))
     return matches

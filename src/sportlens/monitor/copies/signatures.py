@@ -51,7 +51,7 @@ def _waves(count: int, cells: int, shown: Interval, place: Interval) -> Floats:
     phase[[0, -1]] = 0, 1  # what is cropped away is taken to look like the edge
     order = np.arange(count)[:, None]
     integrals = phase * np.sinc(order * phase)
-    return np.diff(integrals, axis=1).astype(np.float32)
+    return np.asarray(np.diff(integrals, axis=1), np.float32)
 
 
 def _weighed(spectra: Floats) -> Floats:
