@@ -75,7 +75,7 @@ FORMATS = {
     "windows": ("l.CSV", CLEAN.replace("/", "\\").replace("\n", "\r\n").encode("cp1252"), PICTURES),
     "typed": (
         "l.csv",
-        "\ufeffMy labels, 2026;\n;\n Label ; File Name \n tennis ;TENNIS/A B.JPG\n;\néchecs;b.jpg\n",
+        "\ufeffLabels, 2026;\n;\n Label ; File Name \n tennis ;TENNIS/A B.JPG\n;\néchecs;b.jpg\n",
         PICTURES,
     ),
     "another machine": ("l.csv", CLEAN.replace("\nt", "\nC:\\Users\\x\\t"), PICTURES),
