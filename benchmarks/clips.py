@@ -2,6 +2,7 @@
 
 import csv
 import os
+import random
 import shutil
 import sys
 from collections import defaultdict
@@ -9,9 +10,12 @@ from pathlib import Path
 from statistics import mean, median
 
 from common import evaluate, main, percent, python, show, show_rows, sportlens
+from PIL import Image
+
+from sportlens.media.video import open_video
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from synthetic_clips import CLASSES, draw_clips
+from synthetic_clips import CLASSES, draw_clips, write_clip
 
 # Each prints the seconds that each clip takes, decoding included, after the weights are loaded.
 PREDICTING = """
@@ -56,16 +60,34 @@ def fold_folder(data: Path, work: Path, fold: int) -> Path:
     return root
 
 
-def strokes(data: Path, work: Path) -> None:
+def strokes(data: Path, work: Path, *, erased: bool = False) -> None:
     """Each fold's model chooses its own views and settings, without that fold."""
     right = defaultdict(list)
     for fold in range(5):
         root = fold_folder(data, work, fold)
+        for path in list(root.glob("train/*/*")) if erased else ():
+            copy = erased_copy(path, work / "erased" / path.parent.name / path.name)
+            path.with_stem(f"{path.stem}-erased").symlink_to(copy)
         [row] = sportlens("train", root, "-o", work / "fold-model", "--overwrite").rows
         for index, (own, counts) in enumerate(zip(row["classes"], row["confusion"], strict=True)):
             right[own["name"]] += [True] * counts[index] + [False] * (sum(counts) - counts[index])
     score = mean(map(mean, right.values()))
-    show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}", "70, towards 80")
+    what = "with erased copies" if erased else "balanced accuracy over the fixed folds"
+    show(f"table-tennis, {what}", f"{score:.1%}", "70, towards 80")
+
+
+def erased_copy(path: Path, copy: Path) -> Path:
+    """Background erasing as augmentation: the clip with 0.3 of one of its frames laid over it."""
+    if not copy.exists():
+        with open_video(path) as video:
+            frames = [frame.image for frame in video.frames_at(video.frame_times()[:-1])]
+        still = random.Random(str(copy.parts[-2:])).choice(frames)
+        write_clip(copy, [Image.blend(frame, still, 0.3) for frame in frames], round(video.rate))
+    return copy
+
+
+def erasing(data: Path, work: Path) -> None:
+    strokes(data, work, erased=True)
 
 
 def others(data: Path, work: Path) -> None:
@@ -122,4 +144,6 @@ def three_runs(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (strokes, others, order, speed, swin, three_runs)})
+    main(
+        __doc__, {f.__name__: f for f in (strokes, erasing, others, order, speed, swin, three_runs)}
+    )
