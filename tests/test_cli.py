@@ -89,7 +89,7 @@ def test_a_missing_device_is_explained(run, small_model, fields):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "gone", "-o", "model"], "gone: no such folder"),
+        (["train", "gone", "-o", "model"], "gone: no such file or folder"),
         (["train", "gone", "-o", "mine"], "mine: it exists"),
         (["train", "gone", "-o", "mine/model"], "mine is not a folder"),
         (["train", "gone", "-o", "model", "--report", "mine"], "mine: it exists"),

@@ -2,6 +2,7 @@ import hashlib
 import json
 import math
 import random
+import time
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -153,6 +154,7 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
             for stream, game in (("copy", "final"), ("other", "other")):
                 jpeg = to_jpeg(with_logo(frame(game, time_s - 600)))
                 events += finder.record([Screenshot(stream, time_s, time_s, jpeg, None, "x", 1, 0)])
+        store.run("UPDATE screenshots SET time = ?", time.time())  # within the retention limit
     [event] = events
     assert (event["stream"], event["reference"], round(event["delay_s"])) == ("copy", "feed", 600)
 

@@ -28,7 +28,7 @@ def test_a_long_tail_is_learnt_down_to_one_example(fields):
 
 def test_the_same_seed_gives_the_same_files_whatever_the_test_split(own_fields, small_model):
     (own_fields / "test/soccer").rename(own_fields / "test/swimming")
-    shutil.copy(own_fields / "train/tennis/000.jpg", own_fields / "test/chess/leak.jpg")
+    (own_fields / "test/tennis/000.jpg").rename(own_fields / "test/chess/wrong.jpg")
     train(own_fields, "again")
     assert contents(Path("again")) == contents(small_model)
 

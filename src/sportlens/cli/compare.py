@@ -1,6 +1,7 @@
 """`sportlens compare`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +65,8 @@ def compare(
 
     When interrupted, the same command goes on where it stopped.
     """
-    labelled = sportlens.read_labels(
+    labelled = partial(
+        sportlens.read_labels,
         data,
         media=media,
         time_unit=time_unit,

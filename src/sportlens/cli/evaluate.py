@@ -54,6 +54,8 @@ def evaluate(
     precision: PrecisionOption = "auto",
 ) -> None:
     """Score a model on labelled images or clips, or a timeline on timed labels."""
+    is_saved = model.is_file()
+    loaded = None if is_saved else sportlens.load(model, device=device, precision=precision)
     labelled = sportlens.read_labels(
         data,
         media=media,
@@ -62,10 +64,9 @@ def evaluate(
         several_labels=several_labels,
         skip_missing=skip_missing,
     )
-    if model.is_file():
+    if loaded is None:
         _write_timeline_scores(sportlens.evaluate_timeline(model, labelled, split=split), form)
         return
-    loaded = sportlens.load(model, device=device, precision=precision)
     is_timed = all(sample.end_s is not None for sample in labelled)
     if timeline or data.resolve().name == "detectionTask" or (is_timed and not loaded.takes_clips):
         if report or attributes:

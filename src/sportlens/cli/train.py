@@ -1,5 +1,6 @@
 """`sportlens train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -72,7 +73,8 @@ def train(
 
     When interrupted, the same command goes on where it stopped.
     """
-    labelled = sportlens.read_labels(
+    labelled = partial(
+        sportlens.read_labels,
         data,
         media=media,
         time_unit=time_unit,

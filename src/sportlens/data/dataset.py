@@ -1,7 +1,7 @@
 """From what the user passes as DATA to samples that are known to decode."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,8 @@ from sportlens.parallel import batched, map_threads
 from sportlens.progress import counted, log, progress
 from sportlens.storage import cache_get, cache_put, digest
 
-DataSource = str | os.PathLike[str] | Iterable[Sample]
+DataSource = str | os.PathLike[str] | Iterable[Sample] | Callable[[], Labels]
+"""A function is called only once the options and outputs have been checked."""
 KIND_SAMPLES = 101  # how many files are opened to tell a set of clips from one of images
 
 
@@ -84,6 +85,8 @@ def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
     """A name for the data, to use in messages, and its samples."""
     if isinstance(data, str | os.PathLike):
         data = read_labels(data)
+    elif callable(data):
+        data = data()
     if isinstance(data, Labels):
         return data.name, data
     samples = [replace(sample, path=Path(sample.path)) for sample in data]

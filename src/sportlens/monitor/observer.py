@@ -51,15 +51,11 @@ class Observer:
         news, shots = self._inbox.take(4 * thread_count(), wait_s)
         images = [shot.frame.image for shot in shots]
         answers = zip(shots, map_threads(to_jpeg, images), self._model.predict(images), strict=True)
-        return [
-            *news,
-            *(
-                Screenshot(
-                    s.stream, s.time, s.frame.clock_s, jpeg, p.label, p.best, p.score, s.dropped
-                )
-                for s, jpeg, p in answers
-            ),
+        seen = [
+            Screenshot(s.stream, s.time, s.frame.clock_s, jpeg, p.label, p.best, p.score, s.dropped)
+            for s, jpeg, p in answers
         ]
+        return sorted([*news, *seen], key=lambda each: getattr(each, "time", 0))
 
     def close(self) -> None:
         for follower in self._followers:
