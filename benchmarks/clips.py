@@ -2,7 +2,6 @@
 
 import csv
 import os
-import random
 import shutil
 import sys
 from collections import defaultdict
@@ -10,12 +9,9 @@ from pathlib import Path
 from statistics import mean, median
 
 from common import evaluate, main, percent, python, show, show_rows, sportlens
-from PIL import Image
-
-from sportlens.media.video import open_video
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from synthetic_clips import CLASSES, draw_clips, write_clip
+from synthetic_clips import CLASSES, draw_clips
 
 # Each prints the seconds that each clip takes, decoding included, after the weights are loaded.
 PREDICTING = """
@@ -60,34 +56,16 @@ def fold_folder(data: Path, work: Path, fold: int) -> Path:
     return root
 
 
-def strokes(data: Path, work: Path, *, erased: bool = False) -> None:
+def strokes(data: Path, work: Path) -> None:
     """Each fold's model chooses its own views and settings, without that fold."""
     right = defaultdict(list)
     for fold in range(5):
         root = fold_folder(data, work, fold)
-        for path in list(root.glob("train/*/*")) if erased else ():
-            copy = erased_copy(path, work / "erased" / path.parent.name / path.name)
-            path.with_stem(f"{path.stem}-erased").symlink_to(copy)
         [row] = sportlens("train", root, "-o", work / "fold-model", "--overwrite").rows
         for index, (own, counts) in enumerate(zip(row["classes"], row["confusion"], strict=True)):
             right[own["name"]] += [True] * counts[index] + [False] * (sum(counts) - counts[index])
     score = mean(map(mean, right.values()))
-    what = "with erased copies" if erased else "balanced accuracy over the fixed folds"
-    show(f"table-tennis, {what}", f"{score:.1%}", "70, towards 80")
-
-
-def erased_copy(path: Path, copy: Path) -> Path:
-    """Background erasing as augmentation: the clip with 0.3 of one of its frames laid over it."""
-    if not copy.exists():
-        with open_video(path) as video:
-            frames = [frame.image for frame in video.frames_at(video.frame_times()[:-1])]
-        still = random.Random(str(copy.parts[-2:])).choice(frames)
-        write_clip(copy, [Image.blend(frame, still, 0.3) for frame in frames], round(video.rate))
-    return copy
-
-
-def erasing(data: Path, work: Path) -> None:
-    strokes(data, work, erased=True)
+    show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}", "70, towards 80")
 
 
 def others(data: Path, work: Path) -> None:
@@ -115,10 +93,10 @@ def speed(data: Path, work: Path) -> None:
     shutil.rmtree(work / "cold", ignore_errors=True)
     own = sportlens("train", clips, "-o", model, "--overwrite", "--device=cpu").seconds
     for index, path in enumerate(paths[::40]):  # one in each class, so that none is held out
-        (work / "few" / str(index)).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, work / "few" / str(index) / path.name)
+        (work / "few-clips" / str(index)).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, work / "few-clips" / str(index) / path.name)
     (work / "cheapest.toml").write_text(CHEAPEST)
-    epoch = len(paths) * python("-c", TRAINING, work / "few", work / "cheapest.toml").rows[0]
+    epoch = len(paths) * python("-c", TRAINING, work / "few-clips", work / "cheapest.toml").rows[0]
     figure = f"{own:.0f} s beside {epoch:.0f} s: {epoch / own:.1f}"
     show("Training from a cold cache, beside an epoch of Video Swin-T", figure, "5")
     slow = median(python("-c", PREDICTING, "video-swin-b", *paths[::40]).rows[1:])
@@ -144,6 +122,4 @@ def three_runs(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        __doc__, {f.__name__: f for f in (strokes, erasing, others, order, speed, swin, three_runs)}
-    )
+    main(__doc__, {f.__name__: f for f in (strokes, others, order, speed, swin, three_runs)})

@@ -19,6 +19,7 @@ KEY_REACH = 1.25  # a step may be this much longer, to land on a key frame
 FINE_S = 0.2
 CLOSE_S = 1.0  # a boundary is narrowed to this by the model, and then put on the sharpest change
 UNCHANGED = 6  # of 255, anywhere in the sketch
+NEARER = 0.45  # a frame this much nearer in looks to one side of a boundary lies on that side
 SHORTEST = 0.5  # of a step: an island needs this much clear evidence
 DOUBT = 0.3  # an unknown frame still counts this much for its best class
 
@@ -28,6 +29,7 @@ class Scenes:
         self._model, self._video, self._step_s = model, video, step_s
         self._keys = video.key_times()
         self._support: dict[float, Floats] = {}  # for each class, and last for unknown
+        self._sketches: dict[float, Pixels] = {}
         self._cuts: dict[tuple[float, float], float] = {}
         self._last: tuple[Pixels, Floats] | None = None
 
@@ -72,7 +74,7 @@ class Scenes:
         fresh: list[Frame] = []
         repeats = []
         for frame in frames:
-            small = sketch(frame.image)
+            small = self._sketches[frame.time_s] = sketch(frame.image)
             support = self._support.setdefault(frame.time_s, np.zeros(len(self._model.classes) + 1))
             if support.any():
                 continue
@@ -101,18 +103,29 @@ class Scenes:
 
     def _narrow(self, gaps: Sequence[tuple[float, float]]) -> None:
         """Halve each gap at a key frame. With none left in it, decode it once and find the cut."""
-        keys = []
+        keys: dict[float, tuple[float, float]] = {}
         for left, right in gaps:
             inside = self._keys[bisect_right(self._keys, left) : bisect_left(self._keys, right)]
             if inside:
-                keys.append(min(inside, key=lambda key: abs(2 * key - left - right)))
+                keys[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
             else:
                 self._find_cut(left, right)
-        for batch in batched(keys, 16):
-            self._look(self._video.frames_at(batch))
+        for batch in batched(sorted(keys), 16):
+            frames = zip(self._video.frames_at(batch), batch, strict=True)
+            self._look(frame for frame, key in frames if not self._takes_side(frame, keys[key]))
         for key in keys:  # a key frame that does not decode must not be tried for ever
             if key not in self._support:
                 self._keys.remove(key)
+
+    def _takes_side(self, frame: Frame, sides: tuple[float, float]) -> bool:
+        """Give it the answer of a neighbour that it clearly resembles, and spare the model."""
+        small = sketch(frame.image)
+        (near, side), (far, _) = sorted(
+            (_change(small, self._sketches[t]).mean(), t) for t in sides
+        )
+        if near < NEARER * far:
+            self._support[frame.time_s], self._sketches[frame.time_s] = self._support[side], small
+        return bool(near < NEARER * far)
 
     def _find_cut(self, left: float, right: float) -> None:
         count = max(round((right - left) / FINE_S), 1)
@@ -122,7 +135,9 @@ class Scenes:
         low, high, sides = 0, len(frames) - 1, self._support[left] - self._support[right]
         while high - low > 1:
             cut = low + int(np.argmax(changes[low:high]))
-            if frames[high].time_s - frames[low].time_s <= CLOSE_S:
+            others = max([0, *changes[low:cut], *changes[cut + 1 : high]])
+            is_only_cut = others < NEARER * changes[cut]
+            if is_only_cut or frames[high].time_s - frames[low].time_s <= CLOSE_S:
                 low, high = cut, cut + 1
                 break
             is_sharp = changes[cut] > 2 * np.median(changes[low:high]) + 2
