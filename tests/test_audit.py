@@ -2,6 +2,7 @@ import csv
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import SMALL_BACKBONE
 from PIL import Image, ImageDraw, ImageOps
@@ -10,6 +11,7 @@ from synthetic_clips import draw_clip, write_clip
 
 import sportlens
 from sportlens import Sample
+from sportlens.data.duplicates import similar_pairs
 
 QUICK = f"--backbone={SMALL_BACKBONE}"
 
@@ -93,6 +95,14 @@ def test_a_set_with_nothing_readable_is_a_finding(run):
     Path("data/tennis/a.jpg").touch()
     result = run("audit", "data", "--format=jsonl")
     assert (result.status, [row["kind"] for row in result.rows]) == (0, ["unreadable"])
+
+
+def test_copies_are_found_among_thousands():
+    sketches = np.random.default_rng(0).integers(9, 246, (5000, 4, 4, 3), np.uint8)
+    sketches = sketches.repeat(4, axis=1).repeat(4, axis=2)
+    sketches[:20], sketches[20:40] = sketches[100:120] + 3, sketches[120:140, :, ::-1]
+    pairs = {(min(pair), max(pair)) for pair in similar_pairs(sketches)[0].tolist()}
+    assert {(a, b) for a, b in pairs if a != b} == {(row, row + 100) for row in range(40)}
 
 
 def test_the_real_messy_set(shared):

@@ -1,6 +1,6 @@
 """Copies and near-duplicates, found from 16 x 16 sketches of the pictures."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ NEAR_CORRELATION = 0.88
 # Where a match drops an image, and does not merely group it, a false one costs more.
 SURE_CORRELATION = 0.96
 NEIGHBOURS = 8
+FEW_POINTS, CHECKS = 4000, 48  # with more, each query checks a fixed number, to keep time linear
 # Clips from one camera share a background, so a copy must also move in the same way.
 MOVEMENT_CORRELATION = 0.93
 STILL_SPREAD = 12  # of 255
@@ -24,21 +25,13 @@ def similar_pairs(
     sketches: Pixels, near_correlation: float = NEAR_CORRELATION
 ) -> tuple[Ints, Ints]:
     """Rows of index pairs: the copies, and the near-duplicates, which include them."""
-    from scipy.spatial import KDTree
-
     patterns = _patterns(sketches)
     # Low frequencies index the search. They are a projection, so they never overstate a distance.
-    tree = KDTree(_low_frequencies(patterns))
-    radius = (2 - 2 * near_correlation) ** 0.5
+    nearest = _searcher(_low_frequencies(patterns), radius=(2 - 2 * near_correlation) ** 0.5)
     copies, near = [equal_pairs([row.tobytes() for row in sketches])], []
     for direction in (1, -1):  # as they are, and mirrored
         view, pictures = patterns[:, :, ::direction], sketches[:, :, ::direction]
-        # An exact search in this many dimensions is quadratic. Near-duplicates differ mostly in
-        # fine detail, so they lie well inside the radius, where the approximate one is sure too.
-        _, found = tree.query(
-            _low_frequencies(view), NEIGHBOURS, eps=2, distance_upper_bound=radius
-        )
-        for column in found.T:
+        for column in nearest(_low_frequencies(view)).T:
             rows = np.flatnonzero((column < len(sketches)) & (column != np.arange(len(column))))
             pairs = np.stack([rows, column[rows]], axis=1)
             correlation = np.einsum("nhwc,nhwc->n", view[rows], patterns[pairs[:, 1]])
@@ -47,6 +40,30 @@ def similar_pairs(
             difference = np.abs(pictures[close[:, 0]].astype(np.int16) - sketches[close[:, 1]])
             copies.append(close[difference.max(axis=(1, 2, 3)) <= COPY_DIFFERENCE])
     return np.concatenate(copies), np.concatenate(copies + near)
+
+
+def _searcher(points: Floats, radius: float) -> Callable[[Floats], Ints]:
+    """It gives each query's neighbours within `radius`, and `len(points)` where there are fewer.
+
+    An exact search in this many dimensions is quadratic. Near-duplicates differ mostly in fine
+    detail, so they lie well inside the radius, where an approximate one is sure too.
+    """
+    if len(points) <= FEW_POINTS:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points)
+        return lambda rows: tree.query(rows, NEIGHBOURS, eps=2, distance_upper_bound=radius)[1]
+    import cv2
+
+    cv2.setRNGSeed(0)
+    forest = cv2.flann.Index(np.ascontiguousarray(points, np.float32), {"algorithm": 1, "trees": 4})
+
+    def nearest(rows: Floats) -> Ints:
+        queries = np.ascontiguousarray(rows, np.float32)
+        found, squares = forest.knnSearch(queries, NEIGHBOURS, params={"checks": CHECKS})
+        return np.where(squares <= radius**2, found, len(points)).astype(np.int64)
+
+    return nearest
 
 
 def copied_clips(backgrounds: Pixels, movements: Pixels) -> Ints:

@@ -1,9 +1,11 @@
 """`sportlens.read_labels`: whatever is passed as DATA, recognised without a flag."""
 
+import gc
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -68,8 +70,9 @@ def read_labels(
     if task := task_folder(root, CLASSIFICATION) or task_folder(root, DETECTION):
         samples = read_mediaeval(task)
     elif files := [LabelFile(path, options) for path in _label_files(root)]:
-        samples = [sample for file in files for sample in _read_file(file, check)]
-        samples = _present(root, samples, skip_missing) if check else samples
+        with _without_collection():
+            samples = [sample for file in files for sample in _read_file(file, check)]
+        samples = _present(root, samples, files, skip_missing) if check else samples
         for folder, split in split_folders(root) if root.is_dir() else ():
             if all(f.path.parent != root and not f.path.is_relative_to(folder) for f in files):
                 samples += read_classes(folder, split)
@@ -81,6 +84,18 @@ def read_labels(
     labels.name = os.fspath(data)
     labels.left_out = [span for file in files for span in file.spans_left_out]
     return labels
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The garbage collector would go over a million new samples again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _label_files(root: Path) -> list[Path]:
@@ -158,8 +173,8 @@ def _one_label_each(file: LabelFile, samples: Iterable[Sample]) -> list[Sample]:
     return kept
 
 
-def _present(root: Path, samples: list[Sample], skip: bool) -> list[Sample]:
-    if not (problems := missing_media(samples)):
+def _present(root: Path, samples: list[Sample], files: list[LabelFile], skip: bool) -> list[Sample]:
+    if not (problems := missing_media(samples, {path for f in files for path in f.absent})):
         return samples
     lines = list(dict.fromkeys(problems.values()))
     for line in lines[:MOST_LISTED]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ class Sample:
         return str(self.source)
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """`Ice_Hockey` and `ice hockey` are one class, as are macOS's and Linux's spellings of `é`."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()

@@ -10,9 +10,8 @@ from sportlens.media.video import open_video
 from sportlens.parallel import map_threads
 
 
-def missing_media(samples: Sequence[Sample]) -> dict[int, str]:
+def missing_media(samples: Sequence[Sample], absent: set[Path]) -> dict[int, str]:
     """For each sample's place in the list, what is wrong. A damaged file is reported later."""
-    absent = {path for path in {sample.path for sample in samples} if not _is_file(path)}
     videos = list({s.path for s in samples if s.source is not s.path} - absent)
     lengths = dict(zip(videos, map_threads(video_length, videos), strict=True))
     problems = {}
@@ -26,13 +25,6 @@ def missing_media(samples: Sequence[Sample]) -> dict[int, str]:
         if length_s and not is_within(sample.start_s or 0, sample.end_s or length_s, length_s):
             problems[index] = f"{sample}: outside the video's {length_s:.2f} s"
     return problems
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False
 
 
 def video_length(path: Path) -> float | None:

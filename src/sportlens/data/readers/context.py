@@ -72,6 +72,8 @@ class LabelFile:
     """The places of items left out for having several."""
     spans_left_out: list[Sample] = field(default_factory=list)
     """Spans with no usable label. Something happens in them, so they are not gaps."""
+    absent: set[Path] = field(default_factory=set)
+    """The files that `find` did not find."""
     _places: list[tuple[str, Sample]] = field(default_factory=list)
     _claims: dict[Path, str] = field(default_factory=dict)
     _found: dict[str, Path] = field(default_factory=dict)
@@ -165,11 +167,16 @@ class LabelFile:
             return known
         if "\0" in names[0] or len(names[0]) > 4096:
             raise self.error(place, "that is not a file's name")
+        plain = f"{self._roots[0]}/{key}"  # the usual case, kept quick for a million rows
+        if key[:1] != "/" and os.path.isfile(plain):  # noqa: PTH113
+            return self._found.setdefault(key, Path(plain))
         names = tuple(name.strip().replace("\\", "/") for name in names)
         exact = (os.path.join(root, name) for name in names for root in self._roots)  # noqa: PTH118
         found: str | Path | None = next(filter(os.path.isfile, exact), None)
         found = found or next(filter(None, (self._search(place, name) for name in names)), None)
         self._found[key] = Path(found) if found else Path(self._roots[0], names[0])
+        if not found:
+            self.absent.add(self._found[key])
         return self._found[key]
 
     def own_video(self, place: str) -> Path:
