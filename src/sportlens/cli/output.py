@@ -60,8 +60,9 @@ class Failures:
 
     def finish(self) -> None:
         if self._count:
-            inputs = f"{self._inputs:,} input" + "s" * (self._inputs != 1)
-            logging.getLogger("sportlens").error("%d of %s failed", self._count, inputs)
+            from sportlens.progress import counted, log
+
+            log.error("%d of %s failed", self._count, counted(self._inputs, "input"))
             raise typer.Exit(1)
 
 

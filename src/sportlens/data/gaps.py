@@ -8,9 +8,8 @@ from statistics import median
 
 import numpy as np
 
+from sportlens.data.readers.checks import video_length
 from sportlens.data.samples import Sample
-from sportlens.errors import UnreadableError
-from sportlens.media.video import open_video
 
 NO_ACTION = "(no action)"
 EDGE = 0.25  # a gap's window may reach this share of its length into an action
@@ -33,10 +32,7 @@ def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> l
 
 
 def _of(labelled: list[Sample], length_s: float) -> list[Sample]:
-    try:
-        with open_video(labelled[0].path) as video:
-            duration_s = video.duration_s
-    except UnreadableError:  # the scan names it
+    if (duration_s := video_length(labelled[0].path)) is None:  # the scan names it
         return []
     gaps: list[Sample] = []
     free_s, before = 0.0, None

@@ -22,11 +22,11 @@ def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -
     length_s = min(typical_s, duration_s)
     count = round((duration_s - length_s) / (STRIDE * length_s)) + 1
     starts = np.linspace(0, duration_s - length_s, count)
+    idle = np.array([name_key(name) == name_key(NEGATIVE) for name in model.classes])
     margins, best, done = [], [], 0
     for batch in batched(starts.tolist(), 8):
         features = model.encode([Span(path, start, start + length_s) for start in batch])
         logits, rivals = model.parts.head.logits(features), model.parts.head.rival_logit(features)
-        idle = np.array([name_key(name) == name_key(NEGATIVE) for name in model.classes])
         rivals = np.maximum(rivals, logits[:, idle].max(axis=1, initial=-np.inf))
         margin = (logits[:, ~idle].max(axis=1, initial=-1e9) - rivals).clip(-SURE, SURE)
         margins += np.where(model.parts.head.alike(features), margin, -abs(margin)).tolist()

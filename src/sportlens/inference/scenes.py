@@ -64,8 +64,8 @@ class Scenes:
         end_s = max(self._video.duration_s - FINE_S, 0)
         while times[-1] + step_s < end_s:
             now = times[-1]
-            near = keys[bisect_right(keys, now + step_s / 2) : bisect_right(keys, now + step_s)]
-            far = keys[bisect_right(keys, now + step_s) :][:1]
+            after = bisect_right(keys, now + step_s)
+            near, far = keys[bisect_right(keys, now + step_s / 2) : after], keys[after : after + 1]
             reachable = [key for key in far if key <= now + KEY_REACH * step_s + 1e-3]
             times.append([now + step_s, *reachable, *near][-1])
         return [*times, max(end_s, times[-1])]

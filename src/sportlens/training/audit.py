@@ -66,7 +66,8 @@ def audit(
     findings = [Finding("unreadable", [sample], error.cause) for sample, error in broken]
     kept = np.ones(len(dataset), bool)
     for defect in find_defects(dataset) if len(dataset) else ():
-        findings.append(Finding(defect.kind, dataset.where(defect.rows).samples, defect.detail))
+        members = [dataset.samples[row] for row in defect.rows]
+        findings.append(Finding(defect.kind, members, defect.detail))
         kept[defect.left_out] = False
     if suspects and kept.any():
         recipe = load_recipe("default").with_options(backbone=backbone)

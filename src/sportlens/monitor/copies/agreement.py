@@ -39,6 +39,14 @@ class Look:
     jpeg: bytes = b""
 
 
+def spaced(looks: Sequence[Look], gap_s: float) -> list[Look]:
+    kept: list[Look] = []
+    for look in looks:
+        if not kept or look.time_s - kept[-1].time_s >= gap_s:
+            kept.append(look)
+    return kept
+
+
 @dataclass(frozen=True)
 class Alignment:
     reference: Reference
@@ -66,11 +74,7 @@ class Agreement:
 
     @property
     def moments(self) -> int:
-        count, last_s = 0, -np.inf
-        for look in self.looks:
-            if look.time_s - last_s >= MOMENT_GAP_S:
-                count, last_s = count + 1, look.time_s
-        return count
+        return len(spaced(self.looks, MOMENT_GAP_S))
 
     @property
     def is_match(self) -> bool:

@@ -13,6 +13,7 @@ from sportlens.monitor.copies.agreement import (
     agreement,
     align,
     likely_offsets,
+    spaced,
 )
 from sportlens.monitor.copies.index import Hit, Index
 from sportlens.monitor.copies.signatures import RATE, Guesses, find_boxes
@@ -64,7 +65,7 @@ class Matcher:
             if not is_over and (result := agreement(recent, current.alignment)).moments >= 3:
                 current.end_s = max(current.end_s, result.looks[-1].time_s)
             looks = [look for look in looks if look.time_s > current.end_s]
-        recent = _spaced(_recent(looks), 0.7)
+        recent = spaced(_recent(looks), 0.7)
         if len(recent) < 4:
             return None
         probes = [look for look in recent if look.time_s > self._searched_s][-4:]
@@ -79,14 +80,6 @@ class Matcher:
 def _recent(looks: list[Look]) -> list[Look]:
     count = sum(look.time_s > looks[-1].time_s - RECENT_S for look in looks)
     return looks[-max(count, LEAST_LOOKS) :]
-
-
-def _spaced(looks: Sequence[Look], gap_s: float) -> list[Look]:
-    kept: list[Look] = []
-    for look in looks:
-        if not kept or look.time_s - kept[-1].time_s >= gap_s:
-            kept.append(look)
-    return kept
 
 
 def _starts(
@@ -108,13 +101,13 @@ def _starts(
 
 def _verified(looks: list[Look], start: Alignment) -> Found | None:
     recent = _recent(looks)
-    offsets = [start.offset_s, *likely_offsets(_spaced(recent, 0.45), start, TRIED_OFFSETS)]
+    offsets = [start.offset_s, *likely_offsets(spaced(recent, 0.45), start, TRIED_OFFSETS)]
     result, best = _best(recent, [replace(start, offset_s=offset_s) for offset_s in offsets])
     if result.moments < 2:
         return None
     for step_s in (0.17, 0.08):
         # One frame's warp has the camera's pan in it. The median of several does not.
-        some = _spaced(result.looks, (result.looks[-1].time_s - result.looks[0].time_s) / 4.5)
+        some = spaced(result.looks, (result.looks[-1].time_s - result.looks[0].time_s) / 4.5)
         warps = [align(look.picture, best.reference, best.tick(look), best.warp) for look in some]
         warp = np.median([w for w in warps if w is not None] or [best.warp], axis=0)
         near = [Alignment(best.reference, best.offset_s + k * step_s, warp) for k in (-1, 0, 1)]

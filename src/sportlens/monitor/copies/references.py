@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from io import BytesIO
@@ -19,7 +19,7 @@ from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
 from sportlens.monitor.database import Database
-from sportlens.options import DEFAULT_STORE
+from sportlens.options import DEFAULT_STORE, several
 from sportlens.parallel import batched
 from sportlens.progress import progress
 
@@ -85,7 +85,6 @@ class LiveReference:
         tick = int(clock_s * RATE)
         if abs(tick - self.first_tick - len(frames)) > LIVE_S * RATE:
             frames.clear()
-            self.first_tick = tick
         while frames and self.first_tick + len(frames) > tick:  # its clock was set back
             frames.pop()
         self.first_tick = self.first_tick if frames else tick
@@ -149,15 +148,12 @@ def index_video(database: Database, path: Path) -> str:
 
 def references(
     *,
-    add: Iterable[str | os.PathLike[str]] = (),
-    remove: Iterable[str | os.PathLike[str]] = (),
+    add: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    remove: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     store: str | os.PathLike[str] = DEFAULT_STORE,
 ) -> list[IndexedVideo]:
     """Index videos into the store, or take them out, and give those that it then holds."""
-    added, removed = (
-        [Path(p) for p in ([given] if isinstance(given, str | os.PathLike) else given)]
-        for given in (add, remove)
-    )
+    added, removed = ([Path(path) for path in several(given)] for given in (add, remove))
     with closing(Database(Path(store), create=bool(added))) as database:
         with database.transaction():
             for path in removed:
