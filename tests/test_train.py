@@ -141,5 +141,6 @@ def test_the_real_messy_set(shared):
     evaluation = train(shared / "messy").evaluation
     unreadable = {Path(error.path).name for error in evaluation.data.unreadable}
     assert unreadable == {"empty.jpg", "page.jpg", "cut_off.jpg"}
-    assert evaluation.model.training_counts == [21, 21, 26]
+    # Less both sides of the planted conflict, and the training side of the leak.
+    assert evaluation.model.training_counts == [20, 20, 25]
     assert evaluation.metrics.images == 18
