@@ -17,6 +17,7 @@ from synthetic_clips import CLASSES, draw_clips
 PREDICTING = """
 import json, sys, time, sportlens
 from sportlens.inference.encoders import make_encoder
+from sportlens.options import Runtime
 from sportlens.inference.freeze import as_backbone
 from sportlens.models.networks import Network
 from sportlens.training.recipe import load_recipe
@@ -25,7 +26,8 @@ model, *paths = sys.argv[1:]
 if model == "video-swin-b":  # random weights take as long as trained ones
     recipe = load_recipe("video-swin").model_copy(update={"pretrained": False})
     start = recipe.find_backbone(clips=True)
-    encoder = make_encoder(as_backbone(Network(start, pretrained=False), start), "cpu", "auto")
+    backbone = as_backbone(Network(start, pretrained=False), start)
+    encoder = make_encoder(backbone, Runtime("cpu"))
     predict = lambda path: encoder.encode([encoder.prepare(path)])
 else:
     predict = sportlens.load(model, device="cpu").predict

@@ -12,6 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+PEER_SCRIPTS = Path(__file__).with_name("peer_scripts")
+REQUIREMENTS = {
+    "fastai": ["fastai", "timm"],
+    "autogluon": ["autogluon.multimodal"],
+    "transformers": ["transformers[torch]", "torchvision", "pillow"],
+}
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -33,8 +40,18 @@ def python(*arguments: object, executable: str = sys.executable) -> Measured:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"Failed: {' '.join(command)}")
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Measured(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def environment(work: Path, peer: str) -> str:
+    """The Python of the peer's own environment, which is made on first use."""
+    folder = work / "environments" / peer
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    install = [folder / "bin/python", "-m", "pip", "install", "--quiet", *REQUIREMENTS[peer]]
+    subprocess.run(install, check=True)
+    return str(folder / "bin/python")
 
 
 def sportlens(*arguments: object) -> Measured:

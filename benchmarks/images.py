@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from common import evaluate, main, percent, python, show, sportlens
+from common import PEER_SCRIPTS, evaluate, main, percent, python, show, sportlens
 
 SPORTS = "sports22-lt"
 # The built-in list's names for this set's folders, where they differ by more than an underscore.
@@ -72,7 +72,7 @@ def speed(images: Path, work: Path) -> None:
     model, test = trained(images, work), images / SPORTS / "test"
     sportlens("predict", min(test.glob("*/*")))  # the class names are read once for each machine
     built_in = sportlens("predict", test, "--device", "cpu")
-    peer = python(Path(__file__).with_name("transformers_peer.py"), test)
+    peer = python(PEER_SCRIPTS / "transformers_tower.py", test)
     own = sportlens("predict", test, "--device", "cpu", "-m", model)
     show("transformers pipeline", f"{peer.seconds:.0f} s, {peer.peak_gb:.2f} GB")
     for name, run in (("built-in sports", built_in), ("trained model", own)):

@@ -1,14 +1,20 @@
-"""The two-stage paper's experiments, reduced to fit two cores, and the distill recipe.
+"""The two-stage paper's experiments, reduced to fit two cores, and the distill recipe."""
 
-For the trainer part, set FASTAI_PYTHON to a Python that has fastai and timm.
-"""
-
-import os
 import shutil
 from pathlib import Path
 from statistics import median
 
-from common import evaluate, main, percent, python, show, show_rows, sportlens
+from common import (
+    PEER_SCRIPTS,
+    environment,
+    evaluate,
+    main,
+    percent,
+    python,
+    show,
+    show_rows,
+    sportlens,
+)
 
 REDUCED = ("--backbone", "resnet18", "--image-size", 112, "--epochs", 4)
 METHODS = "none,weight,log-weight,oversample,undersample,imbalance-fit,logit-adjust"
@@ -80,8 +86,9 @@ def distill(images: Path, work: Path) -> None:
 def trainer(images: Path, work: Path) -> None:
     (work / "one-step.toml").write_text(ONE_STEP)
     data = subset(images / "five-sports/bridge", work / "timed", train=64, val=4)
-    peer_script = Path(__file__).with_name("fastai_peer.py")
-    peer = python(peer_script, data, 2, executable=os.environ["FASTAI_PYTHON"])
+    peer = python(
+        PEER_SCRIPTS / "fastai_epochs.py", data, 2, executable=environment(work, "fastai")
+    )
     own = python("-c", TIMED, data, work / "one-step.toml")
     speeds = f"{own.rows[-1]:.1f} beside {peer.rows[-1]:.1f}"
     show("Images per second in the second epoch, beside fastai", speeds, "at least as many")

@@ -7,6 +7,8 @@ import av
 import torch
 import transformers
 from PIL import Image, ImageDraw
+from rig import ffmpeg
+from synthetic import draw
 
 TINY = {
     "hidden_size": 32,
@@ -39,6 +41,13 @@ def page_of_text():
     page = Image.new("RGB", (400, 300), "white")
     ImageDraw.Draw(page).text((10, 10), "Terms and conditions apply.\n" * 9, "black", font_size=24)
     return page
+
+
+def still(sport, size, name, seconds=2):
+    draw(sport, "train 0").resize(size).save("still.png")
+    coding = "-r 10 -g 10 -bf 0 -preset ultrafast -pix_fmt yuv420p".split()
+    ffmpeg("-loop", 1, "-i", "still.png", "-t", seconds, *coding, name)
+    return name
 
 
 def write_video(path, pictures, rate=5, display=None):

@@ -13,6 +13,7 @@ from synthetic import draw
 import sportlens
 from sportlens.inference.encoders import make_encoder
 from sportlens.models.backbone import find_backbone
+from sportlens.options import Runtime
 
 
 @pytest.mark.parametrize("architecture", LAYOUTS)
@@ -57,7 +58,7 @@ def test_timm_features_are_timms_own():
     normalised = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     network = timm.create_model("resnet18", pretrained=True, num_classes=0).eval()
     expected = network(torch.from_numpy(normalised).float().permute(0, 3, 1, 2)).detach()
-    encoder = make_encoder(backbone, "cpu", "auto")
+    encoder = make_encoder(backbone, Runtime("cpu", "auto"))
     assert encoder.name == "fp32"  # the fast path is for verified weights alone
     np.testing.assert_allclose(encoder.encode(pixels), expected, atol=1e-4)
 

@@ -16,12 +16,12 @@ import sportlens
 from sportlens.arrays import unit
 from sportlens.inference.encoders import make_encoder
 from sportlens.models.backbone import find_backbone
-from sportlens.options import DEFAULT_BACKBONE
+from sportlens.options import DEFAULT_BACKBONE, Runtime
 
 
 @pytest.fixture(scope="module")
 def fast():
-    return make_encoder(find_backbone(DEFAULT_BACKBONE), "cpu", "auto")
+    return make_encoder(find_backbone(DEFAULT_BACKBONE), Runtime("cpu", "auto"))
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def pixels(fast):
 
 def test_the_fast_path_agrees_with_fp32(fast, pixels):
     assert fast.name.startswith("int8")
-    exact = unit(make_encoder(fast.backbone, "cpu", "fp32").encode(pixels))
+    exact = unit(make_encoder(fast.backbone, Runtime("cpu", "fp32")).encode(pixels))
     assert (unit(fast.encode(pixels)) * exact).sum(axis=1).min() > 0.985
     assert (unit(fast.encode(pixels, lambda _: True)) * exact).sum(axis=1).min() > 0.95
 

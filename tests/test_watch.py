@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from drawn import write_video
+from drawn import still, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -27,13 +27,6 @@ from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
 from sportlens.urls import redacted
 
 KINDS = ("rtsp", "rtmp", "hls", "srt")
-
-
-def still(sport, size, name, seconds=2):
-    draw(sport, "train 0").resize(size).save("still.png")
-    coding = "-r 10 -g 10 -bf 0 -preset ultrafast -pix_fmt yuv420p".split()
-    ffmpeg("-loop", 1, "-i", "still.png", "-t", seconds, *coding, name)
-    return name
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sportlens.errors import (
+    ClusterError,
     DataError,
     ModelError,
     OutputError,
@@ -25,10 +26,13 @@ if TYPE_CHECKING:
     from sportlens.evaluation.evaluate_timeline import evaluate_timeline
     from sportlens.evaluation.evaluation import Evaluation
     from sportlens.evaluation.timeline_files import cut_segments
+    from sportlens.inference.archive import predict_files
+    from sportlens.inference.export.check import onnx_inputs
+    from sportlens.inference.export.export import export
     from sportlens.inference.model import Model, Prediction, load, zero_shot
     from sportlens.inference.segments import Segment
     from sportlens.inference.submission import mediaeval_submission
-    from sportlens.inference.timeline import timeline
+    from sportlens.inference.timeline import timeline, timelines
     from sportlens.media.clips import Span
     from sportlens.monitor.bundles import export_evidence
     from sportlens.monitor.copies.identify import Match, identify
@@ -41,6 +45,7 @@ if TYPE_CHECKING:
     from sportlens.training.train import train
 
 __all__ = [
+    "ClusterError",
     "DataError",
     "Evaluation",
     "Finding",
@@ -62,15 +67,19 @@ __all__ = [
     "cut_segments",
     "evaluate",
     "evaluate_timeline",
+    "export",
     "export_evidence",
     "frames",
     "identify",
     "load",
     "mediaeval_submission",
+    "onnx_inputs",
+    "predict_files",
     "read_labels",
     "references",
     "serve",
     "timeline",
+    "timelines",
     "train",
     "watch",
     "zero_shot",
@@ -92,15 +101,19 @@ _HOMES = {
     "cut_segments": "evaluation.timeline_files",
     "evaluate": "evaluation.evaluate",
     "evaluate_timeline": "evaluation.evaluate_timeline",
+    "export": "inference.export.export",
     "export_evidence": "monitor.bundles",
     "frames": "training.frames",
     "identify": "monitor.copies.identify",
     "load": "inference.model",
     "mediaeval_submission": "inference.submission",
+    "onnx_inputs": "inference.export.check",
+    "predict_files": "inference.archive",
     "read_labels": "data.labels",
     "references": "monitor.copies.references",
     "serve": "monitor.serve",
     "timeline": "inference.timeline",
+    "timelines": "inference.timeline",
     "train": "training.train",
     "watch": "monitor.watch",
     "zero_shot": "inference.model",

@@ -37,6 +37,10 @@ class TrainingError(SportlensError):
     """Training cannot go on. Its last checkpoint is whole."""
 
 
+class ClusterError(SportlensError):
+    """A Ray cluster cannot be reached, or cannot do the work."""
+
+
 def first_line(error: BaseException) -> str:
     """Of another library's message, which may run to pages."""
     return str(error).strip().split("\n")[0]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, TypeVar, get_args
 
 from sportlens.errors import UsageError
@@ -13,6 +14,7 @@ DEFAULT_PORT = 8000
 DEFAULT_STORE = "sportlens-store"
 
 T = TypeVar("T")
+PathLike = str | os.PathLike[str]
 
 Balance = Literal[
     "none",
@@ -31,7 +33,20 @@ Precision = Literal["auto", "fp32"]
 """`auto` takes the fast path where it has been shown to agree with `fp32`."""
 
 
-def several(values: str | os.PathLike[str] | Sequence[T]) -> list[T | str]:
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how a backbone runs."""
+
+    device: str = "auto"
+    precision: Precision = "auto"
+    ray: str | None = None
+    """The address of a cluster."""
+
+    def __post_init__(self) -> None:
+        check_choice("precision", self.precision, Precision)
+
+
+def several(values: PathLike | Sequence[T]) -> list[T | str]:
     """One name or path may stand for a list of one."""
     return [os.fspath(values)] if isinstance(values, str | os.PathLike) else list(values)
 

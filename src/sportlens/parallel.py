@@ -13,6 +13,8 @@ MAX_THREADS = 16  # each thread may hold a decoded photo
 
 
 def thread_count() -> int:
+    if (given := os.environ.get("SPORTLENS_THREADS", "")).isdecimal():
+        return max(int(given), 1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MAX_THREADS)
 

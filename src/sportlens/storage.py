@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -15,6 +16,7 @@ from platformdirs import user_cache_path
 from sportlens.errors import OutputError
 
 STALE_S = 600
+ENTRIES = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
 
 
 @contextmanager
@@ -97,31 +99,39 @@ def digest(*parts: str | bytes) -> str:
     return state.hexdigest()
 
 
+@cache
+def code_digest() -> str:
+    """Of this package's source. Two installations from git may differ under one version."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"), key=Path.as_posix)
+    return digest(*(path.read_text("utf-8") for path in paths))
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("SPORTLENS_CACHE") or user_cache_path("sportlens")).expanduser()
 
 
 def cache_get(keys: Sequence[str]) -> dict[str, bytes]:
     """The cached values of those keys that have one."""
-    with _cache() as database:
+    with cache_database() as database:
         query = "SELECT key, value FROM entries WHERE key = ?"
         return dict(row for key in keys for row in database.execute(query, (key,)))
 
 
 def cache_put(entries: Mapping[str, bytes]) -> None:
-    with _cache() as database:
+    with cache_database() as database:
         database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
 
 
 @contextmanager
-def _cache() -> Iterator[sqlite3.Connection]:
-    path = cache_folder() / "cache-1.sqlite"
+def cache_database(
+    name: str = "cache-1.sqlite", schema: str = ENTRIES
+) -> Iterator[sqlite3.Connection]:
+    path = cache_folder() / name
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with closing(sqlite3.connect(path, timeout=60)) as database, database:
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
-            )
+        connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        with closing(connection) as database, database:
+            database.executescript(schema)
             yield database
     except (OSError, sqlite3.Error) as error:
         raise OutputError(

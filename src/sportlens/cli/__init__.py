@@ -11,6 +11,7 @@ import typer
 from sportlens.cli.audit import audit
 from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
+from sportlens.cli.export import export
 from sportlens.cli.frames import frames
 from sportlens.cli.identify import WithLists, evidence, identify, references
 from sportlens.cli.output import MessageHandler
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames, audit, timeline, watch, serve):
+for command in (predict, train, evaluate, compare, frames, audit, timeline, watch, serve, export):
     app.command()(command)
 app.command(cls=WithLists)(identify)
 app.command(cls=WithLists)(references)

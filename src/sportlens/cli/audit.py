@@ -13,6 +13,7 @@ from sportlens.cli.options import (
     FpsOption,
     MediaOption,
     PrecisionOption,
+    RayOption,
     SeveralLabelsOption,
     TimeUnitOption,
 )
@@ -39,6 +40,7 @@ def audit(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """List unreadable files, duplicates, conflicts, leaks, suspect labels and the imbalance."""
     labelled = sportlens.read_labels(
@@ -52,6 +54,7 @@ def audit(
         backbone=backbone,
         device=device,
         precision=precision,
+        ray=ray,
     )
     if form == "csv":
         write_csv(["finding", "kind", "path", "label", "split", "start_s", "end_s", "detail"])

@@ -22,6 +22,7 @@ from sportlens.cli.options import (
     MediaOption,
     MicroBatchOption,
     PrecisionOption,
+    RayOption,
     SeveralLabelsOption,
     SkipMissingOption,
     TimeUnitOption,
@@ -60,6 +61,7 @@ def compare(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """Compare recipes x balancing x backbones over several seeds.
 
@@ -89,6 +91,7 @@ def compare(
         frames=frames,
         device=device,
         precision=precision,
+        ray=ray,
     )
     _write(rows, form)
     if any(run.failure for row in rows for run in row.runs):

@@ -16,6 +16,7 @@ from sportlens.cli.options import (
     FpsOption,
     MediaOption,
     PrecisionOption,
+    RayOption,
     SeveralLabelsOption,
     SkipMissingOption,
     TimeUnitOption,
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 
 def evaluate(
     model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", help="A folder written by train, or a saved timeline."),
+        str,
+        typer.Argument(metavar="MODEL", help="A model's folder or name, or a saved timeline."),
     ],
     data: DataArgument,
     split: Annotated[
@@ -52,10 +53,13 @@ def evaluate(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """Score a model on labelled images or clips, or a timeline on timed labels."""
-    is_saved = model.is_file()
-    loaded = None if is_saved else sportlens.load(model, device=device, precision=precision)
+    is_saved = Path(model).is_file()
+    loaded = (
+        None if is_saved else sportlens.load(model, device=device, precision=precision, ray=ray)
+    )
     labelled = sportlens.read_labels(
         data,
         media=media,
@@ -73,7 +77,7 @@ def evaluate(
             raise UsageError("a timeline's scores have no --report or --attributes")
         _write_timeline_scores(sportlens.evaluate_timeline(loaded, labelled, split=split), form)
         return
-    report = report or Path(f"{model.resolve().name}-{data.resolve().name}.report.html")
+    report = report or Path(f"{Path(model).resolve().name}-{data.resolve().name}.report.html")
     write_evaluation(
         sportlens.evaluate(loaded, labelled, split=split, report=report, attributes=attributes),
         form,

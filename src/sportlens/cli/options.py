@@ -27,7 +27,10 @@ SkipMissingOption = Annotated[
     bool, typer.Option("--skip-missing", help="Go on without labels whose media is missing.")
 ]
 ModelOption = Annotated[
-    Path | None, typer.Option("--model", "-m", help="A folder written by train.")
+    str | None,
+    typer.Option(
+        "--model", "-m", metavar="MODEL", help="A model's folder, or its Hugging Face name."
+    ),
 ]
 LabelsOption = Annotated[
     str | None, typer.Option(help="With no model: choose among these, such as tennis,squash,padel.")
@@ -40,6 +43,10 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.
 PrecisionOption = Annotated[
     Precision, typer.Option(help="auto takes the int8 fast path where it agrees with fp32.")
 ]
+RayOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
+]
+ResumeOption = Annotated[bool, typer.Option(help="Reuse and keep the results of finished files.")]
 BridgeOption = Annotated[
     list[Path] | None,
     typer.Option(
@@ -60,19 +67,21 @@ ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbon
 
 
 def chosen_model(
-    model: Path | None,
+    model: str | None,
     labels: str | None,
     device: str,
     precision: Precision,
+    ray: str | None = None,
     backbone: str | None = None,
 ) -> "sportlens.Model":
-    if model and (labels is not None or backbone):
+    if model is not None and (labels is not None or backbone):
         raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
-    if model:
-        return sportlens.load(model, device=device, precision=precision)
+    if model is not None:
+        return sportlens.load(model, device=device, precision=precision, ray=ray)
     return sportlens.zero_shot(
         None if labels is None else labels.split(","),
         backbone=backbone or DEFAULT_BACKBONE,
         device=device,
         precision=precision,
+        ray=ray,
     )

@@ -14,6 +14,8 @@ from sportlens.cli.options import (
     LabelsOption,
     ModelOption,
     PrecisionOption,
+    RayOption,
+    ResumeOption,
     chosen_model,
 )
 from sportlens.cli.output import Failures, printable, write_csv, write_json
@@ -41,33 +43,33 @@ def predict(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
+    resume: ResumeOption = True,
 ) -> None:
     """Name the sport or stroke in images and clips.
 
     With neither --model nor --labels, it chooses among the built-in sports.
     """
     if mediaeval:
+        if ray:
+            raise UsageError("--mediaeval runs on one machine: drop --ray")
         if not model or len(inputs) != 1:
             raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
-        predictor = chosen_model(model, labels, device, precision, backbone)
+        predictor = chosen_model(model, labels, device, precision, ray, backbone)
         predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
         write = _start(form, predictor.classes)
         for prediction in predictions:
             write(prediction)
         return
-    from sportlens.progress import progress
-
     failures = Failures()
     paths = failures.expand(inputs)
-    predictor = chosen_model(model, labels, device, precision, backbone)
+    predictor = chosen_model(model, labels, device, precision, ray, backbone)
     write = _start(form, predictor.classes)
-    with progress("Predicting", len(paths)) as advance:
-        for result in predictor.predict_each(paths):
-            if isinstance(result, UnreadableError):
-                failures.add(result)
-            else:
-                write(result)
-            advance(1)
+    for result in sportlens.predict_files(paths, predictor, resume=resume):
+        if isinstance(result, UnreadableError):
+            failures.add(result)
+        else:
+            write(result)
     failures.finish()
 
 

@@ -14,10 +14,12 @@ from sportlens.cli.options import (
     LabelsOption,
     ModelOption,
     PrecisionOption,
+    RayOption,
+    ResumeOption,
     chosen_model,
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
-from sportlens.errors import OutputError, UsageError
+from sportlens.errors import OutputError, UnreadableError, UsageError
 from sportlens.options import DEFAULT_STEP_S
 from sportlens.storage import atomic, check_new_file, check_new_folder
 
@@ -50,6 +52,8 @@ def timeline(
     ] = DEFAULT_STEP_S,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
+    resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
     from sportlens.evaluation import timeline_files
@@ -70,15 +74,18 @@ def timeline(
         (check_new_folder if to_folder else check_new_file)(output)
     if cut:
         check_new_folder(cut)
-    predictor = chosen_model(model, labels, device, precision)
+    predictor = chosen_model(model, labels, device, precision, ray)
 
     done: dict[str, list[Segment]] = {}
 
     def results() -> Iterator[list["Segment"]]:
-        for path in paths:
-            with failures.noting():
-                done[str(path)] = sportlens.timeline(path, predictor, step=step)
-                yield done[str(path)]
+        found = sportlens.timelines(paths, predictor, step=step, resume=resume)
+        for path, result in zip(paths, found, strict=True):
+            if isinstance(result, UnreadableError):
+                failures.add(result)
+            else:
+                done[str(path)] = result
+                yield result
 
     if to_folder and output:
         with atomic(output) as draft:

@@ -22,6 +22,7 @@ from sportlens.cli.options import (
     MediaOption,
     MicroBatchOption,
     PrecisionOption,
+    RayOption,
     SeveralLabelsOption,
     SkipMissingOption,
     TimeUnitOption,
@@ -68,6 +69,7 @@ def train(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """Learn classes from labelled images or clips, and write a model and a report.
 
@@ -101,6 +103,7 @@ def train(
         attributes=attributes,
         device=device,
         precision=precision,
+        ray=ray,
     )
     if not launch_number("RANK"):
         write_evaluation(model.evaluation, form)

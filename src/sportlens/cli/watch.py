@@ -15,6 +15,7 @@ from sportlens.cli.options import (
     LabelsOption,
     ModelOption,
     PrecisionOption,
+    RayOption,
     StoreOption,
     chosen_model,
 )
@@ -52,11 +53,12 @@ def watch(
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """Follow live streams, and report changes of label, outages and copies."""
     events = sportlens.watch(
         streams,
-        chosen_model(model, labels, device, precision),
+        chosen_model(model, labels, device, precision, ray),
         store=store,
         reference=reference or (),
         interval=interval,

@@ -15,12 +15,12 @@ from sportlens.errors import DataError, UnreadableError
 from sportlens.media.clips import Span, is_video
 from sportlens.media.files import file_digest
 from sportlens.media.images import looks_like_image
-from sportlens.options import Split, check_choice
+from sportlens.options import PathLike, Split, check_choice
 from sportlens.parallel import batched, map_threads
 from sportlens.progress import counted, log, progress
 from sportlens.storage import cache_get, cache_put, digest
 
-DataSource = str | os.PathLike[str] | Iterable[Sample] | Callable[[], Labels]
+DataSource = PathLike | Iterable[Sample] | Callable[[], Labels]
 """A function is called only once the options and outputs have been checked."""
 KIND_SAMPLES = 101  # how many files are opened to tell a set of clips from one of images
 

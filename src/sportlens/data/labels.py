@@ -20,7 +20,7 @@ from sportlens.data.readers.tables import is_label_table, read_labelled_table, r
 from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.errors import DataError, UsageError
 from sportlens.media.files import entries
-from sportlens.options import SeveralLabels, TimeUnit, check_choice
+from sportlens.options import PathLike, SeveralLabels, TimeUnit, check_choice
 from sportlens.progress import counted, log
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
@@ -39,9 +39,9 @@ class Labels(list[Sample]):
 
 
 def read_labels(
-    data: str | os.PathLike[str],
+    data: PathLike,
     *,
-    media: str | os.PathLike[str] | None = None,
+    media: PathLike | None = None,
     time_unit: TimeUnit | None = None,
     fps: float | None = None,
     several_labels: SeveralLabels | None = None,

@@ -12,10 +12,11 @@ import numpy as np
 
 from sportlens.data.samples import class_names, name_key
 from sportlens.errors import UsageError
+from sportlens.options import PathLike
 
 Attributes = Mapping[str, Mapping[str, Sequence[str]]]
 """For each attribute and each of its values, the classes that have it."""
-AttributeSource = str | os.PathLike[str] | Attributes | None
+AttributeSource = PathLike | Attributes | None
 
 
 @dataclass(frozen=True)

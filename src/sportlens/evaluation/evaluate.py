@@ -1,6 +1,5 @@
 """`sportlens.evaluate`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,18 +14,18 @@ from sportlens.evaluation.evaluation import Evaluation, note, score
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.model import Model, as_model
 from sportlens.models.folder import fingerprint
-from sportlens.options import Split, check_choice
+from sportlens.options import PathLike, Split, check_choice
 from sportlens.progress import counted, log
 
 SPLIT_WORDS: dict[Split, str] = {"test": "test ", "val": "validation ", "train": ""}
 
 
 def evaluate(
-    model: Model | str | os.PathLike[str],
+    model: Model | PathLike,
     data: DataSource,
     *,
     split: Split | None = None,
-    report: str | os.PathLike[str] | None = None,
+    report: PathLike | None = None,
     attributes: AttributeSource = None,
 ) -> Evaluation:
     """Score `model` on `data`, and write an HTML `report` if one is named.

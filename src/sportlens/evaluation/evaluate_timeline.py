@@ -10,18 +10,18 @@ from sportlens.data.mediaeval import NEGATIVE
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import name_key
-from sportlens.errors import DataError
+from sportlens.errors import DataError, UnreadableError
 from sportlens.evaluation.detection import TimelineScores, score_segments
 from sportlens.evaluation.evaluate import chosen_split
-from sportlens.inference.model import Model, as_model
+from sportlens.inference.model import Model, ModelSource
 from sportlens.inference.segments import Segment
-from sportlens.inference.timeline import timeline
+from sportlens.inference.timeline import timelines
 from sportlens.options import Split
 from sportlens.progress import counted, log
 
 
 def evaluate_timeline(
-    model: Model | str | os.PathLike[str] | Iterable[Segment] | None,
+    model: ModelSource | Iterable[Segment],
     data: DataSource,
     *,
     split: Split | None = None,
@@ -42,8 +42,11 @@ def evaluate_timeline(
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
         found = _read_timeline(Path(model))
     elif model is None or isinstance(model, Model | str | os.PathLike):
-        loaded = as_model(model)
-        found = [segment for video in videos for segment in timeline(video, loaded)]
+        found = []
+        for result in timelines(list(videos), model, resume=False):
+            if isinstance(result, UnreadableError):
+                raise result
+            found += result
     else:
         found = list(model)
     found = [replace(segment, path=str(Path(segment.path).resolve())) for segment in found]

@@ -13,6 +13,7 @@ from sportlens.inference.segments import Segment
 from sportlens.media.cutting import cut
 from sportlens.media.files import safe_name
 from sportlens.media.video import open_video
+from sportlens.options import PathLike
 from sportlens.progress import counted, log, progress
 from sportlens.storage import atomic, check_new_folder
 
@@ -76,7 +77,7 @@ def page(timelines: Timelines, place: Path) -> str:
     return render_page("timeline.html", videos=videos, colours=colours, clock=clock)
 
 
-def cut_segments(segments: Sequence[Segment], folder: str | os.PathLike[str]) -> None:
+def cut_segments(segments: Sequence[Segment], folder: PathLike) -> None:
     """Write each labelled segment to `folder/LABEL/VIDEO-START.mp4`: class folders, for `train`."""
     check_new_folder(Path(folder))
     wanted = [segment for segment in segments if segment.label]

@@ -15,12 +15,15 @@ from sportlens.inference.movers import crop, find_movement
 from sportlens.media.clips import Source, open_clip
 from sportlens.media.images import picture_box
 from sportlens.models.backbone import Backbone
+from sportlens.options import Runtime
 
 WORKING_SIDE = 720
 MOMENTS = 12  # pairs of frames for the flow; the backbone sees every second one
 MOST_GAP_S = 0.08  # within a pair: flow cannot follow a swing over longer
 SCENE_MOMENTS = (2, 9)
 SCENE_FLOW_SIDE = 64
+POSE_SLICES = 3
+BOTH = [0, -1]  # of the movers: a lone one takes both places
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,19 @@ class Footage:
 
 
 class AthleteEncoder:
-    """A stored model's head depends on every step here, so a change needs a new version."""
+    """A stored model's head depends on every step here, so a change needs a new version.
 
+    `export.views` has the same arithmetic as a graph.
+    """
+
+    runtime = Runtime()
     has_quick_pass = False
     batch_size = 8
 
     def __init__(self, backbone: Backbone, device: str, scenes: Encoder) -> None:
         self.backbone = backbone
         self.name = f"athletes-1, {scenes.backbone.info.digest[:16]} {scenes.name}"
-        self._scenes = scenes
+        self.scenes = scenes
         self._images = TorchEncoder(backbone, device)
         self._side = backbone.info.preprocessing.width
 
@@ -93,7 +100,7 @@ class AthleteEncoder:
             *own_flows.mean((1, 2, 3, 4))[[0, -1]],
         ]
         return Footage(
-            scenes=[self._scenes.prepare(pairs[index][0]) for index in SCENE_MOMENTS],
+            scenes=[self.scenes.prepare(pairs[index][0]) for index in SCENE_MOMENTS],
             crops=np.stack([crops(track) for track in movement.tracks]),
             flows=own_flows,
             scene_flows=scene_flows[None],
@@ -116,28 +123,33 @@ class AthleteEncoder:
     def _views(self, footage: Footage) -> dict[str, tuple[Floats, int | None]]:
         movers, moments, *shape = footage.crops.shape
         pooled, patches = self._images.encode_patches(footage.crops.reshape(-1, *shape))
-        scenes = unit(self._scenes.encode(footage.scenes, lambda _: True))
-        both = [0, -1]  # a lone mover takes both places
-        poses = unit(pooled).reshape(movers, moments, -1)[both]
+        scenes = unit(self.scenes.encode(footage.scenes, lambda _: True))
+        poses = unit(pooled).reshape(movers, moments, -1)[BOTH]
         patches = patches.reshape(movers, moments, *patches.shape[1:])
         # What moves in each direction: a racket, a forearm, a knee. Taking off the mean over the
         # whole track erases what never changes, such as the hall and the shirt's colour.
         patches = patches - patches.mean(axis=(1, 2), keepdims=True)
         weights = cells(footage.flows, round(patches.shape[2] ** 0.5))
         weights = np.sqrt(weights.reshape(movers, moments, -1, *weights.shape[2:]).mean(axis=2))
-        parts = unit(slices(np.einsum("mtpk,mtpd->mtkd", weights, patches)))[both]
-        flows, width = footage.flows[both], pooled.shape[1]
+        parts = unit(slices(np.einsum("mtpk,mtpd->mtkd", weights, patches)))[BOTH]
         return {
             "scene": (unit(scenes.mean(axis=0)), None),
             "scene in time": (scenes[1] - scenes[0], None),
             "athletes": (unit(poses.mean(axis=(0, 1))), None),
-            "athletes in time": (unit(slices(poses, 3)), width),
+            "athletes in time": (unit(slices(poses, POSE_SLICES)), pooled.shape[1]),
             "moving parts": (parts, parts.shape[-1]),
-            "athletes' flow": (by_place(flows, 6), None),
-            "scene's flow": (by_place(footage.scene_flows, 4), None),
-            "course": (np.concatenate([course(flows), course(footage.scene_flows)]), None),
-            "speed": (footage.speeds, None),
-        }
+        } | {name: (values, None) for name, values in motion_views(footage).items()}
+
+
+def motion_views(footage: Footage) -> dict[str, Floats]:
+    """The views that need no backbone."""
+    flows = footage.flows[BOTH]
+    return {
+        "athletes' flow": by_place(flows, 6),
+        "scene's flow": by_place(footage.scene_flows, 4),
+        "course": np.concatenate([course(flows), course(footage.scene_flows)]),
+        "speed": footage.speeds,
+    }
 
 
 def _resized(frame: Pixels, size: tuple[int, ...]) -> Pixels:

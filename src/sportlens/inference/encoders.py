@@ -11,11 +11,12 @@ import numpy as np
 
 from sportlens.arrays import Floats, Pixels
 from sportlens.errors import ModelError
+from sportlens.inference.connection import connect
 from sportlens.inference.fast import FastEncoder, Settled, is_verified
 from sportlens.inference.session import open_session
 from sportlens.media.clips import Source
 from sportlens.models.backbone import GRAPH_FILE, Backbone
-from sportlens.options import Precision, check_choice
+from sportlens.options import Precision, Runtime
 from sportlens.parallel import map_threads
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Encoder(Protocol):
     """Loads its weights when first used: a run whose features are all cached needs none."""
 
     backbone: Backbone
+    runtime: Runtime
+    """As it was asked for."""
     name: str
     has_quick_pass: bool
     batch_size: int
@@ -44,6 +47,7 @@ class Encoder(Protocol):
 
 class TorchEncoder:
     name = "fp32"
+    runtime = Runtime()
     has_quick_pass = False
 
     def __init__(self, backbone: Backbone, device: str) -> None:
@@ -85,6 +89,7 @@ class GraphEncoder:
     """Runs the fp32 ONNX graph that came with the model, one image on each core."""
 
     name = "onnx"
+    runtime = Runtime()
     has_quick_pass = False
     batch_size = 32
 
@@ -101,14 +106,20 @@ class GraphEncoder:
         return np.concatenate(map_threads(lambda x: run(None, {"pixels": x[None]})[0], inputs))
 
 
-def make_encoder(backbone: Backbone, device: str, precision: Precision) -> Encoder:
-    check_choice("precision", precision, Precision)
-    device = _resolve(device)
+def make_encoder(backbone: Backbone, runtime: Runtime) -> Encoder:
+    if runtime.ray is not None:
+        connect(runtime.ray)  # a wrong address is told before any work
+    encoder = _chosen(backbone, resolved_device(runtime.device), runtime.precision)
+    encoder.runtime = runtime
+    return encoder
+
+
+def _chosen(backbone: Backbone, device: str, precision: Precision) -> Encoder:
     if backbone.info.preprocessing.athletes:
         from sportlens.inference.athletes import AthleteEncoder
 
         whole = backbone.scene or backbone.with_preprocessing(athletes=None)
-        return AthleteEncoder(backbone, device, make_encoder(whole, device, precision))
+        return AthleteEncoder(backbone, device, _chosen(whole, device, precision))
     if device == "cpu" and precision == "auto":
         if is_verified(backbone.info):
             return FastEncoder(backbone)
@@ -117,7 +128,7 @@ def make_encoder(backbone: Backbone, device: str, precision: Precision) -> Encod
     return TorchEncoder(backbone, device)
 
 
-def _resolve(device: str) -> str:
+def resolved_device(device: str) -> str:
     # Importing torch takes seconds, so it is not asked where there can be no GPU.
     may_have_gpu = sys.platform != "linux" or any(Path(p).exists() for p in GPU_DEVICE_FILES)
     if device == "cpu" or (device == "auto" and not may_have_gpu):

@@ -11,6 +11,7 @@ from sportlens.errors import ModelError
 from sportlens.inference.session import open_session
 from sportlens.models.backbone import Backbone, BackboneInfo, weights_digest
 from sportlens.models.preprocessing import Preprocessing
+from sportlens.options import Runtime
 from sportlens.parallel import map_threads
 from sportlens.storage import atomic, cache_folder
 
@@ -33,6 +34,7 @@ class FastEncoder:
     """Each image runs alone on one core, so its result never depends on its neighbours."""
 
     name = "int8-1"  # keys cached graphs and features: change it whenever the graphs change
+    runtime = Runtime()
     has_quick_pass = True
     batch_size = 32
 

@@ -1,10 +1,15 @@
 """Features of a data set, cached by file content."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from sportlens.arrays import Floats
 from sportlens.data.dataset import Dataset, content_digest
+from sportlens.data.samples import Sample
 from sportlens.errors import DataError
+from sportlens.inference.cluster import spread
 from sportlens.inference.encoders import Encoder
 from sportlens.parallel import batched, map_threads
 from sportlens.progress import progress
@@ -19,18 +24,26 @@ def cached_features(encoder: Encoder, data: Dataset, *, quick: bool = False) -> 
     keys = [digest("features-1", *source, content) for content in data.digests]
     known = cache_get(keys)
     new = {key: row for row, key in enumerate(keys) if key not in known}
+    samples = (data.samples[row] for row in new.values())
+    if encoder.runtime.ray:
+        samples = (replace(sample, path=sample.path.absolute()) for sample in samples)
+    items = zip(new, samples, (data.digests[row] for row in new.values()), strict=True)
+    tasks, work = batched(items, encoder.batch_size), partial(_encoded, quick=quick)
     with progress(f"Looking at the {data.noun}s", len(new)) as advance:
-        for batch in batched(new.items(), encoder.batch_size):
-            samples = [data.samples[row] for _, row in batch]
-            inputs = map_threads(encoder.prepare, [sample.source for sample in samples])
-            for sample, (_, row) in zip(samples, batch, strict=True):
-                if content_digest(sample) != data.digests[row]:  # or the cache is wrong for good
-                    raise DataError(
-                        f"{sample}: it changed while being read. Run the command again."
-                    )
-            features = encoder.encode(inputs, (lambda _: True) if quick else None)
-            fresh = {key: row.tobytes() for (key, _), row in zip(batch, features, strict=True)}
+        for fresh in spread(encoder, work, tasks, lambda task: [s.path for _, s, _ in task]):
             cache_put(fresh)
             known |= fresh
-            advance(len(batch))
+            advance(len(fresh))
     return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
+
+
+def _encoded(
+    encoder: Encoder, task: list[tuple[str, Sample, str]], quick: bool
+) -> dict[str, bytes]:
+    """A task has the key, the sample and the digest of each item."""
+    inputs = map_threads(encoder.prepare, [sample.source for _, sample, _ in task])
+    for _, sample, content in task:
+        if content_digest(sample) != content:  # or the cache is wrong for good
+            raise DataError(f"{sample}: it changed while being read. Run the command again.")
+    features = encoder.encode(inputs, (lambda _: True) if quick else None)
+    return {key: row.tobytes() for (key, _, _), row in zip(task, features, strict=True)}

@@ -1,7 +1,6 @@
 """The predictor."""
 
 import mimetypes
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,14 @@ import numpy as np
 from sportlens.arrays import Floats
 from sportlens.data.dataset import Dataset
 from sportlens.errors import UnreadableError
-from sportlens.inference.encoders import make_encoder
+from sportlens.inference.encoders import Encoder, make_encoder
 from sportlens.inference.features import cached_features
 from sportlens.media.clips import Source, Span, is_video, open_clip, source_path
 from sportlens.media.images import looks_like_image
 from sportlens.models.backbone import find_backbone
-from sportlens.models.folder import Description, ModelParts, read_model, write_model
+from sportlens.models.folder import Description, ModelParts, find_model, read_model, write_model
 from sportlens.models.zero_shot import built_in_sports, checked_labels, zero_shot_head
-from sportlens.options import DEFAULT_BACKBONE, Precision
+from sportlens.options import DEFAULT_BACKBONE, PathLike, Precision, Runtime
 from sportlens.parallel import batched, map_threads
 
 # A quick pass moves the unit features by about 0.01 in any one direction. An image that is nearer
@@ -49,13 +48,24 @@ class Prediction:
         """The best class, also when the answer is unknown."""
         return next(iter(self.scores))
 
+    @classmethod
+    def of(cls, source: Source, classes: list[str], scores: Floats, known: bool) -> "Prediction":
+        order = np.argsort(-scores, kind="stable")
+        return cls(
+            path=source_path(source),
+            label=classes[order[0]] if known else None,
+            score=float(scores[order[0]]),
+            scores={classes[index]: float(scores[index]) for index in order},
+            start_s=source.start_s if isinstance(source, Span) else None,
+            end_s=source.end_s if isinstance(source, Span) else None,
+        )
+
 
 class Model:
     """Comes from `sportlens.train`, `sportlens.load` or `sportlens.zero_shot`."""
 
-    def __init__(self, parts: ModelParts, device: str, precision: Precision) -> None:
-        self.parts = parts
-        self._encoder = make_encoder(parts.backbone, device, precision)
+    def __init__(self, parts: ModelParts, encoder: Encoder) -> None:
+        self.parts, self.encoder = parts, encoder
 
     @property
     def classes(self) -> list[str]:
@@ -83,10 +93,10 @@ class Model:
 
     def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:
         """One result for each input, in order and in constant memory. Errors are yielded."""
-        for batch in batched(inputs, self._encoder.batch_size):
+        for batch in batched(inputs, self.encoder.batch_size):
             prepared = map_threads(self._prepare, batch)
             readable = [each for each in prepared if not isinstance(each, UnreadableError)]
-            rows = iter(self._encoder.encode(readable, self._settled) if readable else ())
+            rows = iter(self.encoder.encode(readable, self._settled) if readable else ())
             for source, each in zip(batch, prepared, strict=True):
                 if not isinstance(each, UnreadableError):
                     yield self._prediction(source, next(rows)[None])
@@ -97,24 +107,24 @@ class Model:
 
     def encode(self, sources: Sequence[Source]) -> Floats:
         """The features that `predict` would decide on."""
-        return self._encoder.encode(map_threads(self._encoder.prepare, sources), self._settled)
+        return self.encoder.encode(map_threads(self.encoder.prepare, sources), self._settled)
 
     def features(self, data: Dataset) -> Floats:
         """The features that `predict` would decide on, through the cache."""
-        features = cached_features(self._encoder, data, quick=self._encoder.has_quick_pass)
-        if self._encoder.has_quick_pass:
+        features = cached_features(self.encoder, data, quick=self.encoder.has_quick_pass)
+        if self.encoder.has_quick_pass:
             close = np.array([not self._settled(row) for row in features])
             if close.any():
-                features[close] = cached_features(self._encoder, data.where(close))
+                features[close] = cached_features(self.encoder, data.where(close))
         return features
 
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder that predicts offline. It appears whole or not at all."""
         write_model(self.parts, Path(folder), overwrite=overwrite)
 
     def _prepare(self, source: Source) -> Any:
         try:
-            return self._encoder.prepare(source)
+            return self.encoder.prepare(source)
         except UnreadableError as error:
             return UnreadableError(error.path, error.cause)  # its traceback would hold the image
 
@@ -123,10 +133,10 @@ class Model:
         try:
             with open_clip(source, 3 * max(size.width, size.height), warn=True) as clip:
                 count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
-                frames = [self._encoder.prepare(frame) for frame in clip.frames(count)]
+                frames = [self.encoder.prepare(frame) for frame in clip.frames(count)]
         except UnreadableError as error:
             return UnreadableError(error.path, error.cause)
-        return self._prediction(source, self._encoder.encode(frames, self._settled))
+        return self._prediction(source, self.encoder.encode(frames, self._settled))
 
     def _settled(self, features: Floats) -> bool:
         return self.parts.head.clearance(features) >= SETTLED_CLEARANCE
@@ -137,15 +147,11 @@ class Model:
         known = head.known(features)
         is_known = known.mean() >= LEAST_KNOWN_SHARE
         scores = head.scores(features[known] if is_known else features).mean(axis=0)
-        order = np.argsort(-scores, kind="stable")
-        return Prediction(
-            path=source_path(source),
-            label=classes[order[0]] if is_known else None,
-            score=float(scores[order[0]]),
-            scores={classes[index]: float(scores[index]) for index in order},
-            start_s=source.start_s if isinstance(source, Span) else None,
-            end_s=source.end_s if isinstance(source, Span) else None,
-        )
+        return Prediction.of(source, classes, scores, is_known)
+
+
+ModelSource = Model | PathLike | None
+"""A model, its folder or Hugging Face name, or with `None` the built-in sports."""
 
 
 def _may_be_video(source: Source) -> bool:
@@ -155,14 +161,17 @@ def _may_be_video(source: Source) -> bool:
 
 
 def load(
-    folder: str | os.PathLike[str], *, device: str = "auto", precision: Precision = "auto"
+    model: PathLike, *, device: str = "auto", precision: Precision = "auto", ray: str | None = None
 ) -> Model:
-    """Open a model folder. It needs no network."""
-    return Model(read_model(Path(folder)), device, precision)
+    """Open a model folder, which needs no network, or fetch one by its Hugging Face name.
+
+    With `ray`, jobs over many files or streams are spread over the cluster at that address.
+    """
+    runtime, parts = Runtime(device, precision, ray), read_model(find_model(model))
+    return Model(parts, make_encoder(parts.backbone, runtime))
 
 
-def as_model(model: Model | str | os.PathLike[str] | None) -> Model:
-    """The model itself, that in a folder, or with `None` the built-in sports."""
+def as_model(model: ModelSource) -> Model:
     return model if isinstance(model, Model) else zero_shot() if model is None else load(model)
 
 
@@ -172,6 +181,7 @@ def zero_shot(
     backbone: str = DEFAULT_BACKBONE,
     device: str = "auto",
     precision: Precision = "auto",
+    ray: str | None = None,
 ) -> Model:
     """A model that needs no training: it chooses among `labels`, or the built-in sports."""
     names = built_in_sports() if labels is None else checked_labels(labels)
@@ -183,4 +193,6 @@ def zero_shot(
         backbone=found.info,
         recipe={"name": "zero-shot"},
     )
-    return Model(ModelParts(description, found, head), device, precision)
+    return Model(
+        ModelParts(description, found, head), make_encoder(found, Runtime(device, precision, ray))
+    )

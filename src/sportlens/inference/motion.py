@@ -30,17 +30,23 @@ def cells(maps: Floats, count: int) -> Floats:
     return np.reshape(small, (*maps.shape[:-3], count * count, DIRECTIONS))
 
 
-def slices(values: Floats, count: int = SLICES) -> Floats:
-    """From movers x moments x ... to movers x `count` x ...
+def cell_weights(side: int, count: int) -> Floats:
+    """`count` x `side`: what `cells` does along one axis."""
+    rows = cv2.resize(np.eye(side, dtype=np.float32), (side, count), interpolation=cv2.INTER_AREA)
+    return np.asarray(rows, np.float32)
 
-    The slices overlap, so a stroke that comes a little early or late looks much the same.
-    """
-    moments = (np.arange(values.shape[1]) + 0.5) / values.shape[1]
-    middles = (np.arange(count) + 0.5) / count
-    weights = np.exp(-0.5 * ((moments - middles[:, None]) * count / 0.55) ** 2)
-    weights /= weights.sum(axis=1, keepdims=True)
-    result: Floats = np.einsum("st,mt...->ms...", weights.astype(np.float32), values)
+
+def slices(values: Floats, count: int = SLICES) -> Floats:
+    """From movers x moments x ... to movers x `count` x ..."""
+    result: Floats = np.einsum("st,mt...->ms...", slice_weights(values.shape[1], count), values)
     return result
+
+
+def slice_weights(moments: int, count: int) -> Floats:
+    """The slices overlap, so a stroke that comes a little early or late looks much the same."""
+    times, middles = ((np.arange(each) + 0.5) / each for each in (moments, count))
+    weights = np.exp(-0.5 * ((times - middles[:, None]) * count / 0.55) ** 2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 def by_place(flows: Floats, count: int) -> Floats:

@@ -7,9 +7,14 @@ from typing import Any
 from sportlens.errors import ModelError, first_line
 
 
+def switch_off_telemetry() -> None:
+    """Before anything imports ONNX Runtime, which reads this once."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
 def open_session(path: Path, remedy: str) -> Any:
     """A session that runs each call on the caller's thread alone."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read at import
+    switch_off_telemetry()
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

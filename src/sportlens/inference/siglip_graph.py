@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sportlens.arrays import Floats
-from sportlens.inference.graph import CONTRIB, Graph
+from sportlens.inference.graph import CONTRIB, FLOAT, Graph
 
 GRID, PATCH, WIDTH, HEADS, BLOCKS = 14, 16, 768, 12, 12
 TOKENS, HEAD_WIDTH = GRID * GRID, WIDTH // HEADS
@@ -24,20 +24,29 @@ FAR = 9.0  # more than any cosine distance
 
 
 def trunk_graph(weights: Mapping[str, Floats]) -> bytes:
-    """`pixels` (224 x 224 x 3, uint8) to tokens."""
-    net = _Siglip(weights)
-    x = net.embed(net.g.input("pixels", np.uint8, [GRID * PATCH, GRID * PATCH, 3]))
-    for block in range(TRUNK_BLOCKS):
-        x = net.feed_forward(net.attend(x, block, None)[0], block)
-    return net.g.serialise(x)
+    g = Graph()
+    pixels = g.input("pixels", np.uint8, [GRID * PATCH, GRID * PATCH, 3])
+    return g.serialise(trunk(g, weights, pixels))
 
 
 def tail_graph(weights: Mapping[str, Floats]) -> bytes:
-    """`tokens` and `merges` (a count for each merging block) to the image's features."""
-    net = _Siglip(weights)
-    g = net.g
-    x = g.input("tokens", np.float32, [TOKENS, WIDTH])
-    merges = g.input("merges", np.int64, [MERGE_BLOCKS])
+    g = Graph()
+    tokens = g.input("tokens", np.float32, [TOKENS, WIDTH])
+    return g.serialise(tail(g, weights, tokens, g.input("merges", np.int64, [MERGE_BLOCKS])))
+
+
+def trunk(g: Graph, weights: Mapping[str, Floats], pixels: str) -> str:
+    """From one image (224 x 224 x 3, uint8) to tokens."""
+    net = _Siglip(g, weights)
+    x = net.embed(pixels)
+    for block in range(TRUNK_BLOCKS):
+        x = net.feed_forward(net.attend(x, block, None)[0], block)
+    return x
+
+
+def tail(g: Graph, weights: Mapping[str, Floats], x: str, merges: str) -> str:
+    """From tokens, and a count for each merging block, to the image's features."""
+    net = _Siglip(g, weights)
     sizes = g("Identity", np.ones((TOKENS, 1)))  # how many patches each token stands for
     for step, block in enumerate(range(TRUNK_BLOCKS, BLOCKS)):
         x, keys, attention = net.attend(x, block, sizes)
@@ -50,7 +59,7 @@ def tail_graph(weights: Mapping[str, Floats]) -> bytes:
             )
             x, sizes = _merge(g, x, sizes, keys, importance, g("Gather", merges, [step]))
         x = net.feed_forward(x, block)
-    return g.serialise(net.pool(x, sizes))
+    return net.pool(x, sizes)
 
 
 def _merge(g: Graph, x: str, sizes: str, keys: str, importance: str, count: str) -> tuple[str, str]:
@@ -85,8 +94,8 @@ def _merge(g: Graph, x: str, sizes: str, keys: str, importance: str, count: str)
 
 
 class _Siglip:
-    def __init__(self, weights: Mapping[str, Floats]) -> None:
-        self.g = Graph()
+    def __init__(self, g: Graph, weights: Mapping[str, Floats]) -> None:
+        self.g = g
         self._weights = weights
 
     def _tensor(self, name: str) -> Floats:
@@ -121,7 +130,7 @@ class _Siglip:
 
     def embed(self, pixels: str) -> str:
         g = self.g
-        rows = g("Reshape", g("Cast", pixels, to=1), [GRID, PATCH, GRID, PATCH * 3])
+        rows = g("Reshape", g("Cast", pixels, to=FLOAT), [GRID, PATCH, GRID, PATCH * 3])
         patches = g("Reshape", g("Transpose", rows, perm=[0, 2, 1, 3]), [TOKENS, -1])
         kernel, bias = self._layer("embeddings.patch_embedding")
         kernel = kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1)

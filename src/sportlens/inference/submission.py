@@ -1,6 +1,5 @@
 """A run for MediaEval Sports Video's classification task."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -10,13 +9,12 @@ from sportlens.data.samples import name_key
 from sportlens.errors import DataError, UsageError
 from sportlens.inference.model import Model, Prediction
 from sportlens.media.clips import Source
+from sportlens.options import PathLike
 from sportlens.progress import counted, log, progress
 from sportlens.storage import atomic, check_new_folder
 
 
-def mediaeval_submission(
-    model: Model, data: str | os.PathLike[str], output: str | os.PathLike[str]
-) -> list[Prediction]:
+def mediaeval_submission(model: Model, data: PathLike, output: PathLike) -> list[Prediction]:
     """Classify the test strokes of `data`, and write the run's XML files into a new folder."""
     if not (task := mediaeval.task_folder(Path(data))) or not (task / "test").is_dir():
         raise DataError(f"{data}: not MediaEval data: it has no {mediaeval.CLASSIFICATION}/test")

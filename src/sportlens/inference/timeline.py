@@ -1,22 +1,27 @@
-"""`sportlens.timeline`."""
+"""`sportlens.timeline`, and `sportlens.timelines` for an archive."""
 
+import json
 import os
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
-from sportlens.errors import UsageError
+from sportlens.errors import UnreadableError, UsageError
 from sportlens.inference.actions import find_actions
-from sportlens.inference.model import Model, as_model
+from sportlens.inference.archive import Result, each_file
+from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.inference.scenes import Scenes
 from sportlens.inference.segments import Segment
 from sportlens.media.clips import warn_if_short
 from sportlens.media.video import open_video
-from sportlens.options import DEFAULT_STEP_S
-from sportlens.progress import progress
+from sportlens.options import DEFAULT_STEP_S, PathLike, several
+from sportlens.progress import counted, log, progress
 
 
 def timeline(
-    video: str | os.PathLike[str],
-    model: Model | str | os.PathLike[str] | None = None,
+    video: PathLike,
+    model: ModelSource = None,
     *,
     step: float = DEFAULT_STEP_S,
 ) -> list[Segment]:
@@ -35,6 +40,34 @@ def timeline(
         if model.takes_clips:
             return find_actions(model, path, opened.duration_s, advance)
         return Scenes(model, opened, step).segments(path, advance)
+
+
+def timelines(
+    videos: PathLike | Sequence[PathLike],
+    model: ModelSource = None,
+    *,
+    step: float = DEFAULT_STEP_S,
+    resume: bool = True,
+) -> Iterator[list[Segment] | UnreadableError]:
+    """Each video's `timeline`, in order. It resumes, and uses the model's cluster."""
+    check_step(step)
+    model, paths = as_model(model), [os.fspath(video) for video in several(videos)]
+    results = each_file(model, paths, partial(_rows, step=step), f"timeline {step:f}", 1, resume)
+    for number, (path, result) in enumerate(zip(paths, results, strict=True), 1):
+        if model.encoder.runtime.ray:  # the workers' own progress does not show here
+            log.info("Timelines: %d of %s", number, counted(len(paths), "video"))
+        if isinstance(result, UnreadableError):
+            yield result
+        else:
+            yield [Segment(path, *row) for row in json.loads(result)]
+
+
+def _rows(model: Model, paths: list[Path], step: float) -> list[Result]:
+    try:
+        segments = timeline(paths[0], model, step=step)
+    except UnreadableError as error:
+        return [UnreadableError(error.path, error.cause)]
+    return [json.dumps([astuple(segment)[1:] for segment in segments]).encode()]
 
 
 def check_step(step: float) -> None:

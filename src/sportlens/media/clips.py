@@ -15,6 +15,7 @@ from PIL import Image
 from sportlens.errors import UnreadableError
 from sportlens.media.images import ImageSource, looks_like_image, read_image
 from sportlens.media.video import SAME_TIME_S, Frame, Video, open_video
+from sportlens.options import PathLike
 from sportlens.progress import log
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
@@ -25,7 +26,7 @@ OVERRUN_S = 0.5  # a span may end this far past its video: labels are often roun
 class Span:
     """Part of a video file, in seconds from its first frame. With no end, it runs to the last."""
 
-    path: str | os.PathLike[str]
+    path: PathLike
     start_s: float = 0
     end_s: float | None = None
 

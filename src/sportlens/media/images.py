@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from sportlens.errors import UnreadableError
+from sportlens.options import PathLike
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+ImageSource = PathLike | bytes | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 150_000_000
 # Not Pillow's whole list: its EPS reader, for one, hands the file to Ghostscript.
@@ -48,10 +49,15 @@ def read_image(
         with _one_large_image if pixels > _LARGE_PIXELS else nullcontext():
             ImageOps.exif_transpose(image, in_place=True)
             upright = _as_rgb(image)
-            return upright.resize(size, resample) if size else upright.copy()
+            return squashed(upright, size, resample) if size else upright.copy()
 
 
-def looks_like_image(file: str | os.PathLike[str] | bytes) -> bool:
+def squashed(image: Image.Image, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:
+    """Across, then down. Pillow's own order, and so its rounding, varies with its version."""
+    return image.resize((size[0], image.height), resample).resize(size, resample)
+
+
+def looks_like_image(file: PathLike | bytes) -> bool:
     """Whether the file starts as an image does, whatever its name."""
     try:
         with _named_errors(""), _opened(file):
@@ -61,7 +67,7 @@ def looks_like_image(file: str | os.PathLike[str] | bytes) -> bool:
 
 
 @contextmanager
-def open_file(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
+def open_file(path: PathLike) -> Iterator[BufferedReader]:
     """Open an ordinary file. Reading a pipe or a device could wait for ever."""
     with _named_errors(os.fspath(path)):
         status = Path(path).stat()

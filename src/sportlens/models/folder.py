@@ -1,6 +1,8 @@
 """The model folder. docs/formats.md describes it; released versions must open for ever."""
 
 import json
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,7 +17,9 @@ from sportlens.errors import ModelError, OutputError
 from sportlens.media.files import entries
 from sportlens.models.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.models.head import Head
+from sportlens.models.hub import fetch_model
 from sportlens.models.settings import Settings, first_problem
+from sportlens.options import PathLike
 from sportlens.storage import atomic, check_writable
 
 FORMAT = "sportlens-model"
@@ -25,6 +29,7 @@ FILES = frozenset(
     | {"backbone/config.json", "backbone/model.safetensors"}
 )
 SCENE_FILES = {name.replace("backbone", f"backbone/{SCENE_FOLDER}") for name in FILES}
+ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}"}
 
 
 class Description(Settings):
@@ -75,7 +80,7 @@ def check_output(folder: Path, *, overwrite: bool) -> None:
         raise OutputError(f"{folder}: it exists and is not a sportlens model. Choose another name.")
     if not overwrite:
         raise OutputError(f"{folder}: a model is there. Pass --overwrite, or choose another name.")
-    known = {folder / name for name in FILES | SCENE_FILES} | {folder / "backbone" / GRAPH_FILE}
+    known = {folder / name for name in ALL_FILES}
     if extra := [p for p in folder.rglob("*") if p not in known and not _is_litter(p)]:
         raise OutputError(f"{folder}: replacing it would delete {extra[0]}. Move that out first.")
 
@@ -104,6 +109,14 @@ def write_model(parts: ModelParts, folder: Path, *, overwrite: bool) -> None:
         (draft / "model.json").write_text(text + "\n", encoding="utf-8")
 
 
+def find_model(name: PathLike) -> Path:
+    """A folder, or else a Hugging Face name. A slip in a local path must not go to the hub."""
+    found = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", name) if isinstance(name, str) else None
+    if not found or os.path.lexists(found[1]):
+        return Path(name)
+    return fetch_model(found[0], sorted(ALL_FILES))
+
+
 def read_model(folder: Path) -> ModelParts:
     if not folder.is_dir():
         raise ModelError(f"{folder}: no such model folder")
@@ -119,11 +132,16 @@ def read_model(folder: Path) -> ModelParts:
         raise ModelError(f"{path}: damaged: {error}") from error
     if not len(description.classes) == len(description.training_counts) == len(head.weight):
         raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
-    backbone = Backbone(folder.resolve() / "backbone", description.backbone)
-    if scene := description.backbone.scene:
+    if description.backbone.scene:
         _check_whole(folder, SCENE_FILES)
-        backbone = backbone.with_scene(Backbone(backbone.folder / SCENE_FOLDER, scene))
+    backbone = read_backbone(folder.resolve() / "backbone", description.backbone)
     return ModelParts(description, backbone, head, trained_on)
+
+
+def read_backbone(folder: Path, info: BackboneInfo) -> Backbone:
+    """What `Backbone.copy_to` wrote."""
+    scene = Backbone(folder / SCENE_FOLDER, info.scene) if info.scene else None
+    return Backbone(folder, info, scene=scene)
 
 
 def _check_whole(folder: Path, names: Iterable[str]) -> None:

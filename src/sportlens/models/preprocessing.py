@@ -9,7 +9,7 @@ from pydantic import Field
 from sportlens.arrays import Pixels
 from sportlens.errors import UnreadableError
 from sportlens.media.clips import Source, Span, open_clip
-from sportlens.media.images import read_image
+from sportlens.media.images import read_image, squashed
 from sportlens.models.settings import Settings
 
 Triple = tuple[float, float, float]
@@ -37,17 +37,33 @@ class Preprocessing(Settings):
     def takes_clips(self) -> bool:
         return bool(self.frames or self.athletes)
 
+    @property
+    def uncropped(self) -> tuple[int, int]:
+        """The width and the height that the whole frame is squashed to."""
+        return round(self.width / self.crop), round(self.height / self.crop)
+
+    @property
+    def longest_side(self) -> int:
+        """The decoder first shrinks a clip's frames to this."""
+        return 2 * max(self.uncropped)
+
+    def corner(self, place: Place = CENTRE) -> tuple[int, int]:
+        """The left and the top of the crop."""
+        width, height = self.uncropped
+        return round(place[0] * (width - self.width)), round(place[1] * (height - self.height))
+
+    def clip_frames(self, source: Source) -> list[Image.Image]:
+        with open_clip(source, self.longest_side) as clip:
+            return list(clip.frames(self.frames or 1))
+
     def pixels(self, source: Source, place: Place = CENTRE) -> Pixels:
         """(Frames x) height x width x 3. The network applies `mean` and `std`."""
-        resample = Image.Resampling[self.resample.upper()]
-        size = round(self.width / self.crop), round(self.height / self.crop)
+        size, resample = self.uncropped, Image.Resampling[self.resample.upper()]
         if self.frames:
-            with open_clip(source, 2 * max(size)) as clip:
-                whole = np.array([f.resize(size, resample) for f in clip.frames(self.frames)])
+            whole = np.array([squashed(f, size, resample) for f in self.clip_frames(source)])
         elif isinstance(source, Span):
             raise UnreadableError(str(source), "it is a clip, where an image is needed")
         else:
             whole = np.asarray(read_image(source, size, resample))
-        left = round(place[0] * (size[0] - self.width))
-        top = round(place[1] * (size[1] - self.height))
+        left, top = self.corner(place)
         return whole[..., top : top + self.height, left : left + self.width, :]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 import zipfile
 from contextlib import closing
@@ -13,7 +12,7 @@ from typing import IO, Any
 from sportlens.errors import DataError
 from sportlens.media.files import safe_name
 from sportlens.monitor.store import Store, iso_time
-from sportlens.options import DEFAULT_STORE
+from sportlens.options import DEFAULT_STORE, PathLike
 from sportlens.progress import log
 from sportlens.storage import atomic, check_new_file, digest
 
@@ -57,9 +56,7 @@ def write_evidence(store: Store, number: int, file: IO[bytes]) -> None:
         archive.writestr("evidence.json", json.dumps(manifest, indent=2))
 
 
-def export_evidence(
-    event: int, output: str | os.PathLike[str], *, store: str | os.PathLike[str] = DEFAULT_STORE
-) -> None:
+def export_evidence(event: int, output: PathLike, *, store: PathLike = DEFAULT_STORE) -> None:
     """Write the times, offset, screenshots, hashes and versions of a match to a new zip file."""
     check_new_file(Path(output))
     with (

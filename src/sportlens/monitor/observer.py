@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sportlens.errors import UsageError
 from sportlens.inference.model import Model
 from sportlens.media.images import to_jpeg
 from sportlens.monitor.follower import Follower, Health, Inbox, Trace
@@ -33,20 +32,23 @@ Observation = Health | Trace | Screenshot
 
 class Observer:
     def __init__(self, model: Model) -> None:
-        if model.takes_clips:
-            raise UsageError("watch classifies screenshots, so it needs a model of images")
         model.predict(Image.new("RGB", (64, 64)))  # the weights load before any stream waits
         self._model, self._inbox = model, Inbox()
-        self._followers: list[Follower] = []
+        self._followers: dict[str, Follower] = {}
 
     def follow(self, streams: Iterable[Stream]) -> None:
-        for stream in streams:
-            self._followers.append(Follower(stream, self._inbox))
-            self._followers[-1].start()
+        """These streams from now on, and no others."""
+        wanted = {stream.name: stream for stream in streams}
+        for name in self._followers.keys() - wanted.keys():
+            self._followers.pop(name).stopped.set()
+        for name, stream in wanted.items():
+            if name not in self._followers:
+                self._followers[name] = Follower(stream, self._inbox)
+                self._followers[name].start()
 
     def poll(self, wait_s: float) -> list[Observation]:
         """What has happened since the last call. Small batches keep the screenshots fresh."""
-        for follower in self._followers:
+        for follower in self._followers.values():
             follower.check()
         news, shots = self._inbox.take(4 * thread_count(), wait_s)
         images = [shot.frame.image for shot in shots]
@@ -58,8 +60,8 @@ class Observer:
         return sorted([*news, *seen], key=lambda each: getattr(each, "time", 0))
 
     def close(self) -> None:
-        for follower in self._followers:
+        for follower in self._followers.values():
             follower.stopped.set()
         deadline = time.monotonic() + STOP_WAIT_S
-        for follower in self._followers:
+        for follower in self._followers.values():
             follower.join(max(deadline - time.monotonic(), 0))

@@ -1,6 +1,5 @@
 """`sportlens.serve`."""
 
-import os
 import re
 import socket
 from contextlib import closing
@@ -9,11 +8,11 @@ from pathlib import Path
 import uvicorn
 
 from sportlens.errors import UsageError
-from sportlens.inference.model import Model, as_model
+from sportlens.inference.model import ModelSource, as_model
 from sportlens.monitor.api import make_app
 from sportlens.monitor.guard import is_loopback
 from sportlens.monitor.store import Store
-from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
+from sportlens.options import DEFAULT_PORT, DEFAULT_STORE, PathLike
 from sportlens.progress import log
 
 MOST_CONNECTIONS = 256
@@ -27,9 +26,9 @@ def check_access(host: str, token: str | None) -> None:
 
 
 def serve(
-    model: Model | str | os.PathLike[str] | None = None,
+    model: ModelSource = None,
     *,
-    store: str | os.PathLike[str] = DEFAULT_STORE,
+    store: PathLike = DEFAULT_STORE,
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
     token: str | None = None,

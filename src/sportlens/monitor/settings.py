@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError
 from sportlens.errors import UsageError
 from sportlens.media.streams import check_source
 from sportlens.models.settings import Settings, first_problem
+from sportlens.options import PathLike
 from sportlens.urls import redacted, scheme_of, without_secrets
 
 HLS_STALL_S = 30  # its segments may be ten seconds long, and late
@@ -40,8 +41,8 @@ class Plan(Timing):
 
 
 def read_plan(
-    sources: Sequence[str | os.PathLike[str]],
-    references: Sequence[str | os.PathLike[str]],
+    sources: Sequence[PathLike],
+    references: Sequence[PathLike],
     options: Mapping[str, Any],
 ) -> Plan:
     """Options that are not `None` override a file's top level, and a stream's own keys win."""

@@ -1,22 +1,23 @@
 """`sportlens.watch`."""
 
 import math
-import os
 import time
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from sportlens.inference.model import Model, as_model
+from sportlens.errors import UsageError
+from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.media.streams import is_file
 from sportlens.monitor.copies.live import CopyFinder
 from sportlens.monitor.copies.references import index_video
 from sportlens.monitor.observer import Observer
 from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.remote import RemoteObserver
 from sportlens.monitor.settings import Plan, named, read_plan
 from sportlens.monitor.store import Event, Store
 from sportlens.monitor.webhook import Webhook
-from sportlens.options import DEFAULT_STORE, several
+from sportlens.options import DEFAULT_STORE, PathLike, several
 from sportlens.progress import counted, log
 
 POLL_S = 0.5
@@ -24,11 +25,11 @@ OVERLOAD_NOTICE_S = 60
 
 
 def watch(
-    streams: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
-    model: Model | str | os.PathLike[str] | None = None,
+    streams: PathLike | Sequence[PathLike],
+    model: ModelSource = None,
     *,
-    store: str | os.PathLike[str] = DEFAULT_STORE,
-    reference: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    store: PathLike = DEFAULT_STORE,
+    reference: PathLike | Sequence[PathLike] = (),
     interval: float | None = None,
     connect_timeout: float | None = None,
     stall_timeout: float | None = None,
@@ -50,12 +51,16 @@ def watch(
         "keep_mb": keep_mb,
     }
     plan = read_plan(several(streams), several(reference), options)
-    return _events(plan, as_model(model), Path(store), math.inf if duration is None else duration)
+    if (model := as_model(model)).takes_clips:
+        raise UsageError("watch classifies screenshots, so it needs a model of images")
+    return _events(plan, model, Path(store), math.inf if duration is None else duration)
 
 
 def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
     with ExitStack() as stack:
-        observer = stack.enter_context(closing(Observer(model)))
+        address = model.encoder.runtime.ray
+        observer = Observer(model) if address is None else RemoteObserver(model, address)
+        stack.callback(observer.close)
         store = stack.enter_context(closing(Store(folder)))
         sender = Webhook(plan.webhook, store) if plan.webhook else None
         if sender:

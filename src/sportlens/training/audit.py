@@ -18,7 +18,7 @@ from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.evaluation.report import check_report, write_page
 from sportlens.evaluation.thumbnails import thumbnail
 from sportlens.inference.encoders import make_encoder
-from sportlens.options import Precision
+from sportlens.options import PathLike, Precision, Runtime
 from sportlens.parallel import map_threads
 from sportlens.progress import counted, log
 from sportlens.storage import check_new_file
@@ -46,14 +46,16 @@ class Finding:
 def audit(
     data: DataSource,
     *,
-    report: str | os.PathLike[str] | None = None,
-    clean: str | os.PathLike[str] | None = None,
+    report: PathLike | None = None,
+    clean: PathLike | None = None,
     suspects: bool = True,
     backbone: str | None = None,
     device: str = "auto",
     precision: Precision = "auto",
+    ray: str | None = None,
 ) -> list[Finding]:
     """What is wrong with `data`, which is only read. `clean` names a new CSV file of the rest."""
+    runtime = Runtime(device, precision, ray)
     if report is not None:
         check_report(Path(report))
     if clean is not None:
@@ -71,7 +73,7 @@ def audit(
         kept[defect.left_out] = False
     if suspects and kept.any():
         recipe = load_recipe("default").with_options(backbone=backbone)
-        encoder = make_encoder(recipe.find_backbone(clips=dataset.has_clips), device, precision)
+        encoder = make_encoder(recipe.find_backbone(clips=dataset.has_clips), runtime)
         rows = np.flatnonzero(kept)
         for suspect in find_suspects(dataset.where(rows), encoder):
             sample = dataset.samples[rows[suspect.row]]

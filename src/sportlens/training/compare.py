@@ -1,6 +1,5 @@
 """`sportlens.compare`: recipes x balancing x backbones, over several seeds."""
 
-import os
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -12,7 +11,7 @@ from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison
 from sportlens.evaluation.report import check_report
 from sportlens.media.clips import is_video
 from sportlens.media.files import entries, expand, file_digest
-from sportlens.options import Balance, Precision, several
+from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number
 from sportlens.progress import log
 from sportlens.storage import check_writable, digest, remove_drafts
@@ -26,12 +25,12 @@ STROKE_PAPER_RECIPES = ("video-swin-plain", "video-swin-balanced", "video-swin")
 
 def compare(
     data: DataSource,
-    output: str | os.PathLike[str] = "comparison",
+    output: PathLike = "comparison",
     *,
-    recipe: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    recipe: PathLike | Sequence[PathLike] = (),
     balance: Balance | Sequence[Balance] = (),
     backbone: str | Sequence[str] = (),
-    bridge: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    bridge: PathLike | Sequence[PathLike] = (),
     seeds: int = 3,
     epochs: int | None = None,
     batch_size: int | None = None,
@@ -40,6 +39,7 @@ def compare(
     frames: int | None = None,
     device: str = "auto",
     precision: Precision = "auto",
+    ray: str | None = None,
 ) -> list[Row]:
     """Train and test every combination. Finished runs are kept in `output`, and not run again."""
     if seeds < 1:
@@ -59,7 +59,7 @@ def compare(
     varied = [r.with_options(backbone=net, balance=way, **sizes) for net, way, r in choices]
     grid = [
         [
-            Job(r, bridges if r.takes_bridge else [], seed, device, precision)
+            Job(r, bridges if r.takes_bridge else [], seed, Runtime(device, precision, ray))
             for seed in range(seeds)
         ]
         for r in {r.model_dump_json(): r for r in varied}.values()
@@ -114,7 +114,7 @@ def _data_key(data: Dataset) -> str:
     return digest(*data.digests, *labels)
 
 
-def _files_key(folders: Sequence[str | os.PathLike[str]]) -> str:
+def _files_key(folders: Sequence[PathLike]) -> str:
     """Changes when any file in the folders is added, edited or moved to another class."""
     parts = []
     for folder in map(Path, folders):

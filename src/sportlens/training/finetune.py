@@ -35,7 +35,7 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
     """`data` is the target. Its test split serves only to keep copies of it out of the bridges."""
     recipe = job.recipe
     backbone = recipe.find_backbone(clips=data.has_clips)
-    with joined(job.device) as world, torch.random.fork_rng(devices=[]):
+    with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.seed)
         classifier = Classifier(backbone, world.device, recipe)
         target = with_validation(data.where(~data.in_split("test")), job.seed)
@@ -103,7 +103,7 @@ def _pool_plan(
     if not len(pool):
         raise TrainingError("the unlabelled pool has no image that the target lacks")
     content = world.from_first(
-        lambda: teacher_scores(target, classes, pool, job.seed, job.device, job.precision).tobytes()
+        lambda: teacher_scores(target, classes, pool, job.seed, job.runtime).tobytes()
     )
     taught = np.frombuffer(content, np.float32).reshape(len(pool), len(classes))
     scores = np.concatenate([taught, np.eye(len(classes), dtype=np.float32)[last.train.labels]])

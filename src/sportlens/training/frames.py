@@ -1,6 +1,5 @@
 """`sportlens.frames`: an image set from labelled videos, to use as a bridge."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,15 +19,13 @@ from sportlens.inference.model import Model, zero_shot
 from sportlens.media.files import find_media, safe_name
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
-from sportlens.options import Precision, Split
+from sportlens.options import PathLike, Precision, Split
 from sportlens.progress import Advance, counted, log, progress
 from sportlens.storage import atomic, check_new_folder, digest
 
 LEAST_GAP_S = 0.2
 TURN = 32  # the most frames that a video gives before the next has its turn
 TRIES = 4  # a video is asked for at most this many times the class's quota
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass

@@ -11,7 +11,7 @@ from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.models.backbone import Backbone
 from sportlens.models.head import Head
-from sportlens.options import Precision
+from sportlens.options import Runtime
 from sportlens.training.calibration import Calibration
 from sportlens.training.recipe import Recipe
 
@@ -23,8 +23,7 @@ class Job:
     recipe: Recipe
     bridges: Sequence[DataSource]
     seed: int
-    device: str
-    precision: Precision
+    runtime: Runtime
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 from sportlens.errors import UsageError
 from sportlens.models.backbone import Backbone, find_backbone
 from sportlens.models.settings import Settings, first_problem
-from sportlens.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance
+from sportlens.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
 
 ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
 IMAGE_NETWORK_FRAMES = 8
@@ -181,7 +181,7 @@ def built_in_recipes() -> dict[str, Any]:
     return dict(sorted((path.name.removesuffix(".toml"), path) for path in folder.iterdir()))
 
 
-def load_recipe(source: str | os.PathLike[str]) -> Recipe:
+def load_recipe(source: PathLike) -> Recipe:
     """A built-in recipe by name, or a recipe file."""
     name = os.fspath(source)
     return _validated({"name": Path(name).stem} | _fields(name), name)

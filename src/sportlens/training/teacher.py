@@ -17,7 +17,7 @@ from sportlens.media.files import expand, file_digest
 from sportlens.media.images import looks_like_image, save_frame
 from sportlens.media.video import open_video
 from sportlens.models.backbone import find_backbone
-from sportlens.options import DEFAULT_BACKBONE, Precision
+from sportlens.options import DEFAULT_BACKBONE, Runtime
 from sportlens.progress import log, progress
 from sportlens.storage import atomic, cache_folder
 from sportlens.training.frozen import train_frozen
@@ -72,10 +72,10 @@ def _frames_of(path: Path) -> list[Path]:
 
 
 def teacher_scores(
-    target: Dataset, classes: list[str], pool: Dataset, seed: int, device: str, precision: Precision
+    target: Dataset, classes: list[str], pool: Dataset, seed: int, runtime: Runtime
 ) -> Floats:
     """Train the default model on `target`, and give its softened scores for `pool`."""
-    encoder = make_encoder(find_backbone(DEFAULT_BACKBONE), device, precision)
+    encoder = make_encoder(find_backbone(DEFAULT_BACKBONE), runtime)
     head = train_frozen(target, classes, encoder, "logit-adjust", seed).head
     features = unit(cached_features(encoder, pool))
     best = head.logits(features).argmax(axis=1)[head.known(features)]

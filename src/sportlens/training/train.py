@@ -1,6 +1,5 @@
 """`sportlens.train`."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.media.clips import open_clip
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
-from sportlens.options import Balance, Precision, several
+from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number, map_threads
 from sportlens.progress import counted, log
 from sportlens.training.cleaning import without_defects
@@ -31,7 +30,7 @@ from sportlens.training.recipe import load_recipe
 
 class TrainedModel(Model):
     def __init__(self, parts: ModelParts, trained: Trained, data: Dataset, job: Job) -> None:
-        super().__init__(parts, job.device, job.precision)
+        super().__init__(parts, make_encoder(parts.backbone, job.runtime))
         self.history = trained.history
         """The time and the epochs of each stage."""
         self.tidy = trained.tidy
@@ -58,10 +57,10 @@ class TrainedModel(Model):
 
 def train(
     data: DataSource,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     *,
-    recipe: str | os.PathLike[str] = "default",
-    bridge: str | os.PathLike[str] | Sequence[DataSource] = (),
+    recipe: PathLike = "default",
+    bridge: PathLike | Sequence[DataSource] = (),
     backbone: str | None = None,
     balance: Balance | None = None,
     epochs: int | None = None,
@@ -72,10 +71,11 @@ def train(
     gaps: bool = True,
     seed: int = 0,
     overwrite: bool = False,
-    report: str | os.PathLike[str] | None = None,
+    report: PathLike | None = None,
     attributes: AttributeSource = None,
     device: str = "auto",
     precision: Precision = "auto",
+    ray: str | None = None,
 ) -> TrainedModel:
     """Learn the classes of `data`: class folders, a label file or `Sample`s.
 
@@ -93,7 +93,7 @@ def train(
         image_size=image_size,
         frames=frames,
     )
-    job = Job(chosen, several(bridge), seed, device, precision)
+    job = Job(chosen, several(bridge), seed, Runtime(device, precision, ray))
     if launch_number("RANK"):  # under torchrun, the first process does all the writing
         output = report = None
     if output is not None:
@@ -134,7 +134,7 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         # Test samples are set aside here, before anything is fitted or chosen.
         seen = data.where((class_indices(data.samples, classes) >= 0) & ~data.in_split("test"))
         backbone = recipe.find_backbone(clips=data.has_clips)
-        encoder = make_encoder(backbone, job.device, job.precision)
+        encoder = make_encoder(backbone, job.runtime)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
     if NO_ACTION in classes:
         trained = as_rival(trained, classes.index(NO_ACTION), job.notes)

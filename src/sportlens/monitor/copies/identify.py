@@ -16,11 +16,9 @@ from sportlens.monitor.copies.matcher import SAME_OFFSET_S, Found, Matcher
 from sportlens.monitor.copies.references import index_video, stored_references
 from sportlens.monitor.copies.signatures import RATE, WORK, grey
 from sportlens.monitor.database import Database
-from sportlens.options import DEFAULT_STORE, several
+from sportlens.options import DEFAULT_STORE, PathLike, several
 from sportlens.progress import progress
 from sportlens.storage import cache_folder
-
-PathLike = str | os.PathLike[str]
 
 LOOKS_A_SECOND = 3 * RATE
 UPDATE_S = 3

@@ -1,6 +1,5 @@
 """References: indexed videos in the store, and the last minutes of a live stream."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
@@ -19,7 +18,7 @@ from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
 from sportlens.monitor.database import Database
-from sportlens.options import DEFAULT_STORE, several
+from sportlens.options import DEFAULT_STORE, PathLike, several
 from sportlens.parallel import batched
 from sportlens.progress import progress
 
@@ -148,9 +147,9 @@ def index_video(database: Database, path: Path) -> str:
 
 def references(
     *,
-    add: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
-    remove: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
-    store: str | os.PathLike[str] = DEFAULT_STORE,
+    add: PathLike | Sequence[PathLike] = (),
+    remove: PathLike | Sequence[PathLike] = (),
+    store: PathLike = DEFAULT_STORE,
 ) -> list[IndexedVideo]:
     """Index videos into the store, or take them out, and give those that it then holds."""
     added, removed = ([Path(path) for path in several(given)] for given in (add, remove))

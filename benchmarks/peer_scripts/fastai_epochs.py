@@ -1,7 +1,6 @@
 """The peer for training speed: fastai on timm's ResNet-18, all layers, 224 px, batches of 32.
 
-Run it with a Python that has fastai and timm: fastai_peer.py DATA EPOCHS. It prints each epoch's
-images per second, validation included, as JSON.
+fastai_epochs.py DATA EPOCHS prints each epoch's images per second, validation included.
 """
 
 import json

@@ -1,0 +1,29 @@
+"""`sportlens export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sportlens
+from sportlens.options import Precision
+
+
+def export(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model's folder, or its Hugging Face name.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+    check: Annotated[
+        list[Path] | None, typer.Option(help="Compare on this file or folder too. It repeats.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the file that is at --output.")
+    ] = False,
+    precision: Annotated[
+        Precision, typer.Option(help="auto answers as predict does. fp32 suits any ONNX runtime.")
+    ] = "auto",
+) -> None:
+    """Write a model as one ONNX file, and check it against the library."""
+    loaded = sportlens.load(model, device="cpu", precision=precision)
+    sportlens.export(loaded, output, check=check or (), overwrite=overwrite)

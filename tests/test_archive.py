@@ -1,0 +1,95 @@
+"""Jobs over many files go on where they stopped."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from drawn import write_video
+from synthetic import draw, draw_classes
+
+import sportlens
+from sportlens.inference.cluster import check_shared
+from sportlens.inference.encoders import TorchEncoder
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The size of each batch that goes through the backbone."""
+    sizes, encode = [], TorchEncoder.encode
+
+    def counting(self, inputs, settled=None):
+        sizes.append(len(inputs))
+        return encode(self, inputs, settled)
+
+    monkeypatch.setattr(TorchEncoder, "encode", counting)
+    return sizes
+
+
+def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded):
+    draw_classes(Path("archive"), {"soccer": 50, "tennis": 50})
+    arguments = ["predict", "archive", "-m", str(small_model), "--format=jsonl"]
+    with subprocess.Popen([sys.executable, "-m", "sportlens", *arguments], stdout=-1) as job:
+        job.stdout.readline()
+        job.kill()
+    resumed = run(*arguments)
+    assert (resumed.status, 0 < sum(encoded) <= 68) == (0, True)
+    assert resumed.rows == run(*arguments, "--no-resume").rows
+    assert len(resumed.rows) == 100
+
+
+def test_only_changed_and_failed_files_are_done_again(small_model, encoded):
+    def answers(model=small_model):
+        encoded.clear()
+        results = sportlens.predict_files(["a.bmp", "b.bmp", "c.bmp"], model)
+        return [getattr(each, "best", None) for each in results], sum(encoded)
+
+    for name in ("a.bmp", "b.bmp"):
+        draw("soccer", 0).save(name)
+    assert answers() == (["soccer", "soccer", None], 2)
+    assert answers() == (["soccer", "soccer", None], 0)
+    before = Path("b.bmp").stat()
+    for name in ("b.bmp", "c.bmp"):
+        draw("tennis", 0).save(name)
+    os.utime("b.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))  # the same size and date
+    assert answers() == (["soccer", "tennis", "tennis"], 2)
+
+    other = sportlens.load(small_model)
+    other.parts.head.bias.setflags(write=True)
+    other.parts.head.bias[other.classes.index("chess")] += 100
+    assert answers(other) == (["chess"] * 3, 3)
+
+
+def test_finished_timelines_are_kept_for_their_step(small_model, encoded):
+    write_video(
+        "a.mp4", [draw(sport, "train 0") for sport in ("soccer", "tennis") for _ in range(40)]
+    )
+    [first], looks = sportlens.timelines("a.mp4", small_model), sum(encoded)
+    assert first == sportlens.timeline("a.mp4", small_model)
+    encoded.clear()
+    assert (list(sportlens.timelines("a.mp4", small_model)), encoded) == ([first], [])
+    assert list(sportlens.timelines("a.mp4", small_model, step=2))
+    assert sum(encoded) > looks
+
+
+def test_results_that_nobody_uses_are_dropped(small_model, monkeypatch):
+    monkeypatch.setenv("SPORTLENS_CACHE", "cache")
+    draw("soccer", 0).save("a.png")
+    list(sportlens.predict_files("a.png", small_model, resume=False))
+    assert not Path("cache/results-1.sqlite").exists()
+    list(sportlens.predict_files("a.png", small_model))
+    with closing(sqlite3.connect("cache/results-1.sqlite", isolation_level=None)) as database:
+        assert database.execute("UPDATE results SET used = used - 31 * 86400").rowcount == 1
+        list(sportlens.predict_files([], small_model))
+        assert not database.execute("SELECT * FROM results").fetchall()
+
+
+def test_a_worker_with_other_files_says_so():
+    Path("a.mp4").write_bytes(b"12")
+    check_shared({Path("a.mp4"): 2})
+    for sizes in ({Path("a.mp4"): 3}, {Path("gone.mp4"): 2}):
+        with pytest.raises(sportlens.ClusterError, match="same path on every machine"):
+            check_shared(sizes)

@@ -1,0 +1,106 @@
+"""`--ray` on a real cluster of two nodes, one of which is killed."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import SMALL_BACKBONE, needs
+from drawn import still, write_video
+from nodes import Cluster, can_isolate, only_loopback
+from rig import PASSWORD, Server, Watch, until
+from synthetic import draw, draw_classes
+
+COMMAND = [sys.executable, "-m", "sportlens"]
+
+
+@pytest.fixture(scope="module")
+def head(small_model):
+    needs("A network namespace (root, and the ip program)", can_isolate())
+    with only_loopback(), Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(head):
+    if head.nodes[-1].poll() is not None or len(head.nodes) == 1:
+        head.add_node()
+    return head
+
+
+def on(cluster, *arguments):
+    options = ["--ray", cluster.address, "--format=jsonl"]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments), *options], stdout=pipe, stderr=pipe, text=True
+    )
+
+
+def test_predict_outlives_a_node_and_answers_as_one_machine(run, cluster, small_model):
+    draw_classes(Path("archive"), {"soccer": 200, "tennis": 200})
+    Path("archive/tennis/000.jpg").write_text("damaged")
+    with on(cluster, "predict", "archive", "-m", small_model) as job:
+        lines = [job.stdout.readline()]
+        until(lambda: cluster.has_worked(0) and cluster.has_worked(len(cluster.nodes) - 1))
+        assert job.poll() is None
+        cluster.kill(cluster.nodes[-1])
+        lines, messages = lines + job.stdout.readlines(), job.stderr.read()
+    assert (job.returncode, "Traceback" in messages) == (1, False)
+    assert "\narchive/tennis/000.jpg: not an image" in f"\n{messages}"
+    alone = run("predict", "archive", "-m", small_model, "--format=jsonl", "--no-resume").rows
+    assert (len(alone), list(map(json.loads, lines))) == (399, alone)
+    assert "399 of 400 files: done before" in run("predict", "archive", "-m", small_model).err
+
+
+def test_timelines_and_features_are_those_of_one_machine(run, cluster, small_model, fields):
+    for number, sports in enumerate(("soccer tennis", "tennis soccer", "tennis")):
+        write_video(
+            f"v/{number}.mp4", [draw(s, "train 0") for s in sports.split() for _ in range(40)]
+        )
+    with on(cluster, "timeline", "v", "-m", small_model) as job:
+        rows = list(map(json.loads, job.stdout))
+    assert (job.returncode, len(rows)) == (0, 5)
+    assert rows == run("timeline", "v", "-m", small_model, "--format=jsonl", "--no-resume").rows
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPORTLENS_CACHE", os.path.abspath("cold"))  # noqa: PTH100
+        patch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+        data, backbone = os.path.relpath(fields / "train"), f"timm/{SMALL_BACKBONE}.a1_in1k"
+        with on(cluster, "train", data, "-o", "model", "--backbone", backbone) as job:
+            messages = job.communicate()[1]
+    assert job.returncode == 0, messages[-2000:]
+    assert "timm.models" not in messages  # so no feature was computed here
+    heads = [Path(folder, "head.safetensors").read_bytes() for folder in ("model", small_model)]
+    assert heads[0] == heads[1]
+
+
+def test_streams_move_when_a_node_dies(programs, cluster, small_model):
+    soccer, tennis = still("soccer", (320, 180), "a.mp4"), still("tennis", (320, 180), "b.mp4")
+    with Server(".") as server:
+        server.publish("one two three", soccer)
+        names = ("one", "two", "three")
+        urls = map(server.url, names)
+        with Watch(*urls, "-m", small_model, "--interval=2", "--ray", cluster.address) as watch:
+            assert {watch.expect("label", name)["label"] for name in names} == {"soccer"}
+            cluster.kill(cluster.nodes[-1])
+            until(lambda: "worker was lost: moving" in "".join(watch.messages))
+            server.publish("one two three", tennis)
+            assert {watch.expect("label", name)["label"] for name in names} == {"tennis"}
+            assert watch.stop() == 0, watch.messages
+    assert PASSWORD not in f"{watch.events}{watch.messages}"
+    assert not cluster.logs_hold(PASSWORD)
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "message"),
+    [
+        ("127.0.0.1:1", 1, "no Ray cluster answers at 127.0.0.1:1"),
+        ("local", 2, "--ray takes auto, HOST:PORT"),
+        ("", 2, "--ray takes auto, HOST:PORT"),
+    ],
+)
+def test_a_wrong_address_is_explained(run, head, small_model, fields, address, status, message):
+    result = run("predict", fields, "-m", small_model, "--ray", address)
+    assert (result.status, result.out, message in result.err) == (status, "", True)

@@ -1,0 +1,132 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from drawn import page_of_text, tiny_backbone
+from hypothesis import given
+from hypothesis import strategies as st
+from synthetic import draw
+
+import sportlens
+from sportlens.inference.export import heads, pixels
+from sportlens.inference.graph import Graph
+from sportlens.inference.model import SETTLED_CLEARANCE
+from sportlens.inference.session import open_session
+from sportlens.models.head import Head
+from sportlens.models.preprocessing import Preprocessing
+
+CLIENT = """
+import json, sys, numpy as np, onnxruntime as ort
+from PIL import Image
+session = ort.InferenceSession("m.onnx")
+labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
+pixels = np.stack([Image.open(path).convert("RGB") for path in sys.argv[1:]])
+for scores, unknown in zip(*session.run(["scores", "unknown"], {"pixels": pixels})):
+    print(json.dumps([None if unknown else labels[scores.argmax()], scores.tolist()]))
+assert not {"torch", "sportlens"} & sys.modules.keys()
+"""
+
+
+def session_of(graph, **outputs):
+    Path("g.onnx").write_bytes(graph.model(outputs).SerializeToString())
+    return open_session(Path("g.onnx"), "")
+
+
+@pytest.mark.parametrize("kind", ["trained", "built-in sports"])
+def test_a_plain_client_gets_the_same_answers(small_model, kind):
+    model = sportlens.load(small_model) if kind == "trained" else sportlens.zero_shot()
+    pictures = [
+        page_of_text().resize((480, 270)),
+        *(draw(s, "train 0") for s in ("soccer", "chess")),
+    ]
+    names = [f"{number}.png" for number in range(3)]
+    for name, picture in zip(names, pictures, strict=True):
+        picture.save(name)
+    sportlens.export(model, "m.onnx")
+    onnx.checker.check_model("m.onnx")
+    assert str(Path(sportlens.__file__).parent).encode() not in Path("m.onnx").read_bytes()
+    done = subprocess.run([sys.executable, "-c", CLIENT, *names], capture_output=True, check=True)
+    answers, expected = list(map(json.loads, done.stdout.splitlines())), model.predict(names)
+    assert [label for label, _ in answers] == [each.label for each in expected]
+    assert [label for label, _ in answers[:2]] == [None, "soccer"]
+    for (_, scores), each in zip(answers, expected, strict=True):
+        assert scores == pytest.approx([each.scores[name] for name in model.classes], abs=0.02)
+
+
+def test_the_default_clip_model(run, clip_model, moves):
+    clip = moves / "test/fall/000.mp4"
+    result = run("export", clip_model, "-o", "m.onnx", "--check", clip)
+    assert (result.status, "On 3 files" in result.err) == (0, True)
+    session, model = open_session(Path("m.onnx"), ""), sportlens.load(clip_model)
+    [scores], [unknown] = session.run(None, sportlens.onnx_inputs(model, clip))
+    assert (model.classes[scores.argmax()], unknown) == ("fall", False)
+    assert "optical flow" in session.get_modelmeta().custom_metadata_map["outside"]
+
+
+def test_a_model_of_frames_takes_whole_clips(moves):
+    Path("r.toml").write_text("frames = 4\ncrop = 0.8")
+    model = sportlens.train(moves / "train", recipe="r.toml", backbone=tiny_backbone("Dinov2Model"))
+    sportlens.export(model, "m.onnx")
+    clips = np.random.default_rng(0).integers(0, 256, (3, 11, 50, 70, 3), np.uint8)
+    scores, _ = open_session(Path("m.onnx"), "").run(None, {"pixels": clips})
+    expected = [[each.scores[name] for name in model.classes] for each in model.predict(clips)]
+    assert scores == pytest.approx(np.array(expected), abs=2e-3)
+
+
+def test_a_mismatch_fails_and_nothing_is_lost(run, fields, monkeypatch):
+    sportlens.train(fields / "train", backbone=tiny_backbone("Dinov2Model")).save("model")
+    Path("m.onnx").write_text("mine")
+    for name, message in (("m.onnx", "it exists"), ("model/model.json", "ends in .onnx")):
+        result = run("export", "model", "-o", name)
+        assert (result.status, message in result.err) == (1, True)
+    monkeypatch.setitem(pixels.MODES, "bilinear", "cubic")
+    result = run("export", "model", "-o", "m.onnx", "--overwrite")
+    assert (result.status, "Nothing was exported" in result.err) == (1, True)
+    assert Path("m.onnx").read_text() == "mine"
+    assert sorted(path.name for path in Path().iterdir()) == ["backbone", "m.onnx", "model"]
+
+
+def test_resizing_is_pillows_at_any_size():
+    size = Preprocessing(width=24, height=20, resample="bilinear", mean=(0, 0, 0), std=(1, 1, 1))
+    cropped, g = size.model_copy(update={"resample": "bicubic", "crop": 0.7}), Graph()
+    batch = g.input("pixels", np.uint8, ["N", "H", "W", 3])
+    exact = pixels.resized_exactly(g, g("Gather", batch, 0), size)
+    near = pixels.resized(g, batch, cropped)
+    session = session_of(g, exact=(exact, np.uint8, None), near=(near, np.uint8, None))
+
+    @given(st.integers(1, 400), st.integers(1, 400))
+    def check(height, width):
+        image = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+        exact, [near] = session.run(None, {"pixels": image[None]})
+        assert (exact == size.pixels(image)).all()
+        assert np.abs(near.astype(int) - cropped.pixels(image)).max() <= 2
+
+    check()
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize(("classes", "rivals"), [(1, 2), (5, 0), (5, 3)])
+def test_the_head_decides_alike(classes, rivals, hidden):
+    def drawn(*shape):
+        return chance.normal(size=shape).astype(np.float32)
+
+    chance, g = np.random.default_rng(0), Graph()
+    tests = drawn(2, classes, 64), drawn(2, classes) / 4
+    head = Head(drawn(classes, 64), drawn(classes), *tests, drawn(rivals, 64))
+    if hidden:
+        head = replace(head, unit_length=False, hidden_weight=drawn(64, 64), hidden_bias=drawn(64))
+    x = g.input("x", np.float32, [1, 64])
+    (scores, unknown), unsettled = heads.decision(g, head, x), heads.unsettled(g, head, x)
+    flags = {"unknown": (unknown, np.bool_, None), "unsettled": (unsettled, np.bool_, None)}
+    session, rows = session_of(g, scores=(scores, np.float32, None), **flags), drawn(200, 64)
+    results = [session.run(None, {"x": row[None]}) for row in rows]
+    scores, unknown, unsettled = map(np.array, zip(*results, strict=True))
+    assert scores[:, 0] == pytest.approx(head.scores(rows), abs=1e-4)
+    assert (unknown[:, 0] == ~head.known(rows)).all()
+    assert 0 < unknown.mean() < 1
+    assert unsettled.tolist() == [head.clearance(row) < SETTLED_CLEARANCE for row in rows]
