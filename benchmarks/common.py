@@ -55,7 +55,8 @@ def environment(work: Path, peer: str) -> str:
 
 
 def sportlens(*arguments: object) -> Measured:
-    return python("-m", "sportlens", *arguments, "--format", "jsonl")
+    afresh = ["--no-resume"] if arguments[0] in ("predict", "timeline") else []
+    return python("-m", "sportlens", *arguments, *afresh, "--format", "jsonl")
 
 
 def percent(estimate: dict[str, float]) -> str:

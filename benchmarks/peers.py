@@ -22,6 +22,7 @@ from sportlens.models.hub import fetch
 from sportlens.options import DEFAULT_BACKBONE
 
 RARE = 20  # training images
+PREDICT = ("-m", "sportlens", "predict", "--device=cpu", "--format=jsonl")
 Part = Callable[[Path, Path], None]
 
 
@@ -59,12 +60,12 @@ def _figures(data: Path, training: Measured | None, predicting: Measured) -> str
 
 def trained(recipe: str, data: Path, work: Path, model: Path) -> tuple[Measured, Measured]:
     training = sportlens("train", data / "train", "-o", model, "--recipe", recipe, "--device=cpu")
-    return training, sportlens("predict", data / "test", "-m", model, "--device=cpu")
+    return training, python(*PREDICT, data / "test", "-m", model)
 
 
 def untrained(data: Path, work: Path, model: Path) -> tuple[None, Measured]:
     names = ",".join(folder.name for folder in sorted((data / "train").iterdir()))
-    return None, sportlens("predict", data / "test", "--labels", names, "--device=cpu")
+    return None, python(*PREDICT, data / "test", "--labels", names)
 
 
 def peer(

@@ -1,8 +1,8 @@
 """`sportlens watch`."""
 
 import signal
-import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,10 +69,9 @@ def watch(
         keep_mb=keep_mb,
         duration=duration,
     )
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if form == "csv":
         write_csv(COLUMNS)
-    with closing(events):
+    with _until_terminated(), closing(events):
         for event in events:
             if form == "jsonl":
                 write_json(event)
@@ -81,6 +80,23 @@ def watch(
             else:
                 line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_news(event)}"
                 print(printable(line.rstrip()), flush=True)
+
+
+@contextmanager
+def _until_terminated() -> Iterator[None]:
+    """SIGTERM ends the block as a success. Ray would turn `sys.exit(0)` into a failure."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        if not received:
+            raise
 
 
 def _news(event: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
@@ -32,20 +33,28 @@ Work = Callable[[Model, list[Path]], list[Result]]
 Task = list[tuple[int, Path]]
 
 
+@dataclass(frozen=True)
+class FileJob:
+    name: str
+    """With its settings: it keys the stored results."""
+    work: Work
+    batch_size: int
+    shows_progress: bool = False
+    """Whether `work` does, on the machine that runs it."""
+
+
 def predict_files(
     files: PathLike | Sequence[PathLike], model: ModelSource = None, *, resume: bool = True
 ) -> Iterator[Prediction | UnreadableError]:
     """As `Model.predict_each`, but it keeps what is finished, and uses the model's cluster."""
     model, paths = as_model(model), [os.fspath(file) for file in several(files)]
-    results = each_file(model, paths, _predict, "predict", model.encoder.batch_size, resume)
-    with progress("Predicting", len(paths)) as advance:
-        for path, result in zip(paths, results, strict=True):
-            advance(1)
-            if isinstance(result, UnreadableError):
-                yield result
-            else:
-                values = np.frombuffer(result)
-                yield Prediction.of(path, model.classes, values[1:], bool(values[0]))
+    job = FileJob("Predicting", _predict, model.encoder.batch_size)
+    for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
+        if isinstance(result, UnreadableError):
+            yield result
+        else:
+            values = np.frombuffer(result)
+            yield Prediction.of(path, model.classes, values[1:], bool(values[0]))
 
 
 def _predict(model: Model, paths: list[Path]) -> list[Result]:
@@ -57,28 +66,30 @@ def _predict(model: Model, paths: list[Path]) -> list[Result]:
     ]
 
 
-def each_file(
-    model: Model, paths: Sequence[str], work: Work, job: str, batch_size: int, resume: bool
-) -> Iterator[Result]:
-    """What `work` gives for each file, in order. `job` names it and its settings.
+def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) -> Iterator[Result]:
+    """What the job gives for each file, in order.
 
     A result is stored as soon as it is there, also when an earlier file is still running.
     Failures are not stored, and are tried again the next time.
     """
-    parts, job = model.parts, digest(job, _model_key(model))
+    parts, ray, key = model.parts, model.encoder.runtime.ray, digest(job.name, _model_key(model))
     with cache_database("results-1.sqlite", SCHEMA) if resume else nullcontext() as database:
-        finished = _Finished(database, [_file_key(job, path) for path in paths if resume])
+        finished = _Finished(database, [_file_key(key, path) for path in paths if resume])
         if count := len(finished.before):
             log.info("%d of %s: done before, and not again", count, counted(len(paths), "file"))
-        place = Path.absolute if model.encoder.runtime.ray else Path
+        place = Path.absolute if ray else Path
         left = ((i, place(Path(p))) for i, p in enumerate(paths) if i not in finished.before)
-        run = partial(_run, work, parts.description, parts.head)
-        tasks = spread(model.encoder, run, batched(left, batch_size), lambda t: dict(t).values())
+        run = partial(_run, job.work, parts.description, parts.head)
+        tasks = spread(
+            model.encoder, run, batched(left, job.batch_size), lambda t: dict(t).values()
+        )
         ready: dict[int, Result] = {}
-        with closing(tasks):
+        shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
+        with closing(tasks), shown or nullcontext(lambda _: None) as advance:
             for index, path in enumerate(paths):
                 while index not in finished.before and index not in ready:
-                    ready |= finished.add(next(tasks))
+                    ready |= (fresh := finished.add(next(tasks)))
+                    advance(len(fresh))
                 result = ready.pop(index) if index in ready else finished.result(index)
                 yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from sportlens.errors import UnreadableError, UsageError
 from sportlens.inference.actions import find_actions
-from sportlens.inference.archive import Result, each_file
+from sportlens.inference.archive import FileJob, Result, each_file
 from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.inference.scenes import Scenes
 from sportlens.inference.segments import Segment
 from sportlens.media.clips import warn_if_short
 from sportlens.media.video import open_video
 from sportlens.options import DEFAULT_STEP_S, PathLike, several
-from sportlens.progress import counted, log, progress
+from sportlens.progress import progress
 
 
 def timeline(
@@ -52,10 +52,10 @@ def timelines(
     """Each video's `timeline`, in order. It resumes, and uses the model's cluster."""
     check_step(step)
     model, paths = as_model(model), [os.fspath(video) for video in several(videos)]
-    results = each_file(model, paths, partial(_rows, step=step), f"timeline {step:f}", 1, resume)
-    for number, (path, result) in enumerate(zip(paths, results, strict=True), 1):
-        if model.encoder.runtime.ray:  # the workers' own progress does not show here
-            log.info("Timelines: %d of %s", number, counted(len(paths), "video"))
+    job = FileJob(
+        f"Timelines, in steps of {step:g} s", partial(_rows, step=step), 1, shows_progress=True
+    )
+    for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
         if isinstance(result, UnreadableError):
             yield result
         else:
