@@ -16,6 +16,18 @@ BUILT_IN = {
     "weight_lifting": "weightlifting",
     "wwe": "professional wrestling",
 }
+CLIENT = """
+import json, os, sys
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np, onnxruntime
+from PIL import Image, ImageOps
+session = onnxruntime.InferenceSession(sys.argv[1])
+labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
+for path in sys.argv[2:]:
+    pixels = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))[None]
+    [scores], [unknown] = session.run(["scores", "unknown"], {"pixels": pixels})
+    print(json.dumps([None if unknown else labels[scores.argmax()], float(scores.max())]))
+"""
 
 
 def trained(images: Path, work: Path) -> Path:
@@ -80,6 +92,19 @@ def speed(images: Path, work: Path) -> None:
         show(f"predict, {name}, {len(run.rows)} images", figure, "2.5 times")
 
 
+def exported(images: Path, work: Path) -> None:
+    model, test, graph = trained(images, work), images / SPORTS / "test", work / "model.onnx"
+    run = python("-m", "sportlens", "export", model, "-o", graph, "--overwrite")
+    show("export", f"{run.seconds:.0f} s, {graph.stat().st_size / 1e6:.0f} MB")
+    rows = sportlens("predict", test, images / "not-sport", "--device=cpu", "-m", model).rows
+    client = python("-c", CLIENT, graph, *(row["path"] for row in rows))
+    pairs = list(zip(rows, client.rows, strict=True))
+    same = sum(row["label"] == label for row, (label, _) in pairs)
+    gap = max(abs(row["score"] - score) for row, (_, score) in pairs)
+    figure = f"{same} of {len(rows)}; scores within {gap:.1g}; {client.seconds:.0f} s"
+    show("A plain ONNX Runtime client: the same answer", figure, "all")
+
+
 def retraining(images: Path, work: Path) -> None:
     trained(images, work)
     more = work / "more"
@@ -109,5 +134,7 @@ def memory(images: Path, work: Path) -> None:
 
 if __name__ == "__main__":
     main(
-        __doc__, {f.__name__: f for f in (accuracy, agreement, speed, retraining, memory)}, "images"
+        __doc__,
+        {f.__name__: f for f in (accuracy, agreement, speed, exported, retraining, memory)},
+        "images",
     )

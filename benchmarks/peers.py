@@ -83,6 +83,7 @@ def peer(
 
 ENTRANTS = {
     "sportlens": (DEFAULT_BACKBONE, partial(trained, "default")),
+    "sportlens-fast": ("facebook/dinov2-small", partial(trained, "fast")),
     "sportlens-labels": (DEFAULT_BACKBONE, untrained),
     "transformers": (DEFAULT_BACKBONE, peer("transformers", trains=False)),
     "fastai": ("timm/resnet50.a1_in1k", peer("fastai")),

@@ -10,14 +10,20 @@ import sys
 import time
 from contextlib import closing
 from datetime import datetime
+from itertools import cycle
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import numpy as np
 from common import main, show
 from PIL import Image
 
-from sportlens.monitor.store import Store
+from sportlens.media.images import to_jpeg
+from sportlens.media.video import open_video
+from sportlens.monitor.observer import Screenshot
+from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.settings import Plan, Stream
+from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig import Receiver, Server, Watch, ffmpeg
@@ -61,7 +67,10 @@ def hold(data: Path, work: Path, count: int, *options: object) -> bool:
         with Watch(*urls, "--store", folder, *options) as watch:
             watch.expect("label")
             begin = time.time() + 15
-            time.sleep(15 + seconds)
+            time.sleep(15)
+            used_s = watch.processor_s()
+            time.sleep(seconds)
+            cores = (watch.processor_s() - used_s) / seconds
             memory = watch.memory_mb()
             watch.stop()
     with closing(Store(folder)) as store:
@@ -72,7 +81,9 @@ def hold(data: Path, work: Path, count: int, *options: object) -> bool:
                 lags.append((written - started[source] - shown_s(path)) % LOOP_S)
         dropped = sum(row["dropped"] for row in store.streams())
     share = len(lags) / (count * seconds / 5)
-    figure = f"{share:.0%} of the screenshots, {dropped} dropped; {memory:.0f} MB"
+    figure = (
+        f"{share:.0%} of the screenshots, {dropped} dropped; {cores:.2f} cores, {memory:.0f} MB"
+    )
     show(f"{count} streams", f"{figure}; behind by {median(lags):.1f} s, at most {max(lags):.1f} s")
     return share >= 0.95 and max(lags) <= 10
 
@@ -86,6 +97,22 @@ def distilled(data: Path, work: Path) -> None:
     for count in (50, 75, 100, 150):
         if not hold(data, work, count, "-m", work / "distilled"):
             break
+
+
+def recording(data: Path, work: Path) -> None:
+    """What stays with the one process that writes the store, when a cluster does the rest."""
+    with open_video(clocked(data, work)) as video:
+        jpegs = [to_jpeg(frame.image) for frame in video.frames_at(range(0, LOOP_S, 6))]
+    shutil.rmtree(work / "recorded", ignore_errors=True)
+    names = [str(number) for number in range(100)]
+    with closing(Store(work / "recorded")) as store:
+        recorder = Recorder(store, Plan(streams=[Stream(url="x", name=name) for name in names]))
+        for turns in (RECENT_SCREENSHOTS, 20):  # the second is timed, with a full store
+            start = time.perf_counter()
+            for name, jpeg in zip(names * turns, cycle(jpegs)):
+                recorder.record([Screenshot(name, time.time(), 0, jpeg, "a", "a", 1, 0)])
+            each_ms = 1000 * (time.perf_counter() - start) / (turns * len(names))
+    show("Storing a screenshot", f"{each_ms:.1f} ms, {mean(map(len, jpegs)) / 1000:.0f} kB")
 
 
 def soak(data: Path, work: Path) -> None:
@@ -146,4 +173,4 @@ def soak(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (default, distilled, soak)}, "video")
+    main(__doc__, {f.__name__: f for f in (default, distilled, recording, soak)}, "video")

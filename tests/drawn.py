@@ -6,7 +6,6 @@ from pathlib import Path
 import av
 import torch
 import transformers
-from PIL import Image, ImageDraw
 from rig import ffmpeg
 from synthetic import draw
 
@@ -35,12 +34,6 @@ def tiny_backbone(architecture, dtype=torch.float32):
     settings = {"size": {"shortest_edge": 32}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     Path("backbone/preprocessor_config.json").write_text(json.dumps(settings))
     return "backbone"
-
-
-def page_of_text():
-    page = Image.new("RGB", (400, 300), "white")
-    ImageDraw.Draw(page).text((10, 10), "Terms and conditions apply.\n" * 9, "black", font_size=24)
-    return page
 
 
 def still(sport, size, name, seconds=2):

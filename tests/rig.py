@@ -1,4 +1,4 @@
-"""A real stream server on loopback, fed by FFmpeg, and `sportlens watch` as a process."""
+"""A real stream server on loopback, fed by FFmpeg, and `watch` and `serve` as processes."""
 
 import json
 import os
@@ -10,8 +10,11 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import httpx
 
 PASSWORD = "hunter2secret"
 MEDIAMTX = shutil.which("mediamtx") or shutil.which(
@@ -136,6 +139,10 @@ class Watch:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGESIZE") / 1e6
 
+    def processor_s(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         for reader in self._readers:
@@ -148,6 +155,20 @@ class Watch:
     def __exit__(self, *_):
         with self.process:
             self.stop(signal.SIGKILL)
+
+
+@contextmanager
+def served(*arguments, program=(sys.executable, "-m", "sportlens")):
+    """A client of `sportlens serve`."""
+    port = free_port()
+    with subprocess.Popen([*program, "serve", *arguments, f"--port={port}"]) as process:
+        try:
+            until(lambda: is_listening(port))
+            address = f"http://127.0.0.1:{port}"
+            with httpx.Client(base_url=address, timeout=90, trust_env=False) as client:
+                yield client
+        finally:
+            process.kill()
 
 
 class Receiver(ThreadingHTTPServer):

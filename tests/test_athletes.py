@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from drawn import page_of_text
 from PIL import Image, ImageOps
+from playground import page_of_text
 from synthetic import draw
 from synthetic_clips import draw_clip, draw_clips, write_clip
 

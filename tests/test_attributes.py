@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sportlens import UsageError
-from sportlens.data.mediaeval import STROKES
+from sportlens.data.readers.mediaeval import STROKES
 from sportlens.evaluation.attributes import by_attribute, from_words, read_attributes
 
 
@@ -40,7 +40,7 @@ def test_a_mapping_through_the_command(run, small_model, fields):
         ('[hand]\nleft = ["c"]', "no such class"),
         ('[hand]\nleft = ["a"]\nright = ["A"]', "twice"),
         ('hand = "a"', "expected value"),
-        ("a,b", "not a TOML file"),
+        ("a,b", "not valid TOML"),
         ("", "no attribute"),
     ],
 )

@@ -10,7 +10,7 @@ from synthetic import draw, draw_classes
 
 from sportlens import DataError, Sample
 from sportlens.data.dataset import read_samples, scan
-from sportlens.data.folders import read_folders
+from sportlens.data.readers.folders import read_folders
 from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import copies_of, hold_out, inseparable, lookalikes_of, stratified_folds
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from drawn import page_of_text, tiny_backbone
+from drawn import tiny_backbone
 from hypothesis import given
 from hypothesis import strategies as st
+from playground import page_of_text
 from synthetic import draw
 
 import sportlens
@@ -76,6 +77,15 @@ def test_a_model_of_frames_takes_whole_clips(moves):
     scores, _ = open_session(Path("m.onnx"), "").run(None, {"pixels": clips})
     expected = [[each.scores[name] for name in model.classes] for each in model.predict(clips)]
     assert scores == pytest.approx(np.array(expected), abs=2e-3)
+
+
+def test_a_frozen_backbone_gets_a_graph_too(fields):
+    backbone = tiny_backbone("Dinov2Model")
+    sportlens.train(fields / "train", recipe="fast", backbone=backbone, image_size=48).save("model")
+    quick, exact = (sportlens.load("model", device="cpu", precision=p) for p in ("auto", "fp32"))
+    assert (quick.encoder.name, Path(backbone, "model.onnx").exists()) == ("onnx", False)
+    picture = draw("tennis", 0)
+    assert quick.predict(picture).scores == pytest.approx(exact.predict(picture).scores, abs=1e-3)
 
 
 def test_a_mismatch_fails_and_nothing_is_lost(run, fields, monkeypatch):

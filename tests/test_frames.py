@@ -2,12 +2,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from drawn import page_of_text, write_video
+from drawn import write_video
 from PIL import Image
+from playground import page_of_text
 from synthetic import draw
 
 import sportlens
-from sportlens.data.folders import read_folders
+from sportlens.data.readers.folders import read_folders
 from sportlens.training.frames import spread_times
 
 

@@ -1,16 +1,16 @@
 import hashlib
 import json
-import math
-import random
 import time
 import zipfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from drawn import write_video
 from PIL import Image, ImageDraw, ImageOps
+from playground import moment
 from rig import Receiver, Server, ffmpeg, until
 from synthetic import draw
 from test_serve import serving
@@ -28,25 +28,7 @@ SIZE, RATE = (320, 180), 12
 FIELD = draw("basketball", 3).resize(SIZE)
 
 
-def frame(game, time_s):
-    """One court from one fixed camera. Only the players' paths differ between games."""
-    picture, chance = FIELD.copy(), random.Random(game)
-    for player in range(8):
-        x, y = (
-            side
-            * (
-                0.5
-                + sum(
-                    0.2 * math.sin(chance.uniform(0.2, 1.1) * time_s + chance.uniform(0, 7))
-                    for _ in "ab"
-                )
-            )
-            for side in SIZE
-        )
-        ImageDraw.Draw(picture).ellipse(
-            (x - 6, y - 11, x + 6, y + 11), "white" if player % 2 else "navy"
-        )
-    return picture
+frame = partial(moment, FIELD)
 
 
 def play(game, start_s, seconds, rate=RATE):

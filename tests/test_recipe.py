@@ -59,7 +59,7 @@ def test_a_file_as_notepad_saves_it():
         (STAGE.replace("1e-2", "-1"), "learning_rate: .*greater than 0"),
         (STAGE.replace("target", "bridge"), "the last stage"),
         ("balance = 'smote'", "balance: .*log-weight"),
-        ("pretrained = false", "need stages"),
+        ("pretrained = false", "needs stages"),
         ("balance = none", "not valid TOML.*line 1"),
     ],
 )

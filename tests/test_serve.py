@@ -1,17 +1,14 @@
 """The real server, with a real client and browser."""
 
 import io
-import subprocess
-import sys
 import time
 import zipfile
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from rig import free_port, is_listening, until
+from rig import served
 from synthetic import draw
 
 import sportlens
@@ -27,7 +24,6 @@ NAME = "<img src=x onerror=alert(1)>"
 TENNIS = to_jpeg(draw("tennis", "train 0"))
 
 
-@contextmanager
 def serving(model, folder, *options):
     with closing(Store(folder)) as store:
         streams = [Stream(url="rtsp://u:secret@127.0.0.1/a", name=name) for name in (NAME, "b")]
@@ -35,16 +31,7 @@ def serving(model, folder, *options):
         shot = Screenshot(NAME, time.time(), 0, TENNIS, "soccer", "soccer", 0.9, 3)
         recorder.record([Health(NAME, 0, None), shot, Health("b", 0, "it sends nothing")])
         store.run("UPDATE streams SET watched = watched + 3600")
-    port = free_port()
-    command = [sys.executable, "-m", "sportlens", "serve", "-m", model, "--store", folder]
-    with subprocess.Popen([*command, f"--port={port}", *options]) as process:
-        try:
-            until(lambda: is_listening(port))
-            address = f"http://127.0.0.1:{port}"
-            with httpx.Client(base_url=address, timeout=90, trust_env=False) as client:
-                yield client
-        finally:
-            process.kill()
+    return served("-m", model, "--store", folder, *options)
 
 
 @pytest.fixture(scope="module")

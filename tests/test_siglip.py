@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from drawn import page_of_text
 from PIL import Image
+from playground import page_of_text
 from synthetic import FIELDS, draw
 
 import sportlens

@@ -9,10 +9,11 @@ import av
 import numpy as np
 import pytest
 from conftest import SMALL_BACKBONE
-from drawn import page_of_text, write_video
+from drawn import write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from playground import page_of_text
 from rig import ffmpeg
 from synthetic import draw
 from synthetic_clips import RATE, draw_clip, write_clip

@@ -10,7 +10,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-log = logging.getLogger("sportlens")
+from sportlens.messages import log
+
 console = Console(stderr=True)
 
 FIRST_LINE_S = 3.0
@@ -62,8 +63,3 @@ def _lines(what: str, total: int) -> Advance:
             last_time, last_done = last_time + elapsed, done
 
     return advance
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 image`, `2 images`, `3 classes`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

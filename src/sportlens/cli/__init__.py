@@ -21,6 +21,7 @@ from sportlens.cli.timeline import timeline
 from sportlens.cli.train import train
 from sportlens.cli.watch import watch
 from sportlens.errors import SportlensError, UsageError
+from sportlens.messages import log
 from sportlens.parallel import launch_number
 
 app = typer.Typer(
@@ -56,7 +57,6 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 for success, 1 for a failure and 2 for wrong usage."""
-    log = logging.getLogger("sportlens")
     log.handlers, log.propagate = [MessageHandler()], False
     log.setLevel(logging.ERROR if launch_number("RANK") else logging.INFO)
     warnings.filterwarnings("ignore", module="PIL")  # odd metadata, or a size within our limit

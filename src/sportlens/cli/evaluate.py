@@ -1,8 +1,7 @@
 """`sportlens evaluate`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,7 +10,6 @@ from sportlens.cli.options import (
     AttributesOption,
     DataArgument,
     DeviceOption,
-    Format,
     FormatOption,
     FpsOption,
     MediaOption,
@@ -21,12 +19,9 @@ from sportlens.cli.options import (
     SkipMissingOption,
     TimeUnitOption,
 )
-from sportlens.cli.output import write_csv, write_json, write_rows, write_table
+from sportlens.cli.scores import write_evaluation, write_timeline_scores
 from sportlens.errors import UsageError
 from sportlens.options import Split
-
-if TYPE_CHECKING:
-    from sportlens import Evaluation, TimelineScores
 
 
 def evaluate(
@@ -69,74 +64,16 @@ def evaluate(
         skip_missing=skip_missing,
     )
     if loaded is None:
-        _write_timeline_scores(sportlens.evaluate_timeline(model, labelled, split=split), form)
+        write_timeline_scores(sportlens.evaluate_timeline(model, labelled, split=split), form)
         return
     is_timed = all(sample.end_s is not None for sample in labelled)
     if timeline or data.resolve().name == "detectionTask" or (is_timed and not loaded.takes_clips):
         if report or attributes:
             raise UsageError("a timeline's scores have no --report or --attributes")
-        _write_timeline_scores(sportlens.evaluate_timeline(loaded, labelled, split=split), form)
+        write_timeline_scores(sportlens.evaluate_timeline(loaded, labelled, split=split), form)
         return
     report = report or Path(f"{Path(model).resolve().name}-{data.resolve().name}.report.html")
     write_evaluation(
         sportlens.evaluate(loaded, labelled, split=split, report=report, attributes=attributes),
         form,
     )
-
-
-def _write_timeline_scores(scores: "TimelineScores", form: Format) -> None:
-    row = asdict(scores)
-    if form != "table":
-        write_rows(list(row), [row], form)
-    else:
-        names = ["True segments", "Found segments", "Temporal mAP, IoU 0.5 to 0.95"]
-        names += ["Temporal mAP, IoU 0.5", "Global IoU", "Global IoU, with the class right"]
-        names += ["MediaEval 2021 mAP", "MediaEval 2022 mAP"]
-        values = (f"{value:.3f}" if isinstance(value, float) else value for value in row.values())
-        write_table(list(zip(names, values, strict=True)))
-
-
-def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
-    from sportlens.evaluation.summary import headline, interval, percent
-
-    metrics = evaluation.metrics
-    if form == "jsonl":
-        unreadable = [error.path for error in evaluation.data.unreadable]
-        extra = {"basis": evaluation.basis, "unreadable": unreadable, "notes": evaluation.notes}
-        bias = evaluation.scene_bias
-        checks = {
-            "attributes": list(map(asdict, evaluation.attributes)),
-            "scene_bias": bias and asdict(bias),
-        }
-        write_json(asdict(metrics) | extra | checks)
-    elif form == "csv":
-        header = "class,group,training_images,images,recall,low,high,precision,unknown_rate"
-        write_csv(header.split(","))
-        for row in metrics.classes:
-            recall = asdict(row.recall).values() if row.recall else [None] * 3
-            shares = [*recall, row.precision, row.unknown_rate]
-            write_csv([row.name, row.group, row.training_images, row.images, *shares])
-    else:
-        rows = [
-            [
-                r.name,
-                r.training_images,
-                r.images,
-                percent(r.recall),
-                interval(r.recall),
-                percent(r.precision),
-                percent(r.unknown_rate),
-            ]
-            for r in metrics.classes
-            if r.images
-        ]
-        if rows:
-            header = "class,trained on,scored,recall,95% interval,precision,unknown"
-            write_table([header.split(","), *rows])
-            print()
-        title = [f"On {len(evaluation.data):,} {evaluation.basis}", "", "95% interval"]
-        figures = [[f.name, f.value, f.interval] for f in headline(metrics, evaluation.data.noun)]
-        figures += [[each.name, percent(each.accuracy), ""] for each in evaluation.attributes]
-        if bias := evaluation.scene_bias:
-            figures.append(["From the background alone", percent(bias.balanced_accuracy), ""])
-        write_table([title, *figures])

@@ -11,6 +11,7 @@ import sportlens
 from sportlens.cli.options import FormatOption, StoreOption
 from sportlens.cli.output import Failures, write_rows
 from sportlens.errors import UnreadableError
+from sportlens.messages import log
 from sportlens.options import DEFAULT_STORE
 
 LISTS = ("--reference", "--add", "--remove")
@@ -48,7 +49,6 @@ def identify(
 ) -> None:
     """Say which reference each video copies, over which span and at what offset."""
     from sportlens.monitor.copies.identify import identify_each
-    from sportlens.progress import log
 
     failures, rows = Failures(), []
     paths, originals = failures.expand(videos), failures.expand(reference) if reference else []
@@ -74,8 +74,10 @@ def references(
     """List, add or remove the reference videos that identify and watch compare with."""
     failures = Failures()
     for path in failures.expand(add) if add else ():
-        with failures.noting():
+        try:
             sportlens.references(add=[path], store=store)
+        except UnreadableError as error:
+            failures.add(error)
     held = sportlens.references(remove=remove or (), store=store)
     write_rows(["path", "digest", "duration_s"], list(map(asdict, held)), form, left=2)
     failures.finish()

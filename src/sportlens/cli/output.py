@@ -5,14 +5,14 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from sportlens.errors import UnreadableError
+from sportlens.messages import counted, log
 from sportlens.spreadsheet import as_text
 from sportlens.urls import without_secrets
 
@@ -48,20 +48,11 @@ class Failures:
         return paths
 
     def add(self, error: UnreadableError) -> None:
-        logging.getLogger("sportlens").error("%s", error)
+        log.error("%s", error)
         self._count += 1
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except UnreadableError as error:
-            self.add(error)
 
     def finish(self) -> None:
         if self._count:
-            from sportlens.progress import counted, log
-
             log.error("%d of %s failed", self._count, counted(self._inputs, "input"))
             raise typer.Exit(1)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 import sportlens
-from sportlens.cli.evaluate import write_evaluation
 from sportlens.cli.options import (
     AttributesOption,
     BatchSizeOption,
@@ -27,6 +26,7 @@ from sportlens.cli.options import (
     SkipMissingOption,
     TimeUnitOption,
 )
+from sportlens.cli.scores import write_evaluation
 from sportlens.options import Balance
 from sportlens.parallel import launch_number
 
@@ -37,8 +37,8 @@ def train(
     recipe: Annotated[
         str,
         typer.Option(
-            help="default, distill, two-stage, one-stage, scratch, scratch-no-aug, video-swin, "
-            "video-swin-balanced, video-swin-plain or a TOML file."
+            help="default, fast, distill, two-stage, one-stage, scratch, scratch-no-aug, "
+            "video-swin, video-swin-balanced, video-swin-plain or a TOML file."
         ),
     ] = "default",
     bridge: BridgeOption = None,

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Bools, Ints, Pixels
+from sportlens.cache import cache_get, cache_put, digest
 from sportlens.data.labels import Labels, read_labels
 from sportlens.data.samples import Sample
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
@@ -15,10 +16,10 @@ from sportlens.errors import DataError, UnreadableError
 from sportlens.media.clips import Span, is_video
 from sportlens.media.files import file_digest
 from sportlens.media.images import looks_like_image
+from sportlens.messages import counted, log
 from sportlens.options import PathLike, Split, check_choice
 from sportlens.parallel import batched, map_threads
-from sportlens.progress import counted, log, progress
-from sportlens.storage import cache_get, cache_put, digest
+from sportlens.progress import progress
 
 DataSource = PathLike | Iterable[Sample] | Callable[[], Labels]
 """A function is called only once the options and outputs have been checked."""

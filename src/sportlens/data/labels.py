@@ -10,18 +10,18 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from sportlens.data.folders import read_classes, read_folders, split_folders
-from sportlens.data.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
 from sportlens.data.readers.checks import missing_media
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.exports import read_json, read_tagged_xml
+from sportlens.data.readers.folders import read_classes, read_folders, split_folders
 from sportlens.data.readers.lists import is_list, read_list
+from sportlens.data.readers.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
 from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
 from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.errors import DataError, UsageError
 from sportlens.media.files import entries
+from sportlens.messages import counted, log
 from sportlens.options import PathLike, SeveralLabels, TimeUnit, check_choice
-from sportlens.progress import counted, log
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
 LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".txt")

@@ -19,8 +19,8 @@ from sportlens.data.duplicates import (
 )
 from sportlens.data.gaps import NO_ACTION
 from sportlens.data.samples import class_indices, class_names
+from sportlens.messages import counted, log
 from sportlens.options import Split
-from sportlens.progress import counted, log
 
 FOLDS = 5
 LONGEST_S = 1e9

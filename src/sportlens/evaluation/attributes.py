@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.data.samples import class_names, name_key
+from sportlens.data.text import read_toml
 from sportlens.errors import UsageError
 from sportlens.options import PathLike
 
@@ -52,11 +52,8 @@ def read_attributes(source: AttributeSource, classes: Sequence[str]) -> Attribut
     if source is None:
         return from_words(classes)
     name = "the attributes" if isinstance(source, Mapping) else os.fspath(source)
-    try:
-        if not isinstance(source, Mapping):
-            source = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{name}: not a TOML file that can be read: {error}") from error
+    if not isinstance(source, Mapping):
+        source = read_toml(Path(source))
     if not source:
         raise UsageError(f"{name}: it names no attribute")
     known = set(map(name_key, classes))

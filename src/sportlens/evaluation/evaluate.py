@@ -10,12 +10,12 @@ from sportlens.data.samples import Sample
 from sportlens.data.splits import copies_of
 from sportlens.errors import DataError
 from sportlens.evaluation.attributes import AttributeSource, read_attributes
-from sportlens.evaluation.evaluation import Evaluation, note, score
+from sportlens.evaluation.evaluation import Evaluation, score
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.model import Model, as_model
+from sportlens.messages import counted, log, note
 from sportlens.models.folder import fingerprint
 from sportlens.options import PathLike, Split, check_choice
-from sportlens.progress import counted, log
 
 SPLIT_WORDS: dict[Split, str] = {"test": "test ", "val": "validation ", "train": ""}
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sportlens.data.dataset import DataSource, read_samples
-from sportlens.data.mediaeval import NEGATIVE
 from sportlens.data.readers.context import LabelFile, Options
+from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import name_key
 from sportlens.errors import DataError, UnreadableError
@@ -16,8 +16,8 @@ from sportlens.evaluation.evaluate import chosen_split
 from sportlens.inference.model import Model, ModelSource
 from sportlens.inference.segments import Segment
 from sportlens.inference.timeline import timelines
+from sportlens.messages import counted, log
 from sportlens.options import Split
-from sportlens.progress import counted, log
 
 
 def evaluate_timeline(

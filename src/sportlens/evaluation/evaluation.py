@@ -11,8 +11,8 @@ from sportlens.evaluation.attributes import AttributeResult, Attributes, by_attr
 from sportlens.evaluation.metrics import Answers, Metrics, measure
 from sportlens.evaluation.scene_bias import SceneBias, scene_bias
 from sportlens.inference.model import Model
+from sportlens.messages import counted, listed, note
 from sportlens.models.folder import Description
-from sportlens.progress import counted, log
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,3 @@ def score(model: Model, data: Dataset, basis: str, notes: list[str]) -> Evaluati
         note(notes, f"{lacking}. There the right answer is unknown, and accuracy leaves them out.")
     answers = Answers(truth, head.scores(features), head.known(features))
     return Evaluation.of(basis, model.parts.description, data, answers, features, notes)
-
-
-def note(notes: list[str], text: str) -> None:
-    """Tell the user now, and keep it for the report."""
-    log.warning("%s", text)
-    notes.append(text)
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -14,7 +14,7 @@ from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.summary import duration, headline, interval, percent
 from sportlens.evaluation.thumbnails import thumbnail
-from sportlens.progress import counted, log
+from sportlens.messages import counted, log
 from sportlens.storage import atomic, check_writable
 
 SIGNATURE = b'<meta name="generator" content="sportlens">'

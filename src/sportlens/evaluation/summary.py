@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sportlens.evaluation.metrics import GROUPS, Estimate, Metrics
-from sportlens.progress import counted
+from sportlens.messages import counted
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from sportlens.inference.segments import Segment
 from sportlens.media.cutting import cut
 from sportlens.media.files import safe_name
 from sportlens.media.video import open_video
+from sportlens.messages import counted, log
 from sportlens.options import PathLike
-from sportlens.progress import counted, log, progress
+from sportlens.progress import progress
 from sportlens.storage import atomic, check_new_folder
 
 Timelines = Mapping[str, Sequence[Segment]]

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from sportlens.data.mediaeval import NEGATIVE
+from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.samples import name_key
 from sportlens.inference.model import Model
 from sportlens.inference.segments import Segment

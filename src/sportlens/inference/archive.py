@@ -11,16 +11,17 @@ from sqlite3 import Connection
 
 import numpy as np
 
+from sportlens.cache import cache_database, code_digest, digest
 from sportlens.errors import UnreadableError
 from sportlens.inference.cluster import spread
 from sportlens.inference.encoders import Encoder
 from sportlens.inference.model import Model, ModelSource, Prediction, as_model
+from sportlens.messages import counted, log
 from sportlens.models.folder import Description, ModelParts
 from sportlens.models.head import Head
 from sportlens.options import PathLike, several
 from sportlens.parallel import batched
-from sportlens.progress import counted, log, progress
-from sportlens.storage import cache_database, code_digest, digest
+from sportlens.progress import progress
 
 KEPT_S = 30 * 86_400  # from a result's last use
 SCHEMA = """

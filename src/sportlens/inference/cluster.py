@@ -12,14 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from sportlens.cache import cache_folder, code_digest, digest
 from sportlens.errors import ClusterError
 from sportlens.inference.connection import connect, named_errors
 from sportlens.inference.encoders import Encoder, make_encoder, resolved_device
+from sportlens.messages import log
 from sportlens.models.backbone import Backbone, BackboneInfo
 from sportlens.models.folder import read_backbone
 from sportlens.options import Runtime
-from sportlens.progress import log
-from sportlens.storage import atomic, cache_folder, code_digest, digest
+from sportlens.storage import atomic
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from sportlens.arrays import Floats, Pixels
+from sportlens.cache import cache_folder
 from sportlens.errors import ModelError
 from sportlens.inference.session import open_session
 from sportlens.models.backbone import Backbone, BackboneInfo, weights_digest
 from sportlens.models.preprocessing import Preprocessing
 from sportlens.options import Runtime
 from sportlens.parallel import map_threads
-from sportlens.storage import atomic, cache_folder
+from sportlens.storage import atomic
 
 # The weights on which benchmarks/images.py shows agreement with fp32, and their preprocessing.
 VERIFIED_DIGEST = "80e00de525bd3e1b068f87f836b747449d3e61ec211065c5441feb4a89226c9c"

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sportlens.arrays import Floats
+from sportlens.cache import cache_get, cache_put, digest
 from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.samples import Sample
 from sportlens.errors import DataError
@@ -13,7 +14,6 @@ from sportlens.inference.cluster import spread
 from sportlens.inference.encoders import Encoder
 from sportlens.parallel import batched, map_threads
 from sportlens.progress import progress
-from sportlens.storage import cache_get, cache_put, digest
 
 
 def cached_features(encoder: Encoder, data: Dataset, *, quick: bool = False) -> Floats:

@@ -1,4 +1,4 @@
-"""From a network that was just trained back to a backbone's files."""
+"""A backbone's files after training: its new weights, and its graph."""
 
 import shutil
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ from sportlens.arrays import Pixels
 from sportlens.errors import ModelError, OutputError
 from sportlens.inference.encoders import GraphEncoder, TorchEncoder
 from sportlens.inference.tracing import traced
+from sportlens.messages import log
 from sportlens.models.backbone import GRAPH_FILE, Backbone, weights_digest
 from sportlens.models.networks import Network, quiet_transformers
-from sportlens.progress import log
 
 GRAPH_TOLERANCE = 1e-3  # of the features' length
 
@@ -38,8 +38,11 @@ def as_backbone(network: Network, start: Backbone) -> Backbone:
     return Backbone(folder, info, temporary)
 
 
-def add_graph(backbone: Backbone, checks: Sequence[Pixels]) -> None:
-    """Put an ONNX graph beside the weights, if it gives torch's features for `checks`."""
+def with_graph(start: Backbone, checks: Sequence[Pixels]) -> Backbone:
+    """A copy with an ONNX graph beside the weights, if it gives torch's features for `checks`."""
+    temporary = TemporaryDirectory(prefix="sportlens-")
+    backbone = Backbone(Path(temporary.name, "backbone"), start.info, temporary)
+    start.copy_to(backbone.folder)
     path, expected = backbone.folder / GRAPH_FILE, TorchEncoder(backbone, "cpu").encode(checks)
     try:
         path.write_bytes(traced(backbone).SerializeToString())
@@ -49,3 +52,4 @@ def add_graph(backbone: Backbone, checks: Sequence[Pixels]) -> None:
     except ModelError as error:  # the weights still serve
         path.unlink(missing_ok=True)
         log.warning("The model has no ONNX graph, and will predict through torch: %s", error)
+    return backbone

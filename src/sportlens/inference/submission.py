@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from sportlens.data import mediaeval
+from sportlens.data.readers import mediaeval
 from sportlens.data.samples import name_key
 from sportlens.errors import DataError, UsageError
 from sportlens.inference.model import Model, Prediction
 from sportlens.media.clips import Source
+from sportlens.messages import counted, log
 from sportlens.options import PathLike
-from sportlens.progress import counted, log, progress
+from sportlens.progress import progress
 from sportlens.storage import atomic, check_new_folder
 
 

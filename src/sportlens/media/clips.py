@@ -15,8 +15,8 @@ from PIL import Image
 from sportlens.errors import UnreadableError
 from sportlens.media.images import ImageSource, looks_like_image, read_image
 from sportlens.media.video import SAME_TIME_S, Frame, Video, open_video
+from sportlens.messages import log
 from sportlens.options import PathLike
-from sportlens.progress import log
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
 OVERRUN_S = 0.5  # a span may end this far past its video: labels are often rounded up

@@ -7,10 +7,10 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sportlens.cache import cache_get, cache_put, digest
 from sportlens.errors import UnreadableError
 from sportlens.media.images import looks_like_image, open_file
-from sportlens.progress import counted, log
-from sportlens.storage import cache_get, cache_put, digest
+from sportlens.messages import counted, log
 
 SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}

@@ -19,11 +19,11 @@ from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from sportlens.cache import cache_get, cache_put, digest
 from sportlens.errors import ModelError
 from sportlens.models.hub import WEIGHTS, fetch
 from sportlens.models.preprocessing import Preprocessing
 from sportlens.models.settings import Settings
-from sportlens.storage import cache_get, cache_put, digest
 
 GRAPH_FILE = "model.onnx"
 SCENE_FOLDER = "scene"

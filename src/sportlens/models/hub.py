@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sportlens.errors import ModelError
-from sportlens.progress import log
+from sportlens.messages import log
 
 WEIGHTS = "model*.safetensors"
 # Settings, tokenizers and safetensors: no code and no pickle.

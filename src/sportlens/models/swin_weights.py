@@ -14,12 +14,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from sportlens.cache import cache_folder
 from sportlens.errors import ModelError, first_line
 from sportlens.media.files import file_digest
+from sportlens.messages import log
 from sportlens.models.hub import fetch
 from sportlens.models.video_swin import PATCH, SIZES, WINDOW, architecture, build
-from sportlens.progress import log
-from sportlens.storage import atomic, cache_folder
+from sportlens.storage import atomic
 
 OFFICIAL = "https://github.com/SwinTransformer/storage/releases/download/v1.0.4"
 TORCHVISION = "https://download.pytorch.org/models"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from sportlens.arrays import Floats, unit
+from sportlens.cache import cache_get, cache_put, digest
 from sportlens.models.backbone import Backbone
 from sportlens.parallel import batched
 from sportlens.progress import progress
-from sportlens.storage import cache_get, cache_put, digest
 
 PROMPTS = ("a photo of {}.", "this is a photo of people playing {}.", "a tv broadcast of {}.")
 

@@ -9,12 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
+from sportlens.cache import digest
 from sportlens.errors import DataError
 from sportlens.media.files import safe_name
+from sportlens.messages import log
 from sportlens.monitor.store import Store, iso_time
 from sportlens.options import DEFAULT_STORE, PathLike
-from sportlens.progress import log
-from sportlens.storage import atomic, check_new_file, digest
+from sportlens.storage import atomic, check_new_file
 
 LIBRARIES = ("sportlens", "av", "numpy", "opencv-python-headless", "pillow")
 

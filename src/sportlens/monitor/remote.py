@@ -13,12 +13,12 @@ from sportlens.inference.cluster import Shipment, check_shared, file_sizes
 from sportlens.inference.connection import connect, named_errors
 from sportlens.inference.model import Model
 from sportlens.media.streams import SCHEMES, is_file
+from sportlens.messages import counted, log
 from sportlens.models.folder import Description, ModelParts
 from sportlens.models.head import Head
 from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Observation, Observer
 from sportlens.monitor.settings import Stream
-from sportlens.progress import counted, log
 from sportlens.urls import redacted, scheme_of
 
 RATE = 1.5  # screenshots a second for each worker, which leaves it room for a lost one's streams

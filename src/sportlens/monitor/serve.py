@@ -9,11 +9,11 @@ import uvicorn
 
 from sportlens.errors import UsageError
 from sportlens.inference.model import ModelSource, as_model
+from sportlens.messages import log
 from sportlens.monitor.api import make_app
 from sportlens.monitor.guard import is_loopback
 from sportlens.monitor.store import Store
 from sportlens.options import DEFAULT_PORT, DEFAULT_STORE, PathLike
-from sportlens.progress import log
 
 MOST_CONNECTIONS = 256
 

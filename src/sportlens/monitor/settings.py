@@ -2,7 +2,6 @@
 
 import hmac
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from sportlens.data.text import read_toml
 from sportlens.errors import UsageError
 from sportlens.media.streams import check_source
 from sportlens.models.settings import Settings, first_problem
@@ -18,7 +18,6 @@ from sportlens.urls import redacted, scheme_of, without_secrets
 
 HLS_STALL_S = 30  # its segments may be ten seconds long, and late
 MAX_STREAMS = 20_000
-MAX_TOML_BYTES = 16 * 2**20
 
 
 class Timing(Settings):
@@ -86,18 +85,13 @@ def _checked(fields: dict[str, Any]) -> Stream:
 
 
 def _read_file(path: Path) -> Plan:
+    fields = read_toml(path)
+    if isinstance(listed := fields.get("streams"), list):
+        fields["streams"] = [_entry(each, path.parent) for each in listed]
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {MAX_TOML_BYTES // 2**20} MB")
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if isinstance(listed := fields.get("streams"), list):
-            fields["streams"] = [_entry(each, path.parent) for each in listed]
         return Plan.model_validate(fields)
     except ValidationError as error:
         raise UsageError(f"{path}: {without_secrets(first_problem(error))}") from None
-    except (OSError, ValueError, RecursionError) as error:
-        cause = without_secrets(str(getattr(error, "strerror", None) or error))
-        raise UsageError(f"{path}: not a TOML file that can be read: {cause}") from None
 
 
 def _entry(entry: Any, folder: Path) -> Any:

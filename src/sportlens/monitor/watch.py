@@ -9,6 +9,7 @@ from pathlib import Path
 from sportlens.errors import UsageError
 from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.media.streams import is_file
+from sportlens.messages import counted, log
 from sportlens.monitor.copies.live import CopyFinder
 from sportlens.monitor.copies.references import index_video
 from sportlens.monitor.observer import Observer
@@ -18,7 +19,6 @@ from sportlens.monitor.settings import Plan, named, read_plan
 from sportlens.monitor.store import Event, Store
 from sportlens.monitor.webhook import Webhook
 from sportlens.options import DEFAULT_STORE, PathLike, several
-from sportlens.progress import counted, log
 
 POLL_S = 0.5
 OVERLOAD_NOTICE_S = 60

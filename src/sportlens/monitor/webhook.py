@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from sportlens.errors import SportlensError, UsageError
+from sportlens.messages import log
 from sportlens.monitor.store import Event, Store
-from sportlens.progress import log
 from sportlens.urls import redacted
 
 TIMEOUT_S = 10

@@ -18,9 +18,9 @@ from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.evaluation.report import check_report, write_page
 from sportlens.evaluation.thumbnails import thumbnail
 from sportlens.inference.encoders import make_encoder
+from sportlens.messages import counted, log
 from sportlens.options import PathLike, Precision, Runtime
 from sportlens.parallel import map_threads
-from sportlens.progress import counted, log
 from sportlens.storage import check_new_file
 from sportlens.training.recipe import load_recipe
 from sportlens.training.suspects import find_suspects

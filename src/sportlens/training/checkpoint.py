@@ -11,9 +11,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
+from sportlens.cache import cache_folder
 from sportlens.errors import TrainingError
 from sportlens.evaluation.history import Epoch
-from sportlens.storage import atomic, cache_folder, remove_drafts
+from sportlens.storage import atomic, remove_drafts
 from sportlens.training.world import World
 
 Tensors = dict[str, Tensor]

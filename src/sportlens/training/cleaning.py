@@ -4,8 +4,7 @@ import numpy as np
 
 from sportlens.data.dataset import Dataset
 from sportlens.data.defects import find_defects
-from sportlens.evaluation.evaluation import listed, note
-from sportlens.progress import counted
+from sportlens.messages import counted, listed, note
 
 REASONS = {
     "conflict": "for being copies under different labels",

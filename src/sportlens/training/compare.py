@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
+from sportlens.cache import digest
 from sportlens.data.dataset import Dataset, DataSource, holds_clips, read_samples, scan
 from sportlens.data.splits import hold_out
 from sportlens.errors import DataError, OutputError, TrainingError, UsageError
@@ -11,10 +12,10 @@ from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison
 from sportlens.evaluation.report import check_report
 from sportlens.media.clips import is_video
 from sportlens.media.files import entries, expand, file_digest
+from sportlens.messages import log
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number
-from sportlens.progress import log
-from sportlens.storage import check_writable, digest, remove_drafts
+from sportlens.storage import check_writable, remove_drafts
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
 from sportlens.training.train import fit

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from sportlens.arrays import Floats
+from sportlens.cache import digest
 from sportlens.data.dataset import Dataset, concatenate, read_samples, scan
 from sportlens.data.splits import with_validation
 from sportlens.errors import TrainingError
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
-from sportlens.inference.freeze import add_graph, as_backbone
+from sportlens.inference.freeze import as_backbone
 from sportlens.models.backbone import Backbone
 from sportlens.progress import progress
-from sportlens.storage import digest
 from sportlens.training.calibration import calibrate, uncalibrated, uncalibrated_head
 from sportlens.training.checkpoint import Checkpoint
 from sportlens.training.classifier import Classifier, layer_arrays
@@ -146,11 +146,8 @@ def _calibrated(
         basis, rows, features = f"{target.noun}s that it was trained on", own, own_features
     head = calibration.apply(head)
     answers = Answers(labels[rows], head.scores(features), head.known(features))
-    backbone = as_backbone(classifier.network, start)
-    if recipe.onnx:
-        add_graph(backbone, [start.info.preprocessing.pixels(s.source) for s in target.samples[:8]])
     return Trained(
-        backbone,
+        as_backbone(classifier.network, start),
         head,
         calibration,
         Checked(basis, target.where(rows), answers, features),

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.cache import digest
 from sportlens.data.duplicates import Distinct
-from sportlens.data.folders import read_folders
+from sportlens.data.readers.folders import read_folders
+from sportlens.data.readers.sports1m import read_sports1m
 from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.data.sketches import sketch
-from sportlens.data.sports1m import read_sports1m
 from sportlens.errors import DataError, UnreadableError, UsageError
-from sportlens.evaluation.evaluation import listed
 from sportlens.inference.model import Model, zero_shot
 from sportlens.media.files import find_media, safe_name
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
+from sportlens.messages import counted, listed, log
 from sportlens.options import PathLike, Precision, Split
-from sportlens.progress import Advance, counted, log, progress
-from sportlens.storage import atomic, check_new_folder, digest
+from sportlens.progress import Advance, progress
+from sportlens.storage import atomic, check_new_folder
 
 LEAST_GAP_S = 0.2
 TURN = 32  # the most frames that a video gives before the next has its turn

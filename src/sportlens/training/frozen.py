@@ -20,9 +20,9 @@ from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.inference.encoders import Encoder
 from sportlens.inference.features import cached_features
+from sportlens.messages import log
 from sportlens.models.text import name_features
 from sportlens.options import Balance
-from sportlens.progress import log
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
 from sportlens.training.selection import FittedHead, fit_head

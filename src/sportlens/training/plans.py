@@ -3,13 +3,12 @@
 import numpy as np
 
 from sportlens.arrays import Bools
+from sportlens.cache import digest
 from sportlens.data.dataset import Dataset, concatenate
 from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import lookalikes_of, with_validation
 from sportlens.errors import DataError
-from sportlens.evaluation.evaluation import note
-from sportlens.progress import counted
-from sportlens.storage import digest
+from sportlens.messages import counted, note
 from sportlens.training.recipe import Recipe, Stage
 from sportlens.training.trainer import Examples, StagePlan
 

@@ -1,13 +1,13 @@
 """A recipe is data: stages of steps, in a TOML file. docs/recipes.md lists the keys."""
 
 import os
-import tomllib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from sportlens.data.text import read_toml
 from sportlens.errors import UsageError
 from sportlens.models.backbone import Backbone, find_backbone
 from sportlens.models.settings import Settings, first_problem
@@ -101,8 +101,8 @@ class Recipe(Settings):
             raise ValueError('the last stage, and no other, must have data = "target"')
         if kinds and self.stages[-1].balance:
             raise ValueError("the target's balance goes at the top of the file, not in its stage")
-        if not kinds and (self.onnx or not self.pretrained):
-            raise ValueError("onnx = true and pretrained = false need stages")
+        if not kinds and not self.pretrained:
+            raise ValueError("pretrained = false needs stages")
         if not kinds and (self.head != HeadShape() or self.background_erasing.alpha):
             raise ValueError("head and background_erasing need stages")
         return self
@@ -192,10 +192,7 @@ def _fields(name: str) -> dict[str, Any]:
     path = built_in.get(name, Path(name))
     if not path.is_file():
         raise UsageError(f"{name}: not a recipe file, nor one of {', '.join(built_in)}")
-    try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{name}: not valid TOML: {error}") from error
+    fields = read_toml(path)
     if (base := fields.pop("based_on", None)) is None:
         return fields
     if not isinstance(base, str) or base not in built_in:

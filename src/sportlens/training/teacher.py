@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Floats, softmax, unit
+from sportlens.cache import cache_folder
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.samples import Sample
 from sportlens.errors import DataError, UnreadableError
@@ -16,10 +17,11 @@ from sportlens.inference.features import cached_features
 from sportlens.media.files import expand, file_digest
 from sportlens.media.images import looks_like_image, save_frame
 from sportlens.media.video import open_video
+from sportlens.messages import log
 from sportlens.models.backbone import find_backbone
 from sportlens.options import DEFAULT_BACKBONE, Runtime
-from sportlens.progress import log, progress
-from sportlens.storage import atomic, cache_folder
+from sportlens.progress import progress
+from sportlens.storage import atomic
 from sportlens.training.frozen import train_frozen
 
 FRAME_GAP_S = 1.0

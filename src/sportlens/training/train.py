@@ -1,6 +1,7 @@
 """`sportlens.train`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,15 +13,15 @@ from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.errors import DataError, OutputError
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
-from sportlens.evaluation.evaluation import Evaluation, listed, note
+from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.report import check_report, write_report
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.media.clips import open_clip
+from sportlens.messages import counted, listed, log, note
 from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number, map_threads
-from sportlens.progress import counted, log
 from sportlens.training.cleaning import without_defects
 from sportlens.training.frozen import train_frozen
 from sportlens.training.job import Job, Trained
@@ -136,6 +137,11 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.runtime)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
+    if recipe.onnx and not (size := trained.backbone.info.preprocessing).athletes:
+        from sportlens.inference.freeze import with_graph
+
+        checks = [size.pixels(sample.source) for sample in data.samples[:8]]
+        trained = replace(trained, backbone=with_graph(trained.backbone, checks))
     if NO_ACTION in classes:
         trained = as_rival(trained, classes.index(NO_ACTION), job.notes)
         classes.remove(NO_ACTION)

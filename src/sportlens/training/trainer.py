@@ -14,9 +14,10 @@ from sportlens.arrays import Floats, Ints
 from sportlens.errors import TrainingError
 from sportlens.evaluation.history import Epoch, best_epoch
 from sportlens.media.clips import Source
+from sportlens.messages import log
 from sportlens.options import Balance
 from sportlens.parallel import prefetched
-from sportlens.progress import Advance, log, progress
+from sportlens.progress import Advance, progress
 from sportlens.training.augment import augment, draw
 from sportlens.training.balancing import Phase, phases
 from sportlens.training.calibration import sample_weights

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sportlens.data.readers.context import MAX_LABEL_BYTES, read_text
+from sportlens.data.text import MAX_TEXT_BYTES, read_text
 from sportlens.errors import DataError
-from sportlens.progress import log
+from sportlens.messages import log
 from sportlens.spreadsheet import as_written
 
 Row = tuple[int, list[str]]
@@ -102,8 +102,8 @@ def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(item.file_size for item in archive.infolist()) > 2 * MAX_LABEL_BYTES:
-                raise ValueError(f"unpacked, it is over the limit of {MAX_LABEL_BYTES // 2**19} MB")
+            if sum(item.file_size for item in archive.infolist()) > 2 * MAX_TEXT_BYTES:
+                raise ValueError(f"unpacked, it is over the limit of {MAX_TEXT_BYTES // 2**19} MB")
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 yield f"sheet {sheet.title}, ", iter(list(rows(sheet)))

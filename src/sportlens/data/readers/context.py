@@ -8,18 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import charset_normalizer
-
-from sportlens.data.folders import SPLIT_NAMES, split_folders
 from sportlens.data.readers.finder import Finder
+from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.video import open_video
+from sportlens.messages import log
 from sportlens.options import SeveralLabels, Split, TimeUnit
-from sportlens.progress import log
 
-MAX_LABEL_BYTES = 512 * 2**20
-ENCODINGS = ["utf_8", "cp1252", "utf_16"]
 FORMULA_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 _NUMBER = r"\d{1,12}(?:[.,]\d*)?|[.,]\d+"
 _CLOCK = re.compile(rf"(?:(\d{{1,4}}):)?(\d{{1,6}}):({_NUMBER})")
@@ -36,21 +32,6 @@ class Options:
     several_labels: SeveralLabels | None = None
     finders: dict[Path, Finder] = field(default_factory=dict)
     """Shared, so that a folder is listed once however many label files it has."""
-
-
-def read_text(path: Path) -> str:
-    """As Excel and Notepad save it: UTF-8, UTF-16 or Windows-1252."""
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_LABEL_BYTES:
-            raise DataError(f"{path}: not a file of at most {MAX_LABEL_BYTES // 2**20} MB")
-        content = path.read_bytes()
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}") from error
-    # Of the encodings that fit, the first here is taken, however odd the labels look.
-    fits = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10)
-    if not fits:
-        raise DataError(f"{path}: not text that can be read. Save it as UTF-8.")
-    return str(min(fits, key=lambda fit: min(map(ENCODINGS.index, fit.could_be_from_charset))))
 
 
 def parse_seconds(text: str) -> float | None:

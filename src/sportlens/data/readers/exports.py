@@ -9,10 +9,11 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from sportlens.data.readers.cells import parse_json
-from sportlens.data.readers.context import LabelFile, parse_seconds, read_text
+from sportlens.data.readers.context import LabelFile, parse_seconds
 from sportlens.data.readers.tables import read_labelled_table
+from sportlens.data.readers.xml import read_xml
 from sportlens.data.samples import Sample
-from sportlens.data.xml import read_xml
+from sportlens.data.text import read_text
 
 MEDIA_NAME = re.compile(
     r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic|mp4|m4v|mov|webm|mkv|avi)(\?.*)?$", re.I

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from sportlens.data.folders import SPLIT_NAMES
 from sportlens.data.readers.cells import SEVERAL, Table, column_key, read_tables
 from sportlens.data.readers.checks import video_length
 from sportlens.data.readers.context import LabelFile, parse_seconds
+from sportlens.data.readers.folders import SPLIT_NAMES
 from sportlens.data.samples import Sample, name_key, original_of
 from sportlens.errors import DataError
 

@@ -20,8 +20,8 @@ from sportlens.inference.graph import Graph
 from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.media.files import expand
 from sportlens.media.test_cards import write_clips, write_images
+from sportlens.messages import counted, log
 from sportlens.options import PathLike, Runtime, several
-from sportlens.progress import counted, log
 from sportlens.storage import atomic, check_new_file, check_writable
 
 FORMAT_VERSION = 1

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.cache import cache_folder
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.agreement import Look
@@ -18,7 +19,6 @@ from sportlens.monitor.copies.signatures import RATE, WORK, grey
 from sportlens.monitor.database import Database
 from sportlens.options import DEFAULT_STORE, PathLike, several
 from sportlens.progress import progress
-from sportlens.storage import cache_folder
 
 LOOKS_A_SECOND = 3 * RATE
 UPDATE_S = 3

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sportlens.data.folders import read_classes, split_folders
+from sportlens.data.readers.folders import read_classes, split_folders
+from sportlens.data.readers.xml import read_xml
 from sportlens.data.samples import Sample, name_key
-from sportlens.data.xml import read_xml
 from sportlens.errors import DataError
 from sportlens.media.clips import Span
 from sportlens.media.files import entries

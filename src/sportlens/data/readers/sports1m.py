@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sportlens.data.samples import Sample
 from sportlens.errors import DataError
-from sportlens.progress import counted, log
+from sportlens.messages import counted, log
 
 _ROW = re.compile(r"(?:\S*[=/])?([\w-]{11})(?:&\S*)?\s+(\d+(?:\s*,\s*\d+)*)", re.ASCII)
 # The whole name, or as downloaders write it: "Title [id]", "Title-id" or "id_start_end".
