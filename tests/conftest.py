@@ -15,6 +15,7 @@ from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.cli import main
+from sportlens.inference.encoders import TorchEncoder
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -22,6 +23,17 @@ settings.load_profile("quick")
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SMALL_BACKBONE = "resnet18"
 TRAIN_COUNTS = {"soccer": 16, "tennis": 8, "ice hockey": 4, "chess": 1}
+
+
+# Reading the built-in sports' names is slow, so the files that need them go to one process.
+SPORTS_FILES = ("test_docs", "test_export", "test_frames", "test_siglip")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.path.stem
+        item.add_marker(pytest.mark.xdist_group("sports" if file in SPORTS_FILES else file))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -115,6 +127,19 @@ def clip_model(moves, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips") / "model"
     sportlens.train(moves / "train", folder)
     return folder
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The size of each batch that goes through the backbone."""
+    sizes, encode = [], TorchEncoder.encode
+
+    def counting(self, inputs, settled=None):
+        sizes.append(len(inputs))
+        return encode(self, inputs, settled)
+
+    monkeypatch.setattr(TorchEncoder, "encode", counting)
+    return sizes
 
 
 @dataclass

@@ -88,7 +88,7 @@ class Cluster:
         return Path(self._folder.name, f"cache-{number}")
 
     def has_worked(self, number):
-        return any(self.cache(number).glob("backbones/*/complete"))
+        return any(self.cache(number).glob("backbones/shipped-*"))
 
     def logs_hold(self, text):
         logs = filter(Path.is_file, Path(self._folder.name).glob("ray/session_latest/logs/**/*"))

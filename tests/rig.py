@@ -11,7 +11,8 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -169,6 +170,15 @@ def served(*arguments, program=(sys.executable, "-m", "sportlens")):
                 yield client
         finally:
             process.kill()
+
+
+@contextmanager
+def web_site(folder="site"):
+    handler = partial(SimpleHTTPRequestHandler, directory=Path(folder).resolve())
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{site.server_port}"
+        site.shutdown()
 
 
 class Receiver(ThreadingHTTPServer):

@@ -13,20 +13,6 @@ from synthetic import draw, draw_classes
 
 import sportlens
 from sportlens.inference.cluster import check_shared
-from sportlens.inference.encoders import TorchEncoder
-
-
-@pytest.fixture
-def encoded(monkeypatch):
-    """The size of each batch that goes through the backbone."""
-    sizes, encode = [], TorchEncoder.encode
-
-    def counting(self, inputs, settled=None):
-        sizes.append(len(inputs))
-        return encode(self, inputs, settled)
-
-    monkeypatch.setattr(TorchEncoder, "encode", counting)
-    return sizes
 
 
 def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded):
@@ -87,9 +73,25 @@ def test_results_that_nobody_uses_are_dropped(small_model, monkeypatch):
         assert not database.execute("SELECT * FROM results").fetchall()
 
 
+def test_each_video_is_kept_as_soon_as_it_is_done(small_model, encoded):
+    for name in "abc":
+        write_video(f"{name}.mp4", [draw("soccer", name)] * 5)
+    next(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))
+    assert len(encoded) == 1
+    assert len(list(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))) == 3
+    assert len(encoded) == 3
+
+
+def test_a_class_name_need_not_be_utf_8(small_model):
+    model, name = sportlens.load(small_model), os.fsdecode(b"caf\xe9")
+    model.parts.description.classes[0] = name
+    draw("soccer", 0).save("a.png")
+    assert name in next(sportlens.predict_files("a.png", model)).scores
+
+
 def test_a_worker_with_other_files_says_so():
     Path("a.mp4").write_bytes(b"12")
-    check_shared({Path("a.mp4"): 2})
+    check_shared({Path("a.mp4"): 1})  # it is still being recorded
     for sizes in ({Path("a.mp4"): 3}, {Path("gone.mp4"): 2}):
         with pytest.raises(sportlens.ClusterError, match="same path on every machine"):
             check_shared(sizes)

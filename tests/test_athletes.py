@@ -20,6 +20,7 @@ from sportlens.data.dataset import read_samples, scan
 from sportlens.data.splits import copies_of
 from sportlens.evaluation.scene_bias import scene_bias
 from sportlens.inference.movers import crop, find_movement
+from sportlens.inference.session import open_session
 from sportlens.training.calibration import rare_class_offsets
 
 
@@ -154,3 +155,13 @@ def test_a_head_that_leans_to_the_large_class_is_set_straight():
     margins = chance.normal(np.where(labels, 1, -1) - 1.5, 0.5)
     offsets = rare_class_offsets(np.stack([0 * margins, margins], 1), labels, np.bincount(labels))
     assert offsets == pytest.approx([0, 1.5], abs=0.3)
+
+
+def test_the_export_leaves_only_tracking_and_flow_outside(run, clip_model, moves):
+    clip = moves / "test/fall/000.mp4"
+    result = run("export", clip_model, "-o", "m.onnx", "--check", clip)
+    assert (result.status, "On 3 files" in result.err) == (0, True)
+    session, model = open_session(Path("m.onnx"), ""), sportlens.load(clip_model)
+    [scores], [unknown] = session.run(None, sportlens.onnx_inputs(model, clip))
+    assert (model.classes[scores.argmax()], unknown) == ("fall", False)
+    assert "optical flow" in session.get_modelmeta().custom_metadata_map["outside"]

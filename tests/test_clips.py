@@ -72,7 +72,7 @@ def test_ten_bits_and_pixels_that_are_not_square():
     assert (frame.size, np.mean(frame)) == ((96, 48), pytest.approx(50, abs=3))
 
 
-def test_a_header_that_overstates_the_length_is_not_believed(caplog):
+def test_a_header_that_overstates_the_length_is_not_believed():
     write_video("a.avi", counting(20), rate=5)
     content = bytearray(Path("a.avi").read_bytes())
     place = content.index(b"strh") + 40

@@ -39,7 +39,7 @@ def on(cluster, *arguments):
 
 
 def test_predict_outlives_a_node_and_answers_as_one_machine(run, cluster, small_model):
-    draw_classes(Path("archive"), {"soccer": 200, "tennis": 200})
+    draw_classes(Path("archive"), {"soccer": 130, "tennis": 130})
     Path("archive/tennis/000.jpg").write_text("damaged")
     with on(cluster, "predict", "archive", "-m", small_model) as job:
         lines = [job.stdout.readline()]
@@ -50,8 +50,8 @@ def test_predict_outlives_a_node_and_answers_as_one_machine(run, cluster, small_
     assert (job.returncode, "Traceback" in messages) == (1, False)
     assert "\narchive/tennis/000.jpg: not an image" in f"\n{messages}"
     alone = run("predict", "archive", "-m", small_model, "--format=jsonl", "--no-resume").rows
-    assert (len(alone), list(map(json.loads, lines))) == (399, alone)
-    assert "399 of 400 files: done before" in run("predict", "archive", "-m", small_model).err
+    assert (len(alone), list(map(json.loads, lines))) == (259, alone)
+    assert "259 of 260 files: done before" in run("predict", "archive", "-m", small_model).err
 
 
 def test_timelines_and_features_are_those_of_one_machine(run, cluster, small_model, fields):

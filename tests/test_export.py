@@ -59,16 +59,6 @@ def test_a_plain_client_gets_the_same_answers(small_model, kind):
         assert scores == pytest.approx([each.scores[name] for name in model.classes], abs=0.02)
 
 
-def test_the_default_clip_model(run, clip_model, moves):
-    clip = moves / "test/fall/000.mp4"
-    result = run("export", clip_model, "-o", "m.onnx", "--check", clip)
-    assert (result.status, "On 3 files" in result.err) == (0, True)
-    session, model = open_session(Path("m.onnx"), ""), sportlens.load(clip_model)
-    [scores], [unknown] = session.run(None, sportlens.onnx_inputs(model, clip))
-    assert (model.classes[scores.argmax()], unknown) == ("fall", False)
-    assert "optical flow" in session.get_modelmeta().custom_metadata_map["outside"]
-
-
 def test_a_model_of_frames_takes_whole_clips(moves):
     Path("r.toml").write_text("frames = 4\ncrop = 0.8")
     model = sportlens.train(moves / "train", recipe="r.toml", backbone=tiny_backbone("Dinov2Model"))

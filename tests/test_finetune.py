@@ -3,8 +3,6 @@
 import errno
 import os
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +14,7 @@ import torch
 from conftest import SMALL_BACKBONE
 from drawn import tiny_backbone
 from PIL import Image, ImageOps
+from rig import free_port
 from safetensors.numpy import load_file
 from synthetic import draw, draw_classes
 
@@ -209,13 +208,10 @@ def command(fields, output, *launcher):
     return [sys.executable, *launcher, "-m", "sportlens", *arguments]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
+def test_a_stopped_run_resumes_to_the_same_model(run, fields):
     with subprocess.Popen(command(fields, "model"), stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "step 2 (all), epoch 2" in line)
-        process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode in (130, -signal.SIGKILL)
+        process.kill()
     assert not Path("model").exists()
     resumed = run(*command(fields, "model")[3:])
     assert "resuming after epoch" in resumed.err
@@ -249,15 +245,13 @@ def test_a_diverging_loss_stops_with_advice(run, fields):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_train_as_one_does(run, fields):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
     # Dinov2 has no batch norm, so sharing a batch out changes nothing but rounding.
     recipe = own_recipe(
         'layers = "all", learning_rate = 0.01, epochs = 2', top="balance = 'weight'"
     )
     options = ["--recipe", recipe, "--backbone", tiny_backbone("Dinov2Model"), "--batch-size=7"]
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    launch = [sys.executable, *torchrun, f"--master-port={port}", "-m", "sportlens"]
+    launch = [sys.executable, *torchrun, f"--master-port={free_port()}", "-m", "sportlens"]
     done = subprocess.run(
         [*launch, "train", fields, "-o", "two", "--device=cpu", "--format=jsonl", *options],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},

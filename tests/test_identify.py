@@ -183,3 +183,13 @@ def test_the_real_copies(shared):
         [folder / f"q0{n}.mp4" for n in (3, 4, 5)], folder / "reference.mp4"
     )
     assert [round(match.offset_s) for match in matches] == [53, 37]
+
+
+def test_a_bad_reference_is_named_and_one_can_be_indexed_anew(run):
+    write_video("originals/a.mp4", play("a", 0, 8), RATE)
+    FIELD.save("originals/cover.jpg")
+    result = run("identify", "originals/a.mp4", "--reference", "originals", "--format=jsonl")
+    assert (result.status, len(result.rows), "cover.jpg" in result.err) == (1, 1, True)
+    again = ("--remove", "originals/a.mp4")
+    for options in ((), again):
+        assert len(run("references", "--add", again[1], *options, "--format=jsonl").rows) == 1

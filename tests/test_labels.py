@@ -127,6 +127,16 @@ FORMATS = {
         "match.mp4,serve,1,1000,2500\nmatch.mp4,smash,2,83500,85000",
         SPANS,
     ),
+    "a unit after from": (
+        "l.csv",
+        "clip,stroke,From (s),To (s)\nmatch.mp4,serve,1,2.5\nmatch.mp4,smash,83.5,85",
+        SPANS,
+    ),
+    "a unit in front": (
+        "l.csv",
+        "clip,stroke,ms_start,ms_end\nmatch.mp4,serve,1000,2500\nmatch.mp4,smash,83500,85000",
+        SPANS,
+    ),
     "no path": ("match.csv", "start,end,label\n1,2.5,serve\n3,4,\n1:23.5,85,smash\n", SPANS),
     "kinetics": (
         "val.csv",

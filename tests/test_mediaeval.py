@@ -50,7 +50,7 @@ def test_2021(run):
     assert "not empty" in run("predict", "data", "-m", "model", "--mediaeval", "run").err
 
 
-def test_2022(run, clip_model):
+def test_2022(run, small_model):
     task, moves = Path("data/classificationTask"), MOVES | {"negative": "grow"}
     for split, count in (("train", 4), ("validation", 1)):
         for move, name in moves.items():
@@ -67,7 +67,7 @@ def test_2022(run, clip_model):
         {"name": "7.mp4", "class": "Negative"},
         {"name": "12.mp4", "class": "Serve Forehand Loop"},
     ]
-    assert "not one of MediaEval's" in run("predict", ".", "-m", clip_model, "--mediaeval=b").err
+    assert "not one of MediaEval's" in run("predict", ".", "-m", small_model, "--mediaeval=b").err
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw
 from synthetic import draw, draw_classes
 
 import sportlens
-from sportlens.inference.encoders import TorchEncoder
 
 
 def train(data, output=None, **options):
@@ -85,14 +84,7 @@ def test_the_edge_of_a_wide_frame_is_seen(tmp_path):
     assert [prediction.best for prediction in model.predict(new)] == colours
 
 
-def test_only_new_content_goes_through_the_backbone(own_fields, small_model, monkeypatch):
-    encoded, encode = [], TorchEncoder.encode
-
-    def counting(self, pixels, settled=None):
-        encoded.append(len(pixels))
-        return encode(self, pixels, settled)
-
-    monkeypatch.setattr(TorchEncoder, "encode", counting)
+def test_only_new_content_goes_through_the_backbone(own_fields, small_model, encoded):
     (own_fields / "train/soccer/000.jpg").rename(own_fields / "train/soccer/renamed.jpg")
     draw("soccer", "changed").save(own_fields / "train/soccer/001.jpg")
     train(own_fields / "train")

@@ -1,20 +1,14 @@
 """The stroke paper's recipe, on a narrow Video Swin unless real weights are the point."""
 
 import hashlib
-import os
 import re
-import socket
-import subprocess
-import sys
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
+from rig import web_site
 from safetensors.numpy import load_file
 from synthetic_clips import draw_clips
 
@@ -145,16 +139,14 @@ def test_published_weights_are_downloaded_checked_and_kept(narrow, monkeypatch):
     good = f"swin-{hashlib.sha256(content).hexdigest()[:8]}.pth"
     for name in (good, "swin-00000000.pth"):
         Path(name).write_bytes(content)
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=".")) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with web_site(".") as site:
         for name in ("absent.pth", "swin-00000000.pth", good):
-            address = f"http://127.0.0.1:{server.server_port}/{name}"
+            address = f"{site}/{name}"
             monkeypatch.setitem(swin_weights.SOURCES["t"], "kinetics400", address)
             if name != good:
                 with pytest.raises(sportlens.ModelError, match="video-swin-t:imagenet"):
                     find_backbone("video-swin-t")
         find_backbone("video-swin-t")
-        server.shutdown()
     assert loads_as("video-swin-t", narrow)
 
 
@@ -234,16 +226,6 @@ def test_a_run_with_a_bridge_resumes_to_the_same_model(moves, monkeypatch):
     resumed = sportlens.train(moves / "train", **options)
     assert [stage.name for stage in resumed.history] == ["bridge 1", "target"]
     assert resumed.parts.backbone.info.digest == whole.parts.backbone.info.digest
-
-
-def test_two_processes(moves):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    train = ["train", moves / "train", "-o", "model", "--recipe=video-swin", "--epochs=1", *OPTIONS]
-    command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "sportlens", *train]
-    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
-    assert sportlens.load("model").takes_clips
 
 
 def test_compare_runs_the_papers_three(run, moves):

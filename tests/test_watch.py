@@ -3,11 +3,8 @@
 import base64
 import signal
 import sqlite3
-import threading
 import time
-from contextlib import closing, contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,7 +12,7 @@ from drawn import still, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until
+from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until, web_site
 from synthetic import draw
 
 import sportlens
@@ -27,15 +24,6 @@ from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
 from sportlens.urls import redacted
 
 KINDS = ("rtsp", "rtmp", "hls", "srt")
-
-
-@contextmanager
-def web_site():
-    handler = partial(SimpleHTTPRequestHandler, directory=Path("site").resolve())
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{site.server_port}"
-        site.shutdown()
 
 
 def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_model):

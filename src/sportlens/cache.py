@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from sportlens.errors import OutputError
@@ -36,6 +37,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SPORTLENS_CACHE") or user_cache_path("sportlens")).expanduser()
 
 
+def one_process(job: str) -> FileLock:
+    """Many workers may find the same large thing missing. One makes it, while the others wait."""
+    return FileLock(cache_folder() / f"{job}.lock")
+
+
 def cache_get(keys: Sequence[str]) -> dict[str, bytes]:
     """The cached values of those keys that have one."""
     with cache_database() as database:
@@ -53,14 +59,15 @@ def cache_database(
     name: str = "cache-1.sqlite", schema: str = ENTRIES
 ) -> Iterator[sqlite3.Connection]:
     path = cache_folder() / name
+    advice = "It is safe to delete, and SPORTLENS_CACHE names another folder for it."
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise OutputError(f"{path}: cannot use the cache: {error.strerror}. {advice}") from error
+    try:
         connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
         with closing(connection) as database, database:
             database.executescript(schema)
             yield database
-    except (OSError, sqlite3.Error) as error:
-        raise OutputError(
-            f"{path}: cannot use the cache: {error}. It is safe to delete, "
-            "and SPORTLENS_CACHE names another folder for it."
-        ) from error
+    except sqlite3.Error as error:
+        raise OutputError(f"{path}: cannot use the cache: {error}. {advice}") from error

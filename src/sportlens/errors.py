@@ -20,6 +20,10 @@ class UnreadableError(SportlensError):
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
 
+    def bare(self) -> "UnreadableError":
+        """To keep as a result: without the traceback, which would hold the decoded pictures."""
+        return UnreadableError(self.path, self.cause)
+
 
 class DataError(SportlensError):
     """A data set cannot be used as it is."""

@@ -13,7 +13,8 @@ from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
 from sportlens.cli.export import export
 from sportlens.cli.frames import frames
-from sportlens.cli.identify import WithLists, evidence, identify, references
+from sportlens.cli.identify import evidence, identify, references
+from sportlens.cli.options import WithLists
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
 from sportlens.cli.serve import serve
@@ -31,10 +32,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames, audit, timeline, watch, serve, export):
+for command in (predict, train, evaluate, compare, frames, audit, timeline, serve, export):
     app.command()(command)
-app.command(cls=WithLists)(identify)
-app.command(cls=WithLists)(references)
+for with_lists in (watch, identify, references):
+    app.command(cls=WithLists)(with_lists)
 app.command()(evidence)
 
 

@@ -51,6 +51,8 @@ def evaluate(
     ray: RayOption = None,
 ) -> None:
     """Score a model on labelled images or clips, or a timeline on timed labels."""
+    from sportlens.data.readers.mediaeval import DETECTION, task_folder
+
     is_saved = Path(model).is_file()
     loaded = (
         None if is_saved else sportlens.load(model, device=device, precision=precision, ray=ray)
@@ -63,14 +65,13 @@ def evaluate(
         several_labels=several_labels,
         skip_missing=skip_missing,
     )
-    if loaded is None:
-        write_timeline_scores(sportlens.evaluate_timeline(model, labelled, split=split), form)
-        return
     is_timed = all(sample.end_s is not None for sample in labelled)
-    if timeline or data.resolve().name == "detectionTask" or (is_timed and not loaded.takes_clips):
+    is_detection = not task_folder(data) and task_folder(data, DETECTION)
+    if not loaded or timeline or is_detection or (is_timed and not loaded.takes_clips):
         if report or attributes:
             raise UsageError("a timeline's scores have no --report or --attributes")
-        write_timeline_scores(sportlens.evaluate_timeline(loaded, labelled, split=split), form)
+        scores = sportlens.evaluate_timeline(loaded or model, labelled, split=split)
+        write_timeline_scores(scores, form)
         return
     report = report or Path(f"{Path(model).resolve().name}-{data.resolve().name}.report.html")
     write_evaluation(

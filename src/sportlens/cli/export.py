@@ -25,5 +25,8 @@ def export(
     ] = "auto",
 ) -> None:
     """Write a model as one ONNX file, and check it against the library."""
+    from sportlens.inference.export.export import check_target
+
+    check_target(output, overwrite)
     loaded = sportlens.load(model, device="cpu", precision=precision)
     sportlens.export(loaded, output, check=check or (), overwrite=overwrite)

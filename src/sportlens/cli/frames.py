@@ -37,7 +37,7 @@ def frames(
         output,
         per_class=per_class,
         val_share=val_share,
-        labels=None if labels is None else [name for name in labels.split(",") if name.strip()],
+        labels=None if labels is None else labels.split(","),
         sports1m=sports1m or (),
         sports1m_names=sports1m_names,
         keep_non_sport=keep_non_sport,

@@ -2,10 +2,9 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 import sportlens
 from sportlens.cli.options import FormatOption, StoreOption
@@ -14,26 +13,7 @@ from sportlens.errors import UnreadableError
 from sportlens.messages import log
 from sportlens.options import DEFAULT_STORE
 
-LISTS = ("--reference", "--add", "--remove")
 MATCH_KEYS = ["path", "reference", "start_s", "end_s", "reference_start_s", "offset_s", "score"]
-
-
-class WithLists(TyperCommand):
-    """`VIDEO --reference a b` has two references. `--reference a VIDEO` has one."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        option, has_videos = "", self.name != "identify"
-        for before, word in zip(["", *args], args, strict=False):
-            is_value = before.startswith("-") and "=" not in before
-            if word.startswith("-"):
-                option = word.partition("=")[0] if has_videos else ""
-            elif option in LISTS and not is_value:
-                spread.append(option)
-            elif not is_value:
-                has_videos = True
-            spread.append(word)
-        return super().parse_args(ctx, spread)
 
 
 def identify(
@@ -73,12 +53,15 @@ def references(
 ) -> None:
     """List, add or remove the reference videos that identify and watch compare with."""
     failures = Failures()
-    for path in failures.expand(add) if add else ():
+    added = failures.expand(add) if add else []
+    if remove:
+        sportlens.references(remove=remove, store=store)
+    for path in added:
         try:
             sportlens.references(add=[path], store=store)
         except UnreadableError as error:
             failures.add(error)
-    held = sportlens.references(remove=remove or (), store=store)
+    held = sportlens.references(store=store)
     write_rows(["path", "digest", "duration_s"], list(map(asdict, held)), form, left=2)
     failures.finish()
 

@@ -1,14 +1,16 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 import sportlens
 from sportlens.errors import UsageError
 from sportlens.options import DEFAULT_BACKBONE, Precision, SeveralLabels, TimeUnit
 
+LISTS = ("--reference", "--add", "--remove")
 Format = Literal["table", "csv", "jsonl"]
 
 DataArgument = Annotated[
@@ -34,6 +36,9 @@ ModelOption = Annotated[
 ]
 LabelsOption = Annotated[
     str | None, typer.Option(help="With no model: choose among these, such as tennis,squash,padel.")
+]
+LabelsBackboneOption = Annotated[
+    str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
 ]
 StoreOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder of events, screenshots and references.")
@@ -66,13 +71,31 @@ AttributesOption = Annotated[
 ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbone's own]")]
 
 
+class WithLists(TyperCommand):
+    """`VIDEO --reference a b` has two references. `--reference a VIDEO` has one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        option, has_videos = "", self.name == "references"
+        for before, word in zip(["", *args], args, strict=False):
+            is_value = before.startswith("-") and "=" not in before
+            if word.startswith("-"):
+                option = word.partition("=")[0] if has_videos else ""
+            elif option in LISTS and not is_value:
+                spread.append(option)
+            elif not is_value:
+                has_videos = True
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
 def chosen_model(
     model: str | None,
     labels: str | None,
+    backbone: str | None,
     device: str,
     precision: Precision,
     ray: str | None = None,
-    backbone: str | None = None,
 ) -> "sportlens.Model":
     if model is not None and (labels is not None or backbone):
         raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")

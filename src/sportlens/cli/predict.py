@@ -11,6 +11,7 @@ from sportlens.cli.options import (
     DeviceOption,
     Format,
     FormatOption,
+    LabelsBackboneOption,
     LabelsOption,
     ModelOption,
     PrecisionOption,
@@ -31,9 +32,7 @@ def predict(
     ],
     model: ModelOption = None,
     labels: LabelsOption = None,
-    backbone: Annotated[
-        str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
-    ] = None,
+    backbone: LabelsBackboneOption = None,
     mediaeval: Annotated[
         Path | None,
         typer.Option(
@@ -55,7 +54,7 @@ def predict(
             raise UsageError("--mediaeval runs on one machine: drop --ray")
         if not model or len(inputs) != 1:
             raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
-        predictor = chosen_model(model, labels, device, precision, ray, backbone)
+        predictor = chosen_model(model, labels, backbone, device, precision, ray)
         predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
         write = _start(form, predictor.classes)
         for prediction in predictions:
@@ -63,7 +62,7 @@ def predict(
         return
     failures = Failures()
     paths = failures.expand(inputs)
-    predictor = chosen_model(model, labels, device, precision, ray, backbone)
+    predictor = chosen_model(model, labels, backbone, device, precision, ray)
     write = _start(form, predictor.classes)
     for result in sportlens.predict_files(paths, predictor, resume=resume):
         if isinstance(result, UnreadableError):

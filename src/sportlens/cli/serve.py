@@ -8,6 +8,7 @@ import typer
 import sportlens
 from sportlens.cli.options import (
     DeviceOption,
+    LabelsBackboneOption,
     LabelsOption,
     ModelOption,
     PrecisionOption,
@@ -20,6 +21,7 @@ from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
 def serve(
     model: ModelOption = None,
     labels: LabelsOption = None,
+    backbone: LabelsBackboneOption = None,
     store: StoreOption = Path(DEFAULT_STORE),
     host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes a free one.")] = DEFAULT_PORT,
@@ -33,5 +35,5 @@ def serve(
     from sportlens.monitor.serve import check_access
 
     check_access(host, token)
-    predictor = chosen_model(model, labels, device, precision)
+    predictor = chosen_model(model, labels, backbone, device, precision)
     sportlens.serve(predictor, store=store, host=host, port=port, token=token)

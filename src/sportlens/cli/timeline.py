@@ -11,6 +11,7 @@ import typer
 import sportlens
 from sportlens.cli.options import (
     DeviceOption,
+    LabelsBackboneOption,
     LabelsOption,
     ModelOption,
     PrecisionOption,
@@ -35,6 +36,7 @@ def timeline(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     model: ModelOption = None,
     labels: LabelsOption = None,
+    backbone: LabelsBackboneOption = None,
     form: Annotated[
         Form | None, typer.Option("--format", help="[default: by --output's extension, or table]")
     ] = None,
@@ -74,7 +76,7 @@ def timeline(
         (check_new_folder if to_folder else check_new_file)(output)
     if cut:
         check_new_folder(cut)
-    predictor = chosen_model(model, labels, device, precision, ray)
+    predictor = chosen_model(model, labels, backbone, device, precision, ray)
 
     done: dict[str, list[Segment]] = {}
 

@@ -12,6 +12,7 @@ import sportlens
 from sportlens.cli.options import (
     DeviceOption,
     FormatOption,
+    LabelsBackboneOption,
     LabelsOption,
     ModelOption,
     PrecisionOption,
@@ -36,10 +37,11 @@ def watch(
     ],
     model: ModelOption = None,
     labels: LabelsOption = None,
+    backbone: LabelsBackboneOption = None,
     store: StoreOption = Path(DEFAULT_STORE),
     reference: Annotated[
         list[str] | None,
-        typer.Option(metavar="URL|VIDEO", help="Report copies of this stream or file. It repeats."),
+        typer.Option(metavar="URL|VIDEO...", help="Report copies of these streams or files."),
     ] = None,
     interval: Annotated[float | None, _seconds("Between screenshots. [default: 5]")] = None,
     connect_timeout: Annotated[float | None, _seconds("For opening. [default: 20]")] = None,
@@ -56,9 +58,12 @@ def watch(
     ray: RayOption = None,
 ) -> None:
     """Follow live streams, and report changes of label, outages and copies."""
+    from sportlens.monitor.settings import read_plan
+
+    read_plan(streams, reference or (), {})  # a wrong address is told before the model loads
     events = sportlens.watch(
         streams,
-        chosen_model(model, labels, device, precision, ray),
+        chosen_model(model, labels, backbone, device, precision, ray),
         store=store,
         reference=reference or (),
         interval=interval,

@@ -160,7 +160,7 @@ def _scan_batch(batch: list[Sample], clips: bool) -> list[tuple[str, bytes] | Un
                 drawn = clip_sketches(sample.source) if clips else sketch(sample.path)
                 picture = fresh[key] = drawn.tobytes()
         except UnreadableError as error:
-            return UnreadableError(error.path, error.cause)  # its traceback would hold frames
+            return error.bare()
         return content, picture
 
     results = map_threads(one, batch)

@@ -59,7 +59,7 @@ def read_labels(
     if fps is not None and not 0 < fps < 100_000:
         raise UsageError("--fps must be above 0")
     if media and not Path(media).exists():
-        raise UsageError(f"--media {media}: no such file or folder")
+        raise DataError(f"--media {media}: no such file or folder")
     root, options = (
         Path(data),
         Options(Path(media) if media else None, time_unit, fps, several_labels),

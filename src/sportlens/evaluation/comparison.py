@@ -16,7 +16,7 @@ from sportlens.errors import DataError, OutputError
 from sportlens.evaluation import plots
 from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory, stage_order
-from sportlens.evaluation.report import write_page
+from sportlens.evaluation.pages import write_page
 from sportlens.storage import atomic
 
 

@@ -11,7 +11,8 @@ from sportlens.data.splits import copies_of
 from sportlens.errors import DataError
 from sportlens.evaluation.attributes import AttributeSource, read_attributes
 from sportlens.evaluation.evaluation import Evaluation, score
-from sportlens.evaluation.report import check_report, write_report
+from sportlens.evaluation.pages import check_report
+from sportlens.evaluation.report import write_report
 from sportlens.inference.model import Model, as_model
 from sportlens.messages import counted, log, note
 from sportlens.models.folder import fingerprint

@@ -1,23 +1,19 @@
-"""One self-contained HTML page about a model."""
+"""The report about a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from sportlens.data.samples import name_key
-from sportlens.errors import OutputError
 from sportlens.evaluation import plots
 from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory
-from sportlens.evaluation.summary import duration, headline, interval, percent
+from sportlens.evaluation.pages import write_page
+from sportlens.evaluation.summary import headline
 from sportlens.evaluation.thumbnails import thumbnail
-from sportlens.messages import counted, log
-from sportlens.storage import atomic, check_writable
 
-SIGNATURE = b'<meta name="generator" content="sportlens">'
 MISTAKES = 24
 
 
@@ -29,38 +25,6 @@ class Mistake:
     score: float
     unknown: bool
     thumbnail: str
-
-
-def check_report(path: Path) -> None:
-    """A report replaces an earlier report, and nothing else."""
-    check_writable(path)
-    if path.is_file():
-        with path.open("rb") as file:
-            if SIGNATURE in file.read(1000):
-                return
-    if path.exists():
-        raise OutputError(f"{path}: it exists and is not a report. Name another with --report.")
-
-
-def write_page(path: Path, template: str, **values: object) -> None:
-    check_report(path)
-    with atomic(path) as draft:
-        draft.write_text(render_page(template, **values), encoding="utf-8", errors="replace")
-    log.info("Report: %s", path)
-
-
-def render_page(template: str, **values: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        percent=percent, interval=interval, counted=counted, duration=duration
-    )
-    return environment.get_template(template).render(**values)
 
 
 def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHistory] = ()) -> None:

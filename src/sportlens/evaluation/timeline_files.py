@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sportlens.evaluation.report import render_page
+from sportlens.evaluation.pages import render_page
 from sportlens.inference.segments import Segment
 from sportlens.media.cutting import cut
 from sportlens.media.files import safe_name

@@ -1,11 +1,15 @@
 """A job over many files, which resumes and may be spread over a cluster."""
 
+import json
+import mimetypes
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -82,7 +86,10 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
         left = ((i, place(Path(p))) for i, p in enumerate(paths) if i not in finished.before)
         run = partial(_run, job.work, parts.description, parts.head)
         tasks = spread(
-            model.encoder, run, batched(left, job.batch_size), lambda t: dict(t).values()
+            model.encoder,
+            run,
+            _batches(left, job.batch_size, "" if model.takes_clips else "image/"),
+            itemgetter(1),
         )
         ready: dict[int, Result] = {}
         shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
@@ -93,6 +100,16 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
                     advance(len(fresh))
                 result = ready.pop(index) if index in ready else finished.result(index)
                 yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
+
+
+def _batches(files: Iterable[tuple[int, Path]], size: int, brief: str) -> Iterator[Task]:
+    """What may be a long video goes alone, so that nothing waits for it to be kept or shown."""
+
+    def is_brief(file: tuple[int, Path]) -> bool:
+        return (mimetypes.guess_type(file[1])[0] or "").startswith(brief)
+
+    for are_brief, group in groupby(files, is_brief):
+        yield from batched(group, size if are_brief else 1)
 
 
 def _run(
@@ -136,12 +153,9 @@ class _Finished:
 
 
 def _model_key(model: Model) -> str:
-    head = (
-        np.asarray(part).tobytes() for part in vars(model.parts.head).values() if part is not None
-    )
-    return digest(
-        code_digest(), model.encoder.name, model.parts.description.model_dump_json(), *head
-    )
+    head = (np.asarray(x).tobytes() for x in vars(model.parts.head).values() if x is not None)
+    description = json.dumps(model.parts.description.model_dump())
+    return digest(code_digest(), model.encoder.name, description, *head)
 
 
 def _file_key(job: str, path: str) -> str | None:

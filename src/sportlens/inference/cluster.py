@@ -1,84 +1,25 @@
-"""Work on a Ray cluster. Weights travel through it; media must be at one path on every machine."""
+"""Batches of files, here or on a Ray cluster whose machines all have them at the same path."""
 
 import logging
-import os
 import socket
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from sportlens.cache import cache_folder, code_digest, digest
 from sportlens.errors import ClusterError
 from sportlens.inference.connection import connect, named_errors
-from sportlens.inference.encoders import Encoder, make_encoder, resolved_device
-from sportlens.messages import log
-from sportlens.models.backbone import Backbone, BackboneInfo
-from sportlens.models.folder import read_backbone
-from sportlens.options import Runtime
-from sportlens.storage import atomic
+from sportlens.inference.encoders import Encoder
+from sportlens.inference.shipment import Shipment, shipment_of
+from sportlens.messages import counted, log
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 RETRIES = 5  # of a task whose worker died
-NOTICE_S = 30
-
-_encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
-
-
-@dataclass(frozen=True)
-class Shipment:
-    """An encoder on its way to the workers. Each machine keeps the weights in its cache."""
-
-    info: BackboneInfo
-    runtime: Runtime
-    code: str
-    key: str
-    files: Any
-    """A reference to them, which a machine follows only when its cache lacks them."""
-
-    @classmethod
-    def of(cls, encoder: Encoder, ray: Any) -> "Shipment":
-        with TemporaryDirectory(prefix="sportlens-") as scratch:
-            encoder.backbone.copy_to(folder := Path(scratch, "backbone"))
-            paths = sorted(filter(Path.is_file, folder.rglob("*")))
-            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        # The workers compute as this machine would, so that the results are its results.
-        device = resolved_device(encoder.runtime.device).partition(":")[0]
-        precision = encoder.runtime.precision if device == "cpu" else "fp32"
-        runtime = Runtime("cuda" if device == "cuda" else "cpu", precision)
-        key = digest(*files, *files.values())
-        return cls(encoder.backbone.info, runtime, code_digest(), key, ray.put(files))
-
-    @property
-    def needs(self) -> dict[str, int]:
-        return {"num_cpus": 1, "num_gpus": int(self.runtime.device == "cuda")}
-
-    def encoder(self) -> Encoder:
-        if self.code != code_digest():
-            raise ClusterError(f"{socket.gethostname()} has another version of sportlens")
-        os.environ["SPORTLENS_THREADS"] = "1"  # Ray runs a worker on each core
-        name = digest(self.key, self.info.model_dump_json(), repr(self.runtime))
-        if name not in _encoders:
-            _encoders.clear()
-            _encoders[name] = make_encoder(self._backbone(), self.runtime)
-        return _encoders[name]
-
-    def _backbone(self) -> Backbone:
-        import ray
-
-        folder = cache_folder() / "backbones" / f"shipped-{self.key[:24]}"
-        if not (folder / "complete").exists():  # file by file, as several workers may be at it
-            for name, content in (*ray.get(self.files).items(), ("complete", b"")):
-                if not (folder / name).exists():
-                    with atomic(folder / name) as draft:
-                        draft.write_bytes(content)
-        return read_backbone(folder, self.info)
+NOTICE_S = 60
 
 
 def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
@@ -91,43 +32,57 @@ def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
 
 
 def check_shared(sizes: dict[Path, int]) -> None:
-    """On a worker. A file that it lacks must not pass for a damaged one."""
-    if differing := sizes.items() - file_sizes(sizes).items():
+    """On a worker. A file that it lacks must not pass for a damaged one. A recording may grow."""
+    own = file_sizes(sizes)
+    if lacking := [path for path, size in sizes.items() if own.get(path, -1) < size]:
         raise ClusterError(
-            f"{min(differing)[0]}: {socket.gethostname()} does not have this file. "
+            f"{lacking[0]}: {socket.gethostname()} does not have this file. "
             "Mount the media at the same path on every machine."
         )
 
 
 def spread(
     encoder: Encoder,
-    work: Callable[[Encoder, T], R],
-    tasks: Iterable[T],
-    files_of: Callable[[T], Iterable[Path]],
+    work: Callable[[Encoder, list[T]], R],
+    batches: Iterable[list[T]],
+    file_of: Callable[[T], Path],
 ) -> Generator[R]:
-    """The tasks' results: in turn on this machine, or from a cluster as they finish."""
+    """The batches' results: in turn on this machine, or from a cluster as they finish."""
     if encoder.runtime.ray is None:
-        yield from (work(encoder, task) for task in tasks)
+        yield from (work(encoder, batch) for batch in batches)
         return
-    ray, waiting, running = connect(encoder.runtime.ray), iter(tasks), dict[Any, T]()
-    shipment = None
+    ray, waiting = connect(encoder.runtime.ray), iter(batches)
+    running: dict[Any, tuple[list[T], dict[Path, int]]] = {}
+    shared_work, is_quiet = ray.put(work), False
+
+    def start(batch: list[T]) -> None:
+        shipment, sizes = shipment_of(encoder, ray), file_sizes(map(file_of, batch))
+        task = remote.options(**shipment.needs).remote(shipment, shared_work, batch, sizes)
+        running[task] = batch, sizes
+
+    remote = ray.remote(max_retries=RETRIES)(_run)
     try:
         while True:
             cores = int(ray.cluster_resources().get("CPU", 0))
-            for task in islice(waiting, max(2 * cores + 2 - len(running), 0)):
-                if shipment is None:
-                    shipment, shared_work = Shipment.of(encoder, ray), ray.put(work)
-                    remote = ray.remote(max_retries=RETRIES, **shipment.needs)(_run)
-                sizes = file_sizes(files_of(task))
-                running[remote.remote(shipment, shared_work, task, sizes)] = task
+            for batch in islice(waiting, max(2 * cores + 2 - len(running), 0)):
+                start(batch)
             if not running:
                 return
-            if not ray.wait(list(running), timeout=NOTICE_S)[0] and not cores:
-                log.warning("The Ray cluster has no worker. Waiting for one.")
+            was_quiet, is_quiet = is_quiet, not ray.wait(list(running), timeout=NOTICE_S)[0]
+            if is_quiet and not was_quiet:
+                log.info("Waiting for the cluster's %s. See `ray status`.", counted(cores, "core"))
             for done in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
-                task = running.pop(done)
-                with named_errors(ray, str(next(iter(files_of(task))))):
-                    result, warnings = ray.get(done)
+                batch, sizes = running.pop(done)
+                try:
+                    with named_errors(ray, str(file_of(batch[0]))):
+                        result, warnings = ray.get(done)
+                except ClusterError:
+                    # One at a time shows which file is at fault. Or it has just been deleted.
+                    if len(batch) == 1 and file_sizes(sizes).keys() == sizes.keys():
+                        raise
+                    for item in batch:
+                        start([item])
+                    continue
                 for warning in warnings:
                     log.warning("%s", warning)
                 yield result
@@ -137,12 +92,15 @@ def spread(
 
 
 def _run(
-    shipment: Shipment, work: Callable[[Encoder, T], R], task: T, sizes: dict[Path, int]
+    shipment: Shipment,
+    work: Callable[[Encoder, list[T]], R],
+    batch: list[T],
+    sizes: dict[Path, int],
 ) -> tuple[R, list[str]]:
     check_shared(sizes)
     log.addHandler(kept := BufferingHandler(10_000))
     try:
-        result = work(shipment.encoder(), task)
+        result = work(shipment.encoder(), batch)
         return result, [r.getMessage() for r in kept.buffer if r.levelno >= logging.WARNING]
     finally:
         log.removeHandler(kept)

@@ -57,7 +57,10 @@ def named_errors(ray: Any, doing: str) -> Iterator[None]:
         cause = getattr(error, "cause", None) or error
         if isinstance(cause, SportlensError):
             raise cause from None
-        said = str(cause).strip().split("\n")[-1]
-        raise ClusterError(
-            f"a Ray worker failed on {doing}: {said}. Each needs this version of sportlens."
-        ) from error
+        if isinstance(cause, ray.exceptions.WorkerCrashedError | ray.exceptions.OutOfMemoryError):
+            said = "it crashed or ran out of memory, each time that it was tried"
+        elif isinstance(cause, ImportError) or "No module named" in str(cause):
+            said = "it lacks a module. Install this version of sportlens on every machine."
+        else:
+            said = str(cause).strip().split("\n")[-1]
+        raise ClusterError(f"{doing}: a Ray worker failed: {said}") from error

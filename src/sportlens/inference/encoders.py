@@ -123,7 +123,7 @@ def _chosen(backbone: Backbone, device: str, precision: Precision) -> Encoder:
     if device == "cpu" and precision == "auto":
         if is_verified(backbone.info):
             return FastEncoder(backbone)
-        if (backbone.folder / GRAPH_FILE).exists():
+        if backbone.has_graph:
             return GraphEncoder(backbone)
     return TorchEncoder(backbone, device)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sportlens.arrays import Floats, Pixels
-from sportlens.cache import cache_folder
+from sportlens.cache import cache_folder, one_process
 from sportlens.errors import ModelError
 from sportlens.inference.session import open_session
 from sportlens.models.backbone import Backbone, BackboneInfo, weights_digest
@@ -62,14 +63,19 @@ class FastEncoder:
     def _sessions(self) -> list[Any]:
         stem = f"{self.backbone.info.digest[:16]}-{self.name}"
         paths = [cache_folder() / "graphs" / f"{stem}-{part}.onnx" for part in ("trunk", "tail")]
-        if not all(path.exists() for path in paths):
-            from sportlens.inference.siglip_graph import tail_graph, trunk_graph
-
-            # The graphs serve every model with this digest, so damage must not get into them.
-            if weights_digest(self.backbone.folder) != VERIFIED_DIGEST:
-                raise ModelError(f"{self.backbone.folder}: the weights are damaged")
-            weights = dict(self.backbone.tensors())
-            for path, build in zip(paths, (trunk_graph, tail_graph), strict=True):
-                with atomic(path) as draft:
-                    draft.write_bytes(build(weights))
+        if not all(map(Path.exists, paths)):
+            with one_process("graphs"):
+                if not all(map(Path.exists, paths)):
+                    self._build(paths)
         return [open_session(path, "Delete it to have it built again") for path in paths]
+
+    def _build(self, paths: list[Path]) -> None:
+        from sportlens.inference.siglip_graph import tail_graph, trunk_graph
+
+        # The graphs serve every model with this digest, so damage must not get into them.
+        if weights_digest(self.backbone.folder) != VERIFIED_DIGEST:
+            raise ModelError(f"{self.backbone.folder}: the weights are damaged")
+        weights = dict(self.backbone.tensors())
+        for path, build in zip(paths, (trunk_graph, tail_graph), strict=True):
+            with atomic(path) as draft:
+                draft.write_bytes(build(weights))

@@ -30,7 +30,7 @@ def cached_features(encoder: Encoder, data: Dataset, *, quick: bool = False) -> 
     items = zip(new, samples, (data.digests[row] for row in new.values()), strict=True)
     tasks, work = batched(items, encoder.batch_size), partial(_encoded, quick=quick)
     with progress(f"Looking at the {data.noun}s", len(new)) as advance:
-        for fresh in spread(encoder, work, tasks, lambda task: [s.path for _, s, _ in task]):
+        for fresh in spread(encoder, work, tasks, lambda item: item[1].path):
             cache_put(fresh)
             known |= fresh
             advance(len(fresh))

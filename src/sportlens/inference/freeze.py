@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 
 from sportlens.arrays import Pixels
-from sportlens.errors import ModelError, OutputError
+from sportlens.errors import ModelError, OutputError, first_line
 from sportlens.inference.encoders import GraphEncoder, TorchEncoder
 from sportlens.inference.tracing import traced
 from sportlens.messages import log
@@ -41,7 +42,7 @@ def as_backbone(network: Network, start: Backbone) -> Backbone:
 def with_graph(start: Backbone, checks: Sequence[Pixels]) -> Backbone:
     """A copy with an ONNX graph beside the weights, if it gives torch's features for `checks`."""
     temporary = TemporaryDirectory(prefix="sportlens-")
-    backbone = Backbone(Path(temporary.name, "backbone"), start.info, temporary)
+    backbone = Backbone(Path(temporary.name, "backbone"), start.info, temporary, has_graph=True)
     start.copy_to(backbone.folder)
     path, expected = backbone.folder / GRAPH_FILE, TorchEncoder(backbone, "cpu").encode(checks)
     try:
@@ -49,7 +50,9 @@ def with_graph(start: Backbone, checks: Sequence[Pixels]) -> Backbone:
         gap = np.linalg.norm(GraphEncoder(backbone).encode(checks) - expected)
         if not gap <= GRAPH_TOLERANCE * np.linalg.norm(expected):
             raise ModelError("its features differ from torch's")
-    except ModelError as error:  # the weights still serve
-        path.unlink(missing_ok=True)
-        log.warning("The model has no ONNX graph, and will predict through torch: %s", error)
+    except Exception as error:  # exporting fails in many ways, and the weights still serve
+        backbone = replace(backbone, has_graph=False)
+        log.warning(
+            "The model has no ONNX graph, and will predict through torch: %s", first_line(error)
+        )
     return backbone

@@ -126,7 +126,7 @@ class Model:
         try:
             return self.encoder.prepare(source)
         except UnreadableError as error:
-            return UnreadableError(error.path, error.cause)  # its traceback would hold the image
+            return error.bare()
 
     def _whole_video(self, source: Source) -> Prediction | UnreadableError:
         size = self.parts.backbone.info.preprocessing
@@ -135,7 +135,7 @@ class Model:
                 count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
                 frames = [self.encoder.prepare(frame) for frame in clip.frames(count)]
         except UnreadableError as error:
-            return UnreadableError(error.path, error.cause)
+            return error.bare()
         return self._prediction(source, self.encoder.encode(frames, self._settled))
 
     def _settled(self, features: Floats) -> bool:

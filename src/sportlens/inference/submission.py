@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from sportlens.data.readers import mediaeval
 from sportlens.data.samples import name_key
 from sportlens.errors import DataError, UsageError
-from sportlens.inference.model import Model, Prediction
+from sportlens.inference.model import Model, ModelSource, Prediction, as_model
 from sportlens.media.clips import Source
 from sportlens.messages import counted, log
 from sportlens.options import PathLike
@@ -15,11 +15,11 @@ from sportlens.progress import progress
 from sportlens.storage import atomic, check_new_folder
 
 
-def mediaeval_submission(model: Model, data: PathLike, output: PathLike) -> list[Prediction]:
+def mediaeval_submission(model: ModelSource, data: PathLike, output: PathLike) -> list[Prediction]:
     """Classify the test strokes of `data`, and write the run's XML files into a new folder."""
     if not (task := mediaeval.task_folder(Path(data))) or not (task / "test").is_dir():
         raise DataError(f"{data}: not MediaEval data: it has no {mediaeval.CLASSIFICATION}/test")
-    year = mediaeval.year_of(task)
+    model, year = as_model(model), mediaeval.year_of(task)
     official = {name_key(name): name for name in [*mediaeval.STROKES, mediaeval.NEGATIVE]}
     if others := [name for name in model.classes if name_key(name) not in official]:
         raise UsageError(f"the model's class {others[0]!r} is not one of MediaEval's")

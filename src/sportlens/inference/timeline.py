@@ -66,7 +66,7 @@ def _rows(model: Model, paths: list[Path], step: float) -> list[Result]:
     try:
         segments = timeline(paths[0], model, step=step)
     except UnreadableError as error:
-        return [UnreadableError(error.path, error.cause)]
+        return [error.bare()]
     return [json.dumps([astuple(segment)[1:] for segment in segments]).encode()]
 
 

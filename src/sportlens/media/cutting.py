@@ -1,12 +1,14 @@
 """Cutting a span out of a video. It is encoded again, so that it starts on the very frame."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
 
+from sportlens.errors import OutputError
 from sportlens.media.video import SAME_TIME_S, open_video
 
 SOUND_RATE = 48_000
@@ -15,7 +17,7 @@ TICK = Fraction(1, 90_000)
 
 def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
     """Write an upright MP4, with the first sound track."""
-    with open_video(source) as video, av.open(f"file:{target}", "w", format="mp4") as output:
+    with open_video(source) as video, _written(target) as output:
         frame = video.at(start_s)
         size = [max(side // 2 * 2, 2) for side in frame.image.size]
         track = output.add_stream("libx264", video.rate, {"crf": "18", "preset": "veryfast"})
@@ -31,6 +33,16 @@ def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
                 break
             frame = video.at(frame.until_s)
         output.mux(track.encode())
+
+
+@contextmanager
+def _written(target: Path) -> Iterator[Any]:
+    """A full disk is no fault of the video that is being read."""
+    try:
+        with av.open(f"file:{target}", "w", format="mp4") as output:
+            yield output
+    except OSError as error:
+        raise OutputError(f"cannot cut out {target.name}: {error.strerror}") from error
 
 
 def _copy_sound(source: Any, output: Any, start_s: float, length_s: float) -> None:

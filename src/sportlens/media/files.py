@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sportlens.cache import cache_get, cache_put, digest
-from sportlens.errors import UnreadableError
+from sportlens.errors import DataError, UnreadableError
 from sportlens.media.images import looks_like_image, open_file
 from sportlens.messages import counted, log
 
@@ -95,3 +95,11 @@ def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:
         except UnreadableError as error:
             errors.append(error)
     return paths, errors
+
+
+def files_in(inputs: Iterable[Path]) -> list[Path]:
+    """As `expand`, where an input that gives none is an error."""
+    paths, errors = expand(inputs)
+    if errors:
+        raise DataError(str(errors[0]))
+    return paths

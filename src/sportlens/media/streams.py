@@ -16,7 +16,7 @@ import certifi
 from av.container import InputContainer
 
 from sportlens.errors import UsageError
-from sportlens.media.video import CONTAINERS
+from sportlens.media.video import FILE_OPTIONS
 from sportlens.urls import HIDDEN, redacted, scheme_of
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")
@@ -72,8 +72,7 @@ def open_stream(url: str, connect_s: float, stall_s: float) -> Iterator[InputCon
         elif scheme in SCHEMES:
             source, options = scheme + url[len(scheme) :], NETWORK_OPTIONS
         else:
-            source = f"file:{url}"
-            options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+            source, options = f"file:{url}", FILE_OPTIONS
         try:
             with av.open(
                 source,

@@ -19,6 +19,7 @@ from sportlens.media.images import open_file
 
 # Containers that hold their own frames. FFmpeg's playlists would open other files and URLs.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe"
+FILE_OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
 MAX_FRAME_PIXELS = 8192 * 8192
 SEEK_BEYOND_S = 3.0  # a nearer frame is reached sooner by decoding on
 SAME_TIME_S = 1e-6
@@ -203,9 +204,8 @@ def open_video(source: Path | bytes, longest_side: int | None = None) -> Iterato
         with open_file(source):
             pass  # an ordinary file, and not empty
     file = BytesIO(source) if isinstance(source, bytes) else f"file:{name}"
-    options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     try:
-        with av.open(file, "r", options=options, metadata_errors="replace") as container:
+        with av.open(file, "r", options=dict(FILE_OPTIONS), metadata_errors="replace") as container:
             yield Video(container, longest_side)
     except (av.FFmpegError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error

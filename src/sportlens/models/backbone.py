@@ -59,6 +59,8 @@ class Backbone:
     temporary: TemporaryDirectory[str] | None = None
     """Keeps `folder` in being, for weights that are not saved yet."""
     scene: "Backbone | None" = None
+    has_graph: bool = False
+    """Whether `GRAPH_FILE` is there, and was made for this preprocessing."""
 
     @property
     def config(self) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class Backbone:
         except SafetensorError as error:
             raise OSError(str(error)) from error
         shutil.copymode(folder / "config.json", weights)  # safetensors makes its files private
-        if (self.folder / GRAPH_FILE).exists():
+        if self.has_graph:
             shutil.copyfile(self.folder / GRAPH_FILE, folder / GRAPH_FILE)
         if self.scene:
             self.scene.copy_to(folder / SCENE_FOLDER)

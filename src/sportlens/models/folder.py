@@ -47,10 +47,6 @@ class Description(Settings):
     calibration: dict[str, Any] = Field(default_factory=dict)
     """A record too: the temperature and the thresholds are folded into the head."""
 
-    @property
-    def noun(self) -> str:
-        return "clip" if self.backbone.preprocessing.takes_clips else "image"
-
 
 @dataclass(frozen=True)
 class ModelParts:
@@ -141,7 +137,7 @@ def read_model(folder: Path) -> ModelParts:
 def read_backbone(folder: Path, info: BackboneInfo) -> Backbone:
     """What `Backbone.copy_to` wrote."""
     scene = Backbone(folder / SCENE_FOLDER, info.scene) if info.scene else None
-    return Backbone(folder, info, scene=scene)
+    return Backbone(folder, info, scene=scene, has_graph=(folder / GRAPH_FILE).exists())
 
 
 def _check_whole(folder: Path, names: Iterable[str]) -> None:

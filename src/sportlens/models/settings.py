@@ -14,3 +14,8 @@ def first_problem(error: ValidationError) -> str:
     first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     message = "no such key" if first["type"] == "extra_forbidden" else first["msg"]
     return f"{'.'.join(map(str, first['loc']))}: {message}".removeprefix(": Value error, ")
+
+
+def option_problem(error: ValidationError) -> str:
+    """For a value that came from an option, and not from a file."""
+    return f"--{first_problem(error).replace('_', '-')}"

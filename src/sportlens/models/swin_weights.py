@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-import urllib.error
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -84,7 +83,7 @@ def _download(size: str, source: str) -> Tensors:
             torch.hub.download_url_to_file(
                 address, str(path), stated_hash and stated_hash[1], False
             )
-        except (OSError, urllib.error.URLError, RuntimeError) as error:
+        except (OSError, RuntimeError) as error:
             raise ModelError(
                 f"{address}: the download failed ({first_line(error)}). Fetch the file elsewhere "
                 f"and pass `--backbone FILE`, or start from image weights with "

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sportlens.errors import UsageError
-from sportlens.inference.cluster import Shipment, check_shared, file_sizes
+from sportlens.errors import SportlensError, UsageError
+from sportlens.inference.cluster import check_shared, file_sizes
 from sportlens.inference.connection import connect, named_errors
 from sportlens.inference.model import Model
+from sportlens.inference.shipment import Shipment, shipment_of
 from sportlens.media.streams import SCHEMES, is_file
 from sportlens.messages import counted, log
 from sportlens.models.folder import Description, ModelParts
@@ -24,7 +25,7 @@ from sportlens.urls import redacted, scheme_of
 RATE = 1.5  # screenshots a second for each worker, which leaves it room for a lost one's streams
 START_S = 15  # the first worker waits this long for the others, before it takes every stream
 SILENT_S = 30  # a worker that has not answered for this long is lost
-GROWTH_S = 30  # between requests for one more worker, while screenshots are dropped
+GROWTH_S = 30  # between requests for one more worker: after a failed start, or under overload
 
 
 class _Actor:
@@ -57,13 +58,14 @@ class _Worker:
 class RemoteObserver:
     def __init__(self, model: Model, address: str) -> None:
         self._ray = connect(address)
-        self._shipment = Shipment.of(model.encoder, self._ray)
+        self._shipment = shipment_of(model.encoder, self._ray)
         self._head = model.parts.description, model.parts.head
         self._class = self._ray.remote(scheduling_strategy="SPREAD", **self._shipment.needs)(_Actor)
         self._workers: list[_Worker] = []
         self._unplaced: list[Stream] = []
         self._wanted = self._most = 0
         self._start: float | None = None
+        self._next_request, self._next_notice = 0.0, time.monotonic() + 2 * SILENT_S
         self._next_growth = time.monotonic() + 2 * GROWTH_S
 
     def follow(self, streams: Iterable[Stream]) -> None:
@@ -74,38 +76,24 @@ class RemoteObserver:
                 raise UsageError(f"{redacted(stream.url)}: a cluster cannot reach a local camera")
             self._unplaced.append(stream)
         nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in self._ray.nodes())
-        if not nodes:
-            log.warning("The Ray cluster has no worker. Waiting for one.")
         load = sum(RATE if s.reference else 1 / s.interval for s in self._unplaced)
         self._most = len(self._unplaced)
         self._wanted = min(max(nodes, math.ceil(load / RATE)), self._most)
 
     def poll(self, wait_s: float) -> list[Observation]:
         # A worker that the cluster has no core for stays requested, and starts when one is free.
-        while len(self._workers) < self._wanted:
+        while len(self._workers) < self._wanted and time.monotonic() >= self._next_request:
             actor = self._class.remote()
             self._workers.append(_Worker(actor, actor.load.remote(self._shipment, *self._head)))
-        calls = [worker.call for worker in self._workers]
-        self._ray.wait(calls, timeout=wait_s)
-        done = set(self._ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else ())
-        now, observations, lost = time.monotonic(), [], list[Stream]()
-        for worker in list(self._workers):
-            if worker.call in done and (answer := self._answer(worker)) is not None:
-                # What it saw of a stream that has moved on is left to the new worker.
-                observations += [each for each in answer if each.stream in worker.streams]
-                self._ask(worker, wait_s)
-            elif worker.call in done or (worker.asked and now > worker.asked + SILENT_S):
-                self._ray.kill(worker.actor)
-                self._workers.remove(worker)
-                lost += worker.streams.values()
-        self._unplaced += lost
+        observations = self._collect(wait_s)
         self._place()
-        if lost:
-            log.warning("A Ray worker was lost: moving %s", counted(len(lost), "stream"))
-            if self._unplaced:
-                observations += [Health(s.name, time.time(), "no Ray worker is left") for s in lost]
+        now, ready = time.monotonic(), sum(bool(worker.asked) for worker in self._workers)
+        if not ready and now >= self._next_notice:
+            self._next_notice = math.inf
+            problem = "the Ray cluster has no worker for it"
+            observations += [Health(stream.name, time.time(), problem) for stream in self._unplaced]
         is_short = any(getattr(each, "dropped", 0) for each in observations)
-        if is_short and now > self._next_growth and all(w.asked for w in self._workers):
+        if is_short and now > self._next_growth and ready == self._wanted:
             self._wanted, self._next_growth = min(self._wanted + 1, self._most), now + GROWTH_S
         return observations
 
@@ -113,17 +101,39 @@ class RemoteObserver:
         for worker in self._workers if self._ray.is_initialized() else ():
             self._ray.kill(worker.actor)
 
-    def _answer(self, worker: _Worker) -> list[Observation] | None:
-        """None when it has died."""
-        with named_errors(self._ray, "its streams"):
-            try:
-                return self._ray.get(worker.call) or []
-            except self._ray.exceptions.RayTaskError:
-                raise
-            except self._ray.exceptions.RayError as error:
-                if getattr(error, "actor_init_failed", False):
-                    raise
-                return None
+    def _collect(self, wait_s: float) -> list[Observation]:
+        if not (calls := [worker.call for worker in self._workers]):
+            time.sleep(wait_s)
+            return []
+        self._ray.wait(calls, timeout=wait_s)
+        done = set(self._ray.wait(calls, num_returns=len(calls), timeout=0)[0])
+        observations: list[Observation] = []
+        for worker in list(self._workers):
+            if worker.call in done:
+                try:
+                    with named_errors(self._ray, "watch"):
+                        seen = self._ray.get(worker.call) or []
+                except SportlensError as error:
+                    if self._start is None:  # none has ever worked, so none will
+                        raise
+                    self._lose(worker, error)
+                    continue
+                # What it saw of a stream that has moved on is left to the new worker.
+                observations += [each for each in seen if each.stream in worker.streams]
+                self._ask(worker, wait_s)
+            elif worker.asked and time.monotonic() > worker.asked + SILENT_S:
+                self._lose(worker, "it does not answer")
+        return observations
+
+    def _lose(self, worker: _Worker, cause: object) -> None:
+        count = counted(len(worker.streams), "stream")
+        log.warning("A Ray worker was lost: moving %s (%s)", count, cause)
+        self._ray.kill(worker.actor)
+        self._workers.remove(worker)
+        self._unplaced += worker.streams.values()
+        self._next_request = time.monotonic() + (START_S if worker.asked else GROWTH_S)
+        if worker.streams:
+            self._next_notice = 0
 
     def _ask(self, worker: _Worker, wait_s: float) -> None:
         streams = list(worker.streams.values()) if worker.has_changed else None

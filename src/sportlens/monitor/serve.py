@@ -1,5 +1,6 @@
 """`sportlens.serve`."""
 
+import os
 import re
 import socket
 from contextlib import closing
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import uvicorn
 
-from sportlens.errors import UsageError
+from sportlens.errors import OutputError, UsageError
 from sportlens.inference.model import ModelSource, as_model
 from sportlens.messages import log
 from sportlens.monitor.api import make_app
@@ -34,6 +35,7 @@ def serve(
     token: str | None = None,
 ) -> None:
     """Serve the API and the page until stopped. Any address but loopback needs a `token`."""
+    token = os.environ.get("SPORTLENS_TOKEN") or None if token is None else token
     check_access(host, token)
     with closing(Store(Path(store))) as opened:
         app = make_app(as_model(model), opened, token)
@@ -41,7 +43,7 @@ def serve(
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family)
         except (OSError, OverflowError) as error:
-            raise UsageError(f"cannot listen on {host}, port {port}: {error}") from error
+            raise OutputError(f"cannot listen on {host}, port {port}: {error}") from error
         with listener:
             shown = f"[{host}]" if ":" in host else host
             log.info("Serving %s at http://%s:%d", store, shown, listener.getsockname()[1])

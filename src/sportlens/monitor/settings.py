@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from sportlens.data.text import read_toml
 from sportlens.errors import UsageError
 from sportlens.media.streams import check_source
-from sportlens.models.settings import Settings, first_problem
+from sportlens.models.settings import Settings, first_problem, option_problem
 from sportlens.options import PathLike
 from sportlens.urls import redacted, scheme_of, without_secrets
 
@@ -58,7 +58,7 @@ def read_plan(
     try:
         plan = Plan(**(top | given))
     except ValidationError as error:
-        raise UsageError(f"--{first_problem(error).replace('_', '-')}") from None
+        raise UsageError(option_problem(error)) from None
     if not 0 < len(streams) <= MAX_STREAMS:
         raise UsageError(f"give between 1 and {MAX_STREAMS:,} streams to watch")
     if plan.webhook is not None and scheme_of(plan.webhook) not in ("http", "https"):

@@ -137,7 +137,7 @@ class Store(Database):
         """
         with self.transaction():
             rows = self.rows(
-                "SELECT id FROM (SELECT id, time, correction, "
+                "SELECT id FROM (SELECT id, time, "
                 "SUM(bytes) OVER (ORDER BY evidence DESC, id DESC) AS total FROM screenshots "
                 "WHERE correction IS NULL) WHERE (time < ? OR total > ?) "
                 "AND id NOT IN (SELECT screenshot FROM streams WHERE screenshot IS NOT NULL)",

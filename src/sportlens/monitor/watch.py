@@ -50,6 +50,8 @@ def watch(
         "keep_days": keep_days,
         "keep_mb": keep_mb,
     }
+    if duration is not None and not duration >= 0:
+        raise UsageError("--duration must be at least 0")
     plan = read_plan(several(streams), several(reference), options)
     if (model := as_model(model)).takes_clips:
         raise UsageError("watch classifies screenshots, so it needs a model of images")

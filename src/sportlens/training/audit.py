@@ -15,7 +15,7 @@ from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.defects import find_defects
 from sportlens.data.labels import read_labels
 from sportlens.data.samples import Sample, class_indices, class_names
-from sportlens.evaluation.report import check_report, write_page
+from sportlens.evaluation.pages import check_report, write_page
 from sportlens.evaluation.thumbnails import thumbnail
 from sportlens.inference.encoders import make_encoder
 from sportlens.messages import counted, log

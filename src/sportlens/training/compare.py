@@ -9,9 +9,9 @@ from sportlens.data.dataset import Dataset, DataSource, holds_clips, read_sample
 from sportlens.data.splits import hold_out
 from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
-from sportlens.evaluation.report import check_report
+from sportlens.evaluation.pages import check_report
 from sportlens.media.clips import is_video
-from sportlens.media.files import entries, expand, file_digest
+from sportlens.media.files import entries, file_digest, files_in
 from sportlens.messages import log
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number
@@ -44,7 +44,7 @@ def compare(
 ) -> list[Row]:
     """Train and test every combination. Finished runs are kept in `output`, and not run again."""
     if seeds < 1:
-        raise UsageError("seeds is the number of runs of each combination, and at least 1")
+        raise UsageError("--seeds must be at least 1")
     if launch_number("WORLD_SIZE") > 1:
         raise UsageError("compare runs in one process; torchrun is for train")
     bridges, folder = several(bridge), Path(output)
@@ -96,7 +96,7 @@ def _check_folder(folder: Path) -> None:
     check_writable(folder / "runs")
     if folder.exists() and entries(folder) and not (folder / "runs").is_dir():
         raise OutputError(f"{folder}: it exists and is not a comparison. Choose another name.")
-    check_report(folder / "report.html")
+    check_report(folder / "report.html", "--output")
     remove_drafts(folder / "runs")
 
 
@@ -122,10 +122,7 @@ def _files_key(folders: Sequence[PathLike]) -> str:
         if folder.is_file() and not is_video(folder):
             parts += [f"{s!r} {file_digest(s.path)}" for s in read_samples(folder)[1]]
             continue
-        paths, errors = expand([folder])
-        if errors:
-            raise DataError(str(errors[0]))
-        for path in paths:
+        for path in files_in([folder]):
             content = file_digest(path) if path.is_file() and path.stat().st_size else ""
             parts += [path.relative_to(folder).as_posix(), content]
     return digest(*parts)

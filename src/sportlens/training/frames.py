@@ -20,7 +20,8 @@ from sportlens.media.files import find_media, safe_name
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
 from sportlens.messages import counted, listed, log
-from sportlens.options import PathLike, Precision, Split
+from sportlens.models.zero_shot import checked_labels
+from sportlens.options import PathLike, Precision, Split, several
 from sportlens.progress import Advance, progress
 from sportlens.storage import atomic, check_new_folder
 
@@ -58,7 +59,7 @@ def frames(
     per_class: int = 2500,
     val_share: float = 0.2,
     labels: Sequence[str] | None = None,
-    sports1m: Sequence[PathLike] = (),
+    sports1m: PathLike | Sequence[PathLike] = (),
     sports1m_names: PathLike | None = None,
     keep_non_sport: bool = False,
     device: str = "auto",
@@ -66,12 +67,13 @@ def frames(
 ) -> list[VideoResult]:
     """Write up to `per_class` frames of each class, as `output/split/class/video/time.jpg`."""
     if per_class < 1 or not 0 <= val_share < 1:
-        raise UsageError("the quota must be at least 1, and the validation share from 0 to under 1")
+        raise UsageError("--per-class must be at least 1, and --val-share from 0 to under 1")
+    labels = None if labels is None else checked_labels(labels)
     root, target = Path(videos), Path(output)
     check_new_folder(target)
     if sports1m:
         names = Path(sports1m_names) if sports1m_names else None
-        samples = read_sports1m(find_media(root), [Path(path) for path in sports1m], names)
+        samples = read_sports1m(find_media(root), [Path(path) for path in several(sports1m)], names)
     else:
         samples = read_folders(root, "videos")
     classes = _by_class(root, samples, labels)

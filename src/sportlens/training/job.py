@@ -29,7 +29,7 @@ class Job:
     def __post_init__(self) -> None:
         name = self.recipe.name
         if not 0 <= self.seed <= MAX_SEED:
-            raise UsageError(f"the seed must be between 0 and {MAX_SEED}")
+            raise UsageError(f"--seed must be from 0 to {MAX_SEED}")
         if self.recipe.needs_bridge and not self.bridges:
             raise UsageError(f"the {name} recipe needs --bridge DATA")
         if self.bridges and not self.recipe.takes_bridge:

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from sportlens.data.text import read_toml
 from sportlens.errors import UsageError
 from sportlens.models.backbone import Backbone, find_backbone
-from sportlens.models.settings import Settings, first_problem
+from sportlens.models.settings import Settings, first_problem, option_problem
 from sportlens.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
 
 ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
@@ -168,12 +168,15 @@ class Recipe(Settings):
         fields |= {k: v for k, v in given.items() if v is not None}
         if epochs is not None:
             if epochs < 1:
-                raise UsageError("epochs must be at least 1")
+                raise UsageError("--epochs must be at least 1")
             for step in (step for stage in fields["stages"] for step in stage["steps"]):
                 step["epochs"] = min(step["epochs"], epochs)
         for stage in fields["stages"][:-1]:
             stage["balance"] = stage["balance"] or self.balance
-        return _validated(fields, self.name)
+        try:
+            return Recipe.model_validate(fields)
+        except ValidationError as error:
+            raise UsageError(option_problem(error)) from error
 
 
 def built_in_recipes() -> dict[str, Any]:
@@ -184,7 +187,10 @@ def built_in_recipes() -> dict[str, Any]:
 def load_recipe(source: PathLike) -> Recipe:
     """A built-in recipe by name, or a recipe file."""
     name = os.fspath(source)
-    return _validated({"name": Path(name).stem} | _fields(name), name)
+    try:
+        return Recipe.model_validate({"name": Path(name).stem} | _fields(name))
+    except ValidationError as error:
+        raise UsageError(f"{name}: {first_problem(error)}") from error
 
 
 def _fields(name: str) -> dict[str, Any]:
@@ -198,10 +204,3 @@ def _fields(name: str) -> dict[str, Any]:
     if not isinstance(base, str) or base not in built_in:
         raise UsageError(f"{name}: based_on must be one of {', '.join(built_in)}")
     return _fields(base) | fields
-
-
-def _validated(fields: dict[str, Any], source: str) -> Recipe:
-    try:
-        return Recipe.model_validate(fields)
-    except ValidationError as error:
-        raise UsageError(f"{source}: {first_problem(error)}") from error

@@ -11,10 +11,10 @@ from sportlens.arrays import Floats, softmax, unit
 from sportlens.cache import cache_folder
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.samples import Sample
-from sportlens.errors import DataError, UnreadableError
+from sportlens.errors import UnreadableError
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.features import cached_features
-from sportlens.media.files import expand, file_digest
+from sportlens.media.files import file_digest, files_in
 from sportlens.media.images import looks_like_image, save_frame
 from sportlens.media.video import open_video
 from sportlens.messages import log
@@ -35,10 +35,7 @@ def read_pool(sources: Sequence[DataSource]) -> Dataset:
     paths: list[Path] = []
     for source in sources:
         if isinstance(source, str | Path):
-            found, errors = expand([Path(source)])
-            if errors:
-                raise DataError(str(errors[0]))
-            paths += found
+            paths += files_in([Path(source)])
         else:
             paths += [sample.path for sample in read_samples(source)[1]]
     images: list[Path] = []

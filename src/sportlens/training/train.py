@@ -9,12 +9,14 @@ import numpy as np
 
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
+from sportlens.data.labels import Labels
 from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.errors import DataError, OutputError
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.evaluation import Evaluation
-from sportlens.evaluation.report import check_report, write_report
+from sportlens.evaluation.pages import check_report
+from sportlens.evaluation.report import write_report
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.media.clips import open_clip
@@ -61,7 +63,7 @@ def train(
     output: PathLike | None = None,
     *,
     recipe: PathLike = "default",
-    bridge: PathLike | Sequence[DataSource] = (),
+    bridge: PathLike | Labels | Sequence[DataSource] = (),
     backbone: str | None = None,
     balance: Balance | None = None,
     epochs: int | None = None,
@@ -94,7 +96,8 @@ def train(
         image_size=image_size,
         frames=frames,
     )
-    job = Job(chosen, several(bridge), seed, Runtime(device, precision, ray))
+    bridges: list[DataSource] = [bridge] if isinstance(bridge, Labels) else [*several(bridge)]
+    job = Job(chosen, bridges, seed, Runtime(device, precision, ray))
     if launch_number("RANK"):  # under torchrun, the first process does all the writing
         output = report = None
     if output is not None:

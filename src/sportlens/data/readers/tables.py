@@ -104,6 +104,7 @@ def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
     unit = file.options.time_unit or ("frames" if "frame" in stated else None)
     if not unit and stated not in ("start", "begin", "from"):
         unit = "seconds"
+    in_milliseconds = bool(re.search("^ms|(?<!fro)ms$", stated))
     doubts = []
     for place, row in rows:
         if any(row[len(header) :]):
@@ -115,7 +116,7 @@ def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
             raise file.error(place, "it names no file")
         texts = cells.get("start", ""), cells.get("end", "")
         span = _times(file, place, texts, unit) if any(texts) else (None, None)
-        if stated.endswith("ms"):
+        if in_milliseconds:
             span = span[0] and span[0] / 1000, span[1] and span[1] / 1000
         if is_set and name_key(cells["split"]) not in SPLIT_NAMES:  # a set of tennis
             cells["split"] = ""

@@ -8,7 +8,7 @@ import numpy as np
 
 from sportlens.errors import ModelError
 from sportlens.inference.athletes import AthleteEncoder
-from sportlens.inference.model import Model
+from sportlens.inference.model import Model, ModelSource, Prediction, as_model
 from sportlens.inference.session import open_session
 from sportlens.media.clips import Source
 from sportlens.media.images import read_image
@@ -19,8 +19,9 @@ TOLERANCE = 0.02
 LEAST_SCORE = 1e-30
 
 
-def onnx_inputs(model: Model, source: Source) -> dict[str, Any]:
+def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
     """What the exported graph takes for one image or clip: the steps that are outside it."""
+    model = as_model(model)
     size = model.parts.backbone.info.preprocessing
     if isinstance(model.encoder, AthleteEncoder):
         from sportlens.inference.export.views import footage_inputs
@@ -34,20 +35,28 @@ def onnx_inputs(model: Model, source: Source) -> dict[str, Any]:
 
 def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
     """Between any two scores. Another answer, or too large a gap, is an error."""
-    session, largest = open_session(graph, "Nothing was exported. Try another backbone"), 0.0
-    with progress("Checking the graph", len(files)) as advance:
-        for file in files:
-            [scores], [unknown] = session.run(["scores", "unknown"], onnx_inputs(model, file))
-            answer = model.predict(file)
+    session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
+
+    def compare(name: str, inputs: dict[str, Any], answers: list[Prediction]) -> None:
+        for scores, unknown, answer in zip(*session.run(None, inputs), answers, strict=True):
             both = np.array([scores, [answer.scores[name] for name in model.classes]])
             gap = np.ptp(np.log(both.clip(LEAST_SCORE)), axis=0).max()
-            if not gap <= TOLERANCE or unknown != (answer.label is None):
-                own = None if unknown else model.classes[scores.argmax()]
+            label = None if unknown else model.classes[scores.argmax()]
+            if not gap <= TOLERANCE or label != answer.label:
                 raise ModelError(
-                    f"{file.name}: the graph answers {own or 'unknown'} and the library "
+                    f"{name}: the graph answers {label or 'unknown'} and the library "
                     f"{answer.label or 'unknown'}, with scores up to {np.exp(gap):.3g} times "
                     "apart. Nothing was exported."
                 )
-            largest = max(largest, float(np.ptp(both, axis=0).max()))
+            gaps.append(float(np.ptp(both, axis=0).max()))
+
+    with progress("Checking the graph", len(files)) as advance:
+        for file in files:
+            compare(file.name, inputs := onnx_inputs(model, file), [model.predict(file)])
             advance(1)
-    return largest
+    if "pixels" in inputs:  # a batch, and for clips of a length that the graph has to sample
+        [one] = inputs["pixels"]
+        one = np.concatenate([one, one[::2]]) if model.takes_clips else one
+        batch = np.stack([one, 255 - one])
+        compare("a batch", {"pixels": batch}, model.predict(list(batch)))
+    return max(gaps)

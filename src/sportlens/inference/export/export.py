@@ -18,11 +18,13 @@ from sportlens.inference.export.check import largest_gap
 from sportlens.inference.export.heads import decision, unsettled
 from sportlens.inference.graph import Graph
 from sportlens.inference.model import Model, ModelSource, as_model
-from sportlens.media.files import expand
+from sportlens.media.clips import is_video
+from sportlens.media.files import files_in
+from sportlens.media.images import looks_like_image
 from sportlens.media.test_cards import write_clips, write_images
 from sportlens.messages import counted, log
 from sportlens.options import PathLike, Runtime, several
-from sportlens.storage import atomic, check_new_file, check_writable
+from sportlens.storage import atomic, check_writable
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**31 - 2**24  # of one ONNX file
@@ -39,29 +41,37 @@ def export(
 
     It is first compared with the library on drawn files, and on the files or folders in `check`.
     """
-    target = Path(output)
-    if target.suffix.lower() != ".onnx" or target.is_dir():
-        raise OutputError(f"{target}: name a file that ends in .onnx")
-    (check_writable if overwrite else check_new_file)(target)
-    own, errors = expand(map(Path, several(check)))
-    if errors:
-        raise errors[0]
+    check_target(target := Path(output), overwrite)
+    given = files_in(map(Path, several(check)))
     model = as_model(model)
     runtime = Runtime("cpu", model.encoder.runtime.precision)
     model = Model(model.parts, make_encoder(model.parts.backbone, runtime))
     if target.resolve().is_relative_to(model.parts.backbone.folder):
         raise OutputError(f"{target}: it cannot go among the model's own files")
-    if model.parts.size_bytes > MOST_BYTES:
+    backbones = filter(None, (model.parts.backbone, model.parts.backbone.scene))
+    if 4 * sum(tensor.size for each in backbones for _, tensor in each.tensors()) > MOST_BYTES:
         raise ModelError(f"{model.parts.backbone.info.name}: over the 2 GB of one ONNX file")
+    own = list(filter(is_video if model.takes_clips else looks_like_image, given))
+    if others := sorted({*given} - {*own}):
+        noun, count = "clips" if model.takes_clips else "images", counted(len(others), "file")
+        log.warning("The check takes %s, and passes over %s, such as %s", noun, count, others[0])
     with atomic(target) as draft, TemporaryDirectory(prefix="sportlens-") as scratch:
         log.info("Building the graph")
         draft.write_bytes(_graph(model).SerializeToString())
-        files = (write_clips if model.takes_clips else write_images)(Path(scratch)) + own
+        files = own + (write_clips if model.takes_clips else write_images)(Path(scratch))
         gap = largest_gap(model, draft, files)
     log.info(
         "Exported %s (%.0f MB). On %s it answers as the library does, with scores within %.1g.",
         *(target, target.stat().st_size / 1e6, counted(len(files), "file"), max(gap, 1e-6)),
     )
+
+
+def check_target(target: Path, overwrite: bool) -> None:
+    if target.suffix.lower() != ".onnx" or target.is_dir():
+        raise OutputError(f"{target}: name a file that ends in .onnx")
+    check_writable(target)
+    if target.exists() and not overwrite:
+        raise OutputError(f"{target}: it exists. Pass --overwrite, or choose another name.")
 
 
 def _graph(model: Model) -> ModelProto:

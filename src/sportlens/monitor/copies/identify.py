@@ -65,7 +65,12 @@ def identify_each(
     is_cached = bool(given) and store is None
     folder = cache_folder() / "references" if is_cached else Path(store or DEFAULT_STORE)
     with closing(Database(folder, create=bool(given))) as database:
-        names = {index_video(database, Path(path)): os.fspath(path) for path in given}
+        names = {}
+        for path in given:
+            try:
+                names[index_video(database, Path(path))] = os.fspath(path)
+            except UnreadableError as error:
+                yield error
         held = [r for r in stored_references(database) if r.video.digest in names or not is_cached]
         if not held:
             raise DataError(f"{folder}: it has no references. Name some with --reference.")

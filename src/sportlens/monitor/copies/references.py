@@ -13,7 +13,7 @@ from PIL import Image
 
 from sportlens.arrays import Pixels
 from sportlens.errors import DataError, UnreadableError
-from sportlens.media.files import file_digest
+from sportlens.media.files import file_digest, files_in, find_media
 from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
@@ -156,8 +156,9 @@ def references(
     with closing(Database(Path(store), create=bool(added))) as database:
         with database.transaction():
             for path in removed:
-                _remove(database, path)
-        for path in added:
+                for file in find_media(path) if path.is_dir() else [path]:
+                    _remove(database, file)
+        for path in files_in(added):
             index_video(database, path)
         return [reference.video for reference in stored_references(database)]
 
