@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
-from synthetic import draw, draw_classes
+from synthetic import draw
 from synthetic_clips import RATE, draw_clip, write_clip
 
 SIZE = (320, 180)
 COUNTS = {"soccer": 20, "tennis": 8, "swimming": 3}
+TEST_IMAGES = 4
 STREAMS = """interval = 2
 
 [[streams]]
@@ -32,7 +33,7 @@ def page_of_text() -> Image.Image:
     return page
 
 
-def moment(field: Image.Image, game: object, time_s: float) -> Image.Image:
+def moment(field: Image.Image, game: int | str, time_s: float) -> Image.Image:
     """From one fixed camera. Only the players' paths differ between games."""
     picture, chance = field.copy(), random.Random(game)
 
@@ -44,6 +45,10 @@ def moment(field: Image.Image, game: object, time_s: float) -> Image.Image:
         box = (x - 6, y - 11, x + 6, y + 11)
         ImageDraw.Draw(picture).ellipse(box, "white" if player % 2 else "navy")
     return picture
+
+
+def photo(sport: str, seed: int | str) -> Image.Image:
+    return moment(draw(sport, seed).resize(SIZE), seed, 0)
 
 
 def game(sport: str, seconds: int) -> list[Image.Image]:
@@ -64,12 +69,14 @@ def drill(path: Path, actions: list[str]) -> str:
 
 
 def draw_playground(root: Path) -> None:
-    draw_classes(root / "labelled/train", COUNTS)
-    draw_classes(root / "labelled/test", dict.fromkeys(COUNTS, 4))
-    (root / "photos").mkdir(exist_ok=True)
-    photos = {"court": draw("tennis", 1), "pitch": draw("soccer", 1), "terms": page_of_text()}
-    for name, picture in photos.items():
-        picture.save(root / f"photos/{name}.jpg")
+    pictures = {"photos/court": photo("tennis", 1), "photos/pitch": photo("soccer", "train 0")}
+    for sport, count in COUNTS.items():
+        for number in range(count + TEST_IMAGES):
+            name = f"labelled/{'train' if number < count else 'test'}/{sport}/{number}"
+            pictures[name] = photo(sport, name)
+    for name, picture in (pictures | {"photos/terms": page_of_text()}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        picture.save(root / f"{name}.jpg")
     soccer, advert = game("soccer", 20), [page_of_text().resize(SIZE)] * 10 * RATE
     write_clip(root / "recordings/saturday.mp4", soccer + advert + game("tennis", 15))
     write_clip(root / "recordings/sunday.mp4", game("swimming", 10))

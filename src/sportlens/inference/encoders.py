@@ -1,7 +1,7 @@
 """Pixels to features, by whichever runtime suits the backbone and the machine."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, ROCm
 
 
-class Encoder(Protocol):
+class Encoder(Hashable, Protocol):
     """Loads its weights when first used: a run whose features are all cached needs none."""
 
     backbone: Backbone
