@@ -79,7 +79,7 @@ def test_examples_parse_and_links_lead_somewhere(page):
     for language, text in blocks(page):
         for (name, *arguments), _ in commands(text):
             COMMANDS[name].make_context(name, arguments)
-        if language == "toml":
+        if language == "toml" and page not in RUN:
             Path("example.toml").write_text(text)
             if "streams" in text:
                 read_plan(["example.toml"], [], {})

@@ -135,4 +135,4 @@ def test_the_real_messy_set(shared):
     assert unreadable == {"empty.jpg", "page.jpg", "cut_off.jpg"}
     # Less both sides of the planted conflict, and the training side of the leak.
     assert evaluation.model.training_counts == [20, 20, 25]
-    assert evaluation.metrics.images == 18
+    assert evaluation.metrics.images == 19  # the test split stays whole
