@@ -56,7 +56,7 @@ def test_a_plain_client_gets_the_same_answers(small_model, kind):
     assert [label for label, _ in answers] == [each.label for each in expected]
     assert [label for label, _ in answers[:2]] == [None, "soccer"]
     for (_, scores), each in zip(answers, expected, strict=True):
-        assert scores == pytest.approx([each.scores[name] for name in model.classes], abs=0.02)
+        assert scores == pytest.approx([each.scores[name] for name in model.classes], abs=2e-3)
 
 
 def test_a_model_of_frames_takes_whole_clips(moves):

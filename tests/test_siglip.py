@@ -63,7 +63,14 @@ def test_the_built_in_sports():
 
 def test_labels_come_back_as_written_and_a_second_run_loads_no_torch(run):
     draw("chess", 0).save("x.png")
-    arguments = ["predict", "x.png", "--labels", "Ice_Hockey, Chess,", "--format=jsonl", "--no-resume"]
+    arguments = [
+        "predict",
+        "x.png",
+        "--labels",
+        "Ice_Hockey, Chess,",
+        "--format=jsonl",
+        "--no-resume",
+    ]
     [row] = run(*arguments, "--device", "cpu").rows
     assert (row["label"], list(row["scores"])) == ("Chess", ["Chess", "Ice_Hockey"])
     command = [sys.executable, "-X", "importtime", "-m", "sportlens", *arguments, "--device=cpu"]

@@ -35,7 +35,7 @@ def is_verified(info: BackboneInfo) -> bool:
 class FastEncoder:
     """Each image runs alone on one core, so its result never depends on its neighbours."""
 
-    name = "int8-1"  # keys cached graphs and features: change it whenever the graphs change
+    name = "int8-2"  # keys cached graphs and features: change it whenever the graphs change
     runtime = Runtime()
     has_quick_pass = True
     batch_size = 32

@@ -181,7 +181,9 @@ class _Siglip:
         (wq, bq), (wk, _) = self._pooling_projection(0), self._pooling_projection(1)
         query = (wq @ self._tensor("head.probe").ravel() + bq) * HEAD_WIDTH**-0.5
         folded = np.einsum("hd,hdc->hc", query, wk)
-        return self._softmax(self.g("Gemm", folded, normed, transB=1), sizes)
+        # Head by head: one product's rounding would depend on an exported graph's threads.
+        scores = self.g("MatMul", normed, folded[..., None])
+        return self._softmax(self.g("Squeeze", scores, [2]), sizes)
 
     def pool(self, x: str, sizes: str) -> str:
         g = self.g

@@ -16,6 +16,7 @@ from sportlens.progress import progress
 
 # Of the scores' logarithms, so that an error shows also where one class has nearly all the score.
 TOLERANCE = 0.02
+INT8_TOLERANCE = 0.5  # it magnifies any difference in rounding, as between two kernels
 LEAST_SCORE = 1e-30
 
 
@@ -37,12 +38,14 @@ def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
     """Between any two scores. Another answer, or too large a gap, is an error."""
     session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
 
+    tolerance = INT8_TOLERANCE if model.encoder.has_quick_pass else TOLERANCE
+
     def compare(name: str, inputs: dict[str, Any], answers: list[Prediction]) -> None:
         for scores, unknown, answer in zip(*session.run(None, inputs), answers, strict=True):
             both = np.array([scores, [answer.scores[name] for name in model.classes]])
             gap = np.ptp(np.log(both.clip(LEAST_SCORE)), axis=0).max()
             label = None if unknown else model.classes[scores.argmax()]
-            if not gap <= TOLERANCE or label != answer.label:
+            if not gap <= tolerance or label != answer.label:
                 raise ModelError(
                     f"{name}: the graph answers {label or 'unknown'} and the library "
                     f"{answer.label or 'unknown'}, with scores up to {np.exp(gap):.3g} times "
