@@ -20,6 +20,7 @@ from sportlens.errors import UnreadableError
 from sportlens.inference.cluster import spread
 from sportlens.inference.encoders import Encoder
 from sportlens.inference.model import Model, ModelSource, Prediction, as_model
+from sportlens.media.images import looks_like_image
 from sportlens.messages import counted, log
 from sportlens.models.folder import Description, ModelParts
 from sportlens.models.head import Head
@@ -85,12 +86,8 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
         place = Path.absolute if ray else Path
         left = ((i, place(Path(p))) for i, p in enumerate(paths) if i not in finished.before)
         run = partial(_run, job.work, parts.description, parts.head)
-        tasks = spread(
-            model.encoder,
-            run,
-            _batches(left, job.batch_size, "" if model.takes_clips else "image/"),
-            itemgetter(1),
-        )
+        batches = (batched if model.takes_clips else _videos_alone)(left, job.batch_size)
+        tasks = spread(model.encoder, run, batches, itemgetter(1))
         ready: dict[int, Result] = {}
         shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
         with closing(tasks), shown or nullcontext(lambda _: None) as advance:
@@ -102,14 +99,15 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
                 yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
 
 
-def _batches(files: Iterable[tuple[int, Path]], size: int, brief: str) -> Iterator[Task]:
-    """What may be a long video goes alone, so that nothing waits for it to be kept or shown."""
+def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
+    """A video may be long, and nothing should wait for it to be kept or shown."""
 
-    def is_brief(file: tuple[int, Path]) -> bool:
-        return (mimetypes.guess_type(file[1])[0] or "").startswith(brief)
+    def is_image(file: tuple[int, Path]) -> bool:
+        kind = mimetypes.guess_type(file[1])[0]
+        return kind.startswith("image/") if kind else looks_like_image(file[1])
 
-    for are_brief, group in groupby(files, is_brief):
-        yield from batched(group, size if are_brief else 1)
+    for are_images, group in groupby(files, is_image):
+        yield from batched(group, size if are_images else 1)
 
 
 def _run(
