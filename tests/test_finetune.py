@@ -198,14 +198,14 @@ def test_wrong_recipes_and_options_exit_with_2(run, arguments):
     assert run("train", "data", "-o", "model", *arguments).status == 2
 
 
-def command(fields, output, *launcher):
+def command(fields, output):
     recipe = own_recipe(
         'layers = "head", learning_rate = 0.01, epochs = 2',
-        'layers="all", optimizer="adamw", schedule="cosine", learning_rate=1e-3, epochs=4',
-        top="[augmentation]\nrotation_degrees = 20",
+        'layers="all", optimizer="adamw", schedule="cosine", learning_rate=1e-3, epochs=12',
+        top="pretrained = false\n[augmentation]\nrotation_degrees = 20",
     )
     arguments = ["train", str(fields), "-o", output, "--recipe", recipe, *OPTIONS]
-    return [sys.executable, *launcher, "-m", "sportlens", *arguments]
+    return [sys.executable, "-m", "sportlens", *arguments, "--backbone=test_resnet"]
 
 
 def test_a_stopped_run_resumes_to_the_same_model(run, fields):

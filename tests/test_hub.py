@@ -62,10 +62,10 @@ def predict(hub, name, **settings):
     return subprocess.run(command, env=usual | own, capture_output=True, text=True)
 
 
-def test_a_model_loads_by_name_and_then_offline(hub, small_model):
+def test_a_model_loads_by_name_and_then_with_no_network_and_no_cache(hub, small_model):
     draw("tennis", 0).save("x.png")
     expected = sportlens.load(small_model).predict("x.png").scores
-    for settings in ({}, {"HF_HUB_OFFLINE": "1"}):
+    for settings in ({}, {"HF_HUB_OFFLINE": "1", "SPORTLENS_CACHE": "empty"}):
         done = predict(hub, "club/fields", **settings)
         assert done.returncode == 0, done.stderr
         assert json.loads(done.stdout)["scores"] == pytest.approx(expected)

@@ -1,9 +1,6 @@
 import errno
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,15 +13,6 @@ from sportlens.models.backbone import Backbone
 @pytest.fixture
 def model(small_model):
     return sportlens.load(small_model)
-
-
-def test_a_moved_model_predicts_with_no_network_and_no_caches(small_model, model, tmp_path):
-    shutil.copytree(small_model, "moved")
-    draw("tennis", 0).save("x.png")
-    elsewhere = {"HF_HUB_OFFLINE": "1", "HF_HOME": "empty", "SPORTLENS_CACHE": "empty"}
-    command = [sys.executable, "-m", "sportlens", "predict", "x.png", "-mmoved", "--format=jsonl"]
-    done = subprocess.run(command, env=os.environ | elsewhere, capture_output=True, check=True)
-    assert json.loads(done.stdout)["scores"] == pytest.approx(model.predict("x.png").scores)
 
 
 def test_the_folder_is_versioned_json_and_safetensors(small_model):

@@ -59,6 +59,8 @@ def named_errors(ray: Any, doing: str) -> Iterator[None]:
             raise cause from None
         if isinstance(cause, ray.exceptions.WorkerCrashedError | ray.exceptions.OutOfMemoryError):
             said = "it crashed or ran out of memory, each time that it was tried"
+        elif isinstance(cause, ray.exceptions.RayActorError):
+            said = "it died, or cannot be reached"
         elif isinstance(cause, ImportError) or "No module named" in str(cause):
             said = "it lacks a module. Install this version of sportlens on every machine."
         else:
