@@ -175,6 +175,7 @@ def test_no_secret_is_shown_wherever_it_stands(odd):
     [
         ('streams = ["ftp://u:{}@127.0.0.1/a"]', "not a file, a camera"),
         ('[[streams]]\nulr = "rtsp://u:{}@127.0.0.1/a"', "s.toml: streams.0.ulr: no such key"),
+        ("# {}", "s.toml: it lists no streams"),
         ("streams = [rtsp://u:{}@127.0.0.1/a]", "s.toml: not valid TOML"),
         ('interval = 0\nwebhook = "http://127.0.0.1/?{}"', "s.toml: interval"),
     ],

@@ -15,6 +15,7 @@ from sportlens.cli.options import (
     StoreOption,
     chosen_model,
 )
+from sportlens.cli.stopping import until_terminated
 from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
 
 
@@ -36,4 +37,5 @@ def serve(
 
     check_access(host, token)
     predictor = chosen_model(model, labels, backbone, device, precision)
-    sportlens.serve(predictor, store=store, host=host, port=port, token=token)
+    with until_terminated():
+        sportlens.serve(predictor, store=store, host=host, port=port, token=token)

@@ -1,8 +1,6 @@
 """`sportlens watch`."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +19,7 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.output import printable, write_csv, write_json
+from sportlens.cli.stopping import until_terminated
 from sportlens.options import DEFAULT_STORE
 
 COLUMNS = ["id", "time", "event", "stream", "label", "score", "reason", "reference", "delay_s"]
@@ -76,7 +75,7 @@ def watch(
     )
     if form == "csv":
         write_csv(COLUMNS)
-    with _until_terminated(), closing(events):
+    with until_terminated(), closing(events):
         for event in events:
             if form == "jsonl":
                 write_json(event)
@@ -85,23 +84,6 @@ def watch(
             else:
                 line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_news(event)}"
                 print(printable(line.rstrip()), flush=True)
-
-
-@contextmanager
-def _until_terminated() -> Iterator[None]:
-    """SIGTERM ends the block as a success. Ray would turn `sys.exit(0)` into a failure."""
-    received: list[int] = []
-
-    def interrupt(number: int, _: object) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    except KeyboardInterrupt:
-        if not received:
-            raise
 
 
 def _news(event: dict[str, Any]) -> str:

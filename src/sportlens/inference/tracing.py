@@ -27,7 +27,8 @@ class _FromPixels(nn.Module):
 def traced(backbone: Backbone, *, patches: bool = False) -> ModelProto:
     """From `pixels` (N x ..., uint8, as preprocessing gives them) to features, and to `patches`."""
     switch_off_telemetry()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     module, size = _FromPixels(Network(backbone), patches).eval(), backbone.info.preprocessing
     frames = [size.frames] if size.frames else []
     example = torch.zeros(2, *frames, size.height, size.width, 3, dtype=torch.uint8)

@@ -51,6 +51,8 @@ def read_plan(
     for source in (os.fspath(source).strip() for source in sources):
         if source.lower().endswith(".toml") and not scheme_of(source):
             found = _read_file(Path(source))
+            if not found.model_fields_set:
+                raise UsageError(f"{source}: it lists no streams")
             streams += found.streams
             top |= found.model_dump(exclude_unset=True, exclude={"streams"})
         else:
