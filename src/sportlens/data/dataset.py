@@ -14,7 +14,7 @@ from sportlens.data.samples import Sample
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.clips import Span, is_video
-from sportlens.media.files import file_digest
+from sportlens.media.digests import file_digest
 from sportlens.media.images import looks_like_image
 from sportlens.messages import counted, log
 from sportlens.options import PathLike, Split, check_choice

@@ -11,9 +11,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from sportlens.evaluation.pages import render_page
 from sportlens.inference.segments import Segment
 from sportlens.media.cutting import cut
-from sportlens.media.files import safe_name
 from sportlens.media.video import open_video
 from sportlens.messages import counted, log
+from sportlens.names import safe_name
 from sportlens.options import PathLike
 from sportlens.progress import progress
 from sportlens.storage import atomic, check_new_folder

@@ -1,15 +1,11 @@
 """Finding the media in a folder."""
 
-import hashlib
 import os
-import re
-import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sportlens.cache import cache_get, cache_put, digest
 from sportlens.errors import DataError, UnreadableError
-from sportlens.media.images import looks_like_image, open_file
+from sportlens.media.images import looks_like_image
 from sportlens.messages import counted, log
 
 SYSTEM_NAMES = frozenset(
@@ -21,9 +17,6 @@ NOTE_SUFFIXES = frozenset(
     {".aae", ".csv", ".ini", ".json", ".jsonl", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml"}
     | {".html", ".vtt", ".xlsx"}
 )
-LARGE_BYTES = 16 * 2**20
-
-_one_large_file = threading.Lock()
 
 
 def entries(folder: Path) -> list[Path]:
@@ -62,24 +55,6 @@ def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
             yield path
         elif path.resolve() not in visited:
             yield from walk(path, visited)
-
-
-def safe_name(label: str) -> str:
-    """A label as a folder's name, on any system."""
-    return re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.', "_", label.strip())[:100].rstrip(". ") or "_"
-
-
-def file_digest(path: Path) -> str:
-    with open_file(path) as file:
-        status = os.fstat(file.fileno())
-        if status.st_size < LARGE_BYTES:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-        # A long video is asked about once for each of its spans.
-        key = digest("file", str(path.resolve()), f"{status.st_size}:{status.st_ctime_ns}")
-        with _one_large_file:
-            if not (known := cache_get([key])):
-                cache_put(known := {key: hashlib.file_digest(file, "sha256").digest()})
-        return known[key].hex()
 
 
 def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from sportlens.cache import cache_folder
 from sportlens.errors import ModelError, first_line
-from sportlens.media.files import file_digest
+from sportlens.media.digests import file_digest
 from sportlens.messages import log
 from sportlens.models.hub import fetch
 from sportlens.models.video_swin import PATCH, SIZES, WINDOW, architecture, build

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 from sportlens.cache import digest
 from sportlens.errors import DataError
-from sportlens.media.files import safe_name
 from sportlens.messages import log
 from sportlens.monitor.store import Store, iso_time
+from sportlens.names import safe_name
 from sportlens.options import DEFAULT_STORE, PathLike
 from sportlens.storage import atomic, check_new_file
 

@@ -11,7 +11,8 @@ from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
 from sportlens.evaluation.pages import check_report
 from sportlens.media.clips import is_video
-from sportlens.media.files import entries, file_digest, files_in
+from sportlens.media.digests import file_digest
+from sportlens.media.files import entries, files_in
 from sportlens.messages import log
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number

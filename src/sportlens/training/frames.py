@@ -16,11 +16,12 @@ from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.data.sketches import sketch
 from sportlens.errors import DataError, UnreadableError, UsageError
 from sportlens.inference.model import Model, zero_shot
-from sportlens.media.files import find_media, safe_name
+from sportlens.media.files import find_media
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
 from sportlens.messages import counted, listed, log
 from sportlens.models.zero_shot import checked_labels
+from sportlens.names import safe_name
 from sportlens.options import PathLike, Precision, Split, several
 from sportlens.progress import Advance, progress
 from sportlens.storage import atomic, check_new_folder

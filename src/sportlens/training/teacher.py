@@ -14,7 +14,8 @@ from sportlens.data.samples import Sample
 from sportlens.errors import UnreadableError
 from sportlens.inference.encoders import make_encoder
 from sportlens.inference.features import cached_features
-from sportlens.media.files import file_digest, files_in
+from sportlens.media.digests import file_digest
+from sportlens.media.files import files_in
 from sportlens.media.images import looks_like_image, save_frame
 from sportlens.media.video import open_video
 from sportlens.messages import log

@@ -13,7 +13,8 @@ from PIL import Image
 
 from sportlens.arrays import Pixels
 from sportlens.errors import DataError, UnreadableError
-from sportlens.media.files import file_digest, files_in, find_media
+from sportlens.media.digests import file_digest
+from sportlens.media.files import files_in, find_media
 from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
