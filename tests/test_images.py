@@ -169,3 +169,10 @@ def test_finding_media_goes_by_content_and_survives_a_circle_of_links(tmp_path):
 def test_eight_bit_values_in_a_32_bit_file_are_not_black():
     grey = PICTURE.convert("L")
     assert difference(read_image(encoded(grey.convert("I"), "TIFF")), grey) == 0
+
+
+@pytest.mark.parametrize("size", [(1, 1_000_000), (1_000_000, 1), (3, 70_000)])
+def test_a_very_long_thin_picture_is_refused(size):
+    Image.new("L", size, 128).save("thin.png")
+    with pytest.raises(UnreadableError, match=r"thin.png: .* limit is 65,535"):
+        read_image("thin.png", (224, 224))

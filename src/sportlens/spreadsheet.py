@@ -1,5 +1,7 @@
 """CSV in which a user's text stays text."""
 
+import csv
+import io
 from collections.abc import Iterable
 
 RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -8,6 +10,13 @@ RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
 def as_text(cells: Iterable[object]) -> list[object]:
     """A spreadsheet would run a cell that starts as a formula does, so it gets an apostrophe."""
     return [f"'{c}" if isinstance(c, str) and c.startswith(RISKY) else c for c in cells]
+
+
+def csv_row(cells: Iterable[object]) -> str:
+    """Give one row of CSV, without its line ending."""
+    # The csv module quotes only those line breaks that are in its terminator, so it must have both.
+    csv.writer(row := io.StringIO(), lineterminator="\r\n").writerow(as_text(cells))
+    return row.getvalue().removesuffix("\r\n")
 
 
 def as_written(cell: str) -> str:

@@ -1,6 +1,5 @@
 """Writing results and messages so that a user's text stays text."""
 
-import csv
 import json
 import logging
 import re
@@ -13,8 +12,7 @@ import typer
 
 from sportlens.errors import UnreadableError
 from sportlens.messages import counted, log
-from sportlens.spreadsheet import as_text
-from sportlens.urls import without_secrets
+from sportlens.spreadsheet import csv_row
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -27,7 +25,7 @@ def printable(text: str) -> str:
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: while a progress bar shows, it stands in for standard error.
-        print(printable(without_secrets(record.getMessage())), file=sys.stderr, flush=True)
+        print(printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class Failures:
@@ -62,9 +60,7 @@ def write_json(row: dict[str, Any]) -> None:
 
 
 def write_csv(cells: Iterable[object]) -> None:
-    safe = as_text(round(cell, 4) if isinstance(cell, float) else cell for cell in cells)
-    csv.writer(sys.stdout, lineterminator="\n").writerow(safe)
-    sys.stdout.flush()
+    print(csv_row(round(c, 4) if isinstance(c, float) else c for c in cells), flush=True)
 
 
 def write_rows(keys: list[str], rows: list[dict[str, Any]], form: str, left: int = 1) -> None:

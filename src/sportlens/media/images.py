@@ -20,6 +20,7 @@ from sportlens.options import PathLike
 ImageSource = PathLike | bytes | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 150_000_000
+MAX_SIDE = 65_535  # as in JPEG. Resizing takes memory for each row, however narrow the picture is.
 # Not Pillow's whole list: its EPS reader, for one, hands the file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
 FRAME_SIDE = 384  # the shorter side of a frame that is saved for training
@@ -44,6 +45,9 @@ def read_image(
         pixels = image.width * image.height
         if pixels > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if max(image.size) > MAX_SIDE:
+            size_text = f"{image.width:,} x {image.height:,}"
+            raise UnreadableError(name, f"it is {size_text}, and a side's limit is {MAX_SIDE:,}")
         if pixels == 0:
             raise ValueError("it has no pixels")
         with _one_large_image if pixels > _LARGE_PIXELS else nullcontext():
