@@ -41,6 +41,11 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def memory_mb(process):
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGESIZE") / 1e6
+
+
 def ffmpeg(*arguments):
     subprocess.run(["ffmpeg", "-v", "error", "-nostdin", "-y", *map(str, arguments)], check=True)
 
@@ -103,6 +108,17 @@ class Server:
         self.kill()
 
 
+def stream_file(urls, path="named.toml", references=()):
+    """Write a TOML file that gives each URL its name, and give the file's path."""
+    tables = (
+        f'[[streams]]\nname = "{name}"\nurl = "{url}"\n'
+        + "reference = true\n" * (name in references)
+        for name, url in urls.items()
+    )
+    Path(path).write_text("".join(tables))
+    return path
+
+
 class Watch:
     def __init__(self, *arguments):
         command = [sys.executable, "-m", "sportlens", "watch", *map(str, arguments)]
@@ -124,21 +140,22 @@ class Watch:
             self._coming.put(self.events[-1])
 
     def expect(self, kind, stream="", seconds=90):
-        """The next event of that kind, from a stream whose name ends in `stream`."""
+        """The next event of that kind, from a stream whose name starts with `stream`."""
 
         def find():
             assert self.process.poll() is None, self.messages
             while not self._coming.empty():
                 self._waiting.append(self._coming.get())
-            fits = (e for e in self._waiting if e["event"] == kind and e["stream"].endswith(stream))
+            fits = (
+                e for e in self._waiting if e["event"] == kind and e["stream"].startswith(stream)
+            )
             return next(fits, None)
 
         self._waiting.remove(event := until(find, seconds))
         return event
 
     def memory_mb(self):
-        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGESIZE") / 1e6
+        return memory_mb(self.process)
 
     def processor_s(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -167,6 +184,7 @@ def served(*arguments, program=(sys.executable, "-m", "sportlens")):
             until(lambda: is_listening(port))
             address = f"http://127.0.0.1:{port}"
             with httpx.Client(base_url=address, timeout=90, trust_env=False) as client:
+                client.process = process
                 yield client
         finally:
             process.kill()

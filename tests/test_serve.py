@@ -1,6 +1,7 @@
 """The real server, with a real client and browser."""
 
 import io
+import sys
 import time
 import zipfile
 from contextlib import closing
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from rig import served
+from rig import memory_mb, served
 from synthetic import draw
 
 import sportlens
@@ -55,6 +56,18 @@ def test_uploads_are_limited_with_or_without_a_stated_length(client):
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     response = client.post("/api/predict", content=iter([start, content]), headers=headers)
     assert response.status_code == 413
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("start", [b"", b"\x89PNG\r\n\x1a\n", b"\0\0\0\x18ftypmp42"], ids=len)
+def test_unreadable_uploads_leave_no_memory_behind(client, start):
+    def upload():
+        content = start + bytes(40 * 10**6)
+        assert client.post("/api/predict", files={"file": ("a", content)}).status_code == 422
+        return memory_mb(client.process)
+
+    sizes = [upload() for _ in range(7)]
+    assert max(sizes) - sizes[0] < 100
 
 
 def test_streams_events_health_metrics_and_the_schema(client):

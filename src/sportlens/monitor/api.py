@@ -61,11 +61,11 @@ def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
     @app.post("/api/predict")
     def predict(file: UploadFile) -> dict[str, Any]:
         """Classify an uploaded image or clip of up to 64 MiB."""
-        try:
-            with one_prediction:
-                p = model.predict(file.file.read())
-        except UnreadableError as error:
-            raise HTTPException(422, f"{file.filename}: {error.cause}") from None
+        # The error is taken as a result: its traceback would keep the upload in memory.
+        with one_prediction:
+            [p] = model.predict_each([file.file.read()])
+        if isinstance(p, UnreadableError):
+            raise HTTPException(422, f"{file.filename}: {p.cause}")
         answer = {"label": p.label, "score": p.score, "best": p.best, "scores": p.scores}
         return {"path": file.filename, **answer}
 
