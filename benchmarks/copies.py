@@ -21,7 +21,7 @@ from sportlens.media.video import open_video
 from sportlens.parallel import map_threads
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from rig import Server, Watch, ffmpeg
+from rig import Server, Watch, ffmpeg, stream_file
 
 QUERY_S = 8
 LOGO = "drawbox=20:20:150:50:red:fill,drawbox=0:320:640:40:blue@0.8:fill"
@@ -43,6 +43,17 @@ EDITS = {
     "frame rate": lambda c: f"fps={c.choice([10, 12, 15, 30])}",
     "rotated": lambda c: f"rotate={c.uniform(-0.07, 0.07)}",
     "several": lambda c: f"hflip,crop=iw*0.85:ih*0.85,scale=640:360,{LOGO},eq=0.85:0.08,fps=15",
+}
+PADDINGS = {
+    "portrait": lambda c: "scale=360:-2,pad=360:640:0:(oh-ih)/2",
+    "portrait, off centre": lambda c: f"scale=360:-2,pad=360:780:0:{c.randrange(500)}:white",
+    "portrait, blurred": lambda c: (
+        "split[a][b];[a]scale=36:64,boxblur=3,scale=360:640[c];[b]scale=360:-2[d];"
+        "[c][d]overlay=0:(H-h)/2"
+    ),
+    "square": lambda c: "scale=360:-2,pad=360:360:0:(oh-ih)/2",
+    "pillar-boxed": lambda c: f"scale=480:-2,pad={c.choice([640, 960, 1440])}:270:(ow-iw)/2:0",
+    "padded twice": lambda c: "scale=202:-2,pad=640:360:(ow-iw)/2:(oh-ih)/2",
 }
 CODING = "-an -c:v libx264 -preset ultrafast -pix_fmt yuv420p".split()
 
@@ -71,7 +82,9 @@ def stitch(clips: list[Path], target: Path) -> float:
         return video.duration_s
 
 
-def edited(work: Path, sports: dict[str, list[Path]], copies: int, others: int) -> None:
+def edited(
+    work: Path, sports: dict[str, list[Path]], copies: int, others: int, edits: dict = EDITS
+) -> None:
     """Half of each sport's clips are stitched into a reference, and half into other play."""
     work.mkdir(exist_ok=True)
     chance, jobs, truth = random.Random(0), [], {}
@@ -81,12 +94,12 @@ def edited(work: Path, sports: dict[str, list[Path]], copies: int, others: int) 
             length_s = stitch(own, source := work / f"{sport}-{kind}.mp4")
             for index in range(count // len(sports)):
                 edit, start_s = (
-                    list(EDITS)[index % len(EDITS)],
+                    list(edits)[index % len(edits)],
                     chance.uniform(0, length_s - QUERY_S),
                 )
                 path = work / f"q-{sport}-{kind}-{index}.mp4"
                 crf = 40 if edit == "re-encoded" else chance.randrange(26, 35)
-                filters = EDITS[edit](chance) + ",crop=trunc(iw/2)*2:trunc(ih/2)*2"
+                filters = edits[edit](chance) + ",crop=trunc(iw/2)*2:trunc(ih/2)*2"
                 options = ("-filter_complex", filters, *CODING, "-crf", crf, path)
                 jobs.append(("-ss", start_s, "-t", QUERY_S, "-i", source, *options))
                 truth[str(path)] = (str(source), start_s, edit) if kind == "reference" else None
@@ -149,14 +162,21 @@ def larger(data: Path, work: Path) -> None:
     edited(work / "larger", sports, 200, 300)
 
 
+def padded(data: Path, work: Path) -> None:
+    sports = {name: distinct_clips(data / "clips" / name) for name in ("hockey-lt", "table-tennis")}
+    edited(work / "padded", sports, 36, 36, PADDINGS)
+
+
 def live(data: Path, work: Path) -> None:
     source, feed, copy = data / "video/copies/reference.mp4", work / "feed.mp4", work / "copy.mp4"
     ffmpeg("-i", source, *CODING, "-g", 50, feed)
     ffmpeg("-i", source, "-vf", f"hflip,{LOGO}", *CODING, "-g", 50, "-crf", 32, copy)
     shutil.rmtree(work / "live", ignore_errors=True)
     with Server(work) as server:
-        streams = (server.url("copy"), "--reference", server.url("feed"))
-        with Watch(*streams, "--store", work / "live") as watch:
+        urls = {name: server.url(name) for name in ("copy", "feed")}
+        with Watch(
+            stream_file(urls, work / "live.toml", ["feed"]), "--store", work / "live"
+        ) as watch:
             watch.expect("down", "feed")
             server.publish("feed", feed)
             time.sleep(30)
@@ -220,4 +240,4 @@ def search_in(videos: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (given, tuning, larger, live, search)})
+    main(__doc__, {f.__name__: f for f in (given, tuning, larger, padded, live, search)})

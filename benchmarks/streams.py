@@ -26,7 +26,7 @@ from sportlens.monitor.settings import Plan, Stream
 from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from rig import Receiver, Server, Watch, ffmpeg
+from rig import Receiver, Server, Watch, ffmpeg, stream_file
 
 LOOP_S, BITS, CELL = 120, 9, 16
 SOAK_S, OUTAGES, OUTAGE_S = 3600, 20, 40
@@ -63,8 +63,8 @@ def hold(data: Path, work: Path, count: int, *options: object) -> bool:
             server.publish(f"s{index}", video)
             started.append(time.time())
             time.sleep(0.4)
-        urls = [server.url(f"s{index % 5}") for index in range(count)]
-        with Watch(*urls, "--store", folder, *options) as watch:
+        urls = {index: server.url(f"s{index % 5}") for index in range(count)}
+        with Watch(stream_file(urls, work / "held.toml"), "--store", folder, *options) as watch:
             watch.expect("label")
             begin = time.time() + 15
             time.sleep(15)
@@ -76,7 +76,7 @@ def hold(data: Path, work: Path, count: int, *options: object) -> bool:
     with closing(Store(folder)) as store:
         lags = []
         for row in store.rows("SELECT * FROM screenshots"):
-            path, source = store.screenshot_path(row["id"]), int(row["stream"].split("/s")[1][0])
+            path, source = store.screenshot_path(row["id"]), int(row["stream"]) % 5
             if begin <= (written := path.stat().st_mtime) < begin + seconds:
                 lags.append((written - started[source] - shown_s(path)) % LOOP_S)
         dropped = sum(row["dropped"] for row in store.streams())

@@ -10,7 +10,7 @@ import pytest
 from conftest import SMALL_BACKBONE, needs
 from drawn import still, write_video
 from nodes import Cluster, can_isolate, only_loopback
-from rig import PASSWORD, Server, Watch, until
+from rig import PASSWORD, Server, Watch, stream_file, until
 from synthetic import draw, draw_classes
 
 COMMAND = [sys.executable, "-m", "sportlens"]
@@ -81,8 +81,8 @@ def test_streams_move_when_a_node_dies(programs, cluster, small_model):
     with Server(".") as server:
         server.publish("one two three", soccer)
         names = ("one", "two", "three")
-        urls = map(server.url, names)
-        with Watch(*urls, "-m", small_model, "--interval=2", "--ray", cluster.address) as watch:
+        listed = stream_file({name: server.url(name) for name in names})
+        with Watch(listed, "-m", small_model, "--interval=2", "--ray", cluster.address) as watch:
             assert {watch.expect("label", name)["label"] for name in names} == {"soccer"}
             cluster.kill(cluster.nodes[-1])
             until(lambda: "worker was lost: moving" in "".join(watch.messages))

@@ -1,6 +1,6 @@
 import hashlib
 import json
-import time
+import shutil
 import zipfile
 from contextlib import closing
 from functools import partial
@@ -11,12 +11,13 @@ import pytest
 from drawn import write_video
 from PIL import Image, ImageDraw, ImageOps
 from playground import moment
-from rig import Receiver, Server, ffmpeg, until
+from rig import Receiver, Server, ffmpeg, stream_file, until
 from synthetic import draw
 from test_serve import serving
 
 import sportlens
 from sportlens.media.images import to_jpeg
+from sportlens.monitor.copies.identify import identify_each
 from sportlens.monitor.copies.live import CopyFinder
 from sportlens.monitor.copies.references import LIVE_S
 from sportlens.monitor.follower import Trace
@@ -51,6 +52,11 @@ EDITS = {
     "mirror and logo": with_logo,
     "crop": lambda p: p.crop((10, 25, 270, 171)),
     "inset": inset,
+    "letterboxed in portrait": lambda p: ImageOps.pad(p, (320, 568)),
+    "high in a white frame": lambda p: ImageOps.pad(
+        p, (320, 700), color="white", centering=(0, 0.2)
+    ),
+    "pillar-boxed": lambda p: ImageOps.pad(p, (1000, 180)),
     "rotation and colour": lambda p: p.rotate(3).convert("L").point(lambda v: 40 + 0.7 * v),
 }
 
@@ -82,9 +88,11 @@ def test_other_play_black_frames_and_stills_are_no_match(run, reference):
     slides = [Image.new("RGB", SIZE), *(draw("chess", n).resize(SIZE) for n in range(6))]
     write_video("stills.mp4", [slide for slide in slides for _ in range(2 * RATE)], RATE)
     write_video("other.mp4", play("other", 0, 20), RATE)
+    write_video("tall.mp4", [ImageOps.pad(p, (320, 568)) for p in play("other", 0, 10)], RATE)
     result = run(
         "identify",
         "other.mp4",
+        "tall.mp4",
         "stills.mp4",
         "--reference",
         reference,
@@ -136,7 +144,6 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
             for stream, game in (("copy", "final"), ("other", "other")):
                 jpeg = to_jpeg(with_logo(frame(game, time_s - 600)))
                 events += finder.record([Screenshot(stream, time_s, time_s, jpeg, None, "x", 1, 0)])
-        store.run("UPDATE screenshots SET time = ?", time.time())  # within the retention limit
     [event] = events
     assert (event["stream"], event["reference"], round(event["delay_s"])) == ("copy", "feed", 600)
 
@@ -165,16 +172,17 @@ def test_watch_finds_copies_of_a_live_feed_and_of_a_file(programs, reference, sm
     with Server(".") as server, Receiver() as receiver:
         for name in ("feed", "a", "b"):
             server.publish(name, f"{name}.mp4")
-        options = {"reference": [server.url("feed"), reference], "webhook": receiver.url}
-        urls, found = [server.url("a"), server.url("b")], {}
+        options = {"reference": reference, "webhook": receiver.url}
+        urls, found = {name: server.url(name) for name in ("feed", "a", "b")}, {}
+        listed = stream_file(urls, references=["feed"])
         with closing(
-            sportlens.watch(urls, small_model, interval=1, duration=90, **options)
+            sportlens.watch(listed, small_model, interval=1, duration=90, **options)
         ) as events:
             while len(found) < 2:
                 if (event := next(events))["event"] == "match":
-                    found[event["stream"][-1]] = event
+                    found[event["stream"]] = event
             until(lambda: all(event in receiver.events for event in found.values()))
-    assert (found["a"]["reference"][-5:], found["b"]["reference"]) == ("/feed", str(reference))
+    assert (found["a"]["reference"], found["b"]["reference"]) == ("feed", str(reference))
 
 
 def test_the_real_copies(shared):
@@ -193,3 +201,37 @@ def test_a_bad_reference_is_named_and_one_can_be_indexed_anew(run):
     again = ("--remove", "originals/a.mp4")
     for options in ((), again):
         assert len(run("references", "--add", again[1], *options, "--format=jsonl").rows) == 1
+
+
+def test_an_overwritten_reference_is_replaced_and_a_deleted_folder_is_removed(run):
+    write_video("r/final.mp4", play("old", 0, 8), RATE)
+    write_video("r2/final.mp4", play("other", 0, 2), RATE)
+    shutil.copy("r/final.mp4", "old.mp4")
+    sportlens.references(add=["r", "r2"])
+    write_video("r/final.mp4", play("new", 0, 8), RATE)
+    assert len(sportlens.references(add="r2/../r")) == 2
+    assert [m.path for m in sportlens.identify(["old.mp4", "r/final.mp4"])] == ["r/final.mp4"]
+    shutil.rmtree("r")
+    [row] = run("references", "--remove", "r/", "--format=jsonl").rows
+    assert Path(row["path"]).parent.name == "r2"
+
+
+def test_the_cache_saves_work_and_never_changes_an_answer(monkeypatch):
+    write_video("a.mp4", play("a", 0, 7, 4), 4)
+    monkeypatch.setenv("SPORTLENS_CACHE", "cache")
+    [match] = sportlens.identify("a.mp4", "a.mp4")
+    [entry] = Path("cache/references").iterdir()
+    whole = entry.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.delattr("sportlens.monitor.copies.references._read_frames")
+        assert sportlens.identify("a.mp4", "a.mp4") == [match]
+    for start in (200, len(whole) // 2, len(whole) - 1000):
+        entry.write_bytes(whole[:start] + bytes(500) + whole[start + 500 :])
+        assert sportlens.identify("a.mp4", "a.mp4") == [match]
+        assert zipfile.ZipFile(entry).testzip() is None
+    results = identify_each(["a.mp4", "a.mp4"], ["a.mp4"], None)
+    assert next(results) == match
+    shutil.rmtree("cache")
+    assert list(results) == [match]
+    Path("cache").touch()  # nothing can be written below a file, even by root
+    assert sportlens.identify("a.mp4", "a.mp4") == [match]

@@ -2,26 +2,22 @@
 
 import base64
 import signal
-import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from drawn import still, write_video
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until, web_site
+from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, stream_file, until, web_site
 from synthetic import draw
 
 import sportlens
 from sportlens.monitor.follower import Inbox
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.settings import Plan, Stream, named, read_plan
+from sportlens.monitor.settings import Plan, Stream, read_plan
 from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
-from sportlens.urls import redacted
 
 KINDS = ("rtsp", "rtmp", "hls", "srt")
 
@@ -29,16 +25,16 @@ KINDS = ("rtsp", "rtmp", "hls", "srt")
 def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_model):
     soccer, tennis = still("soccer", (320, 180), "a.mp4"), still("tennis", (480, 270), "b.mp4")
     with Server(".") as server, Receiver() as receiver:
-        tables = (f'[[streams]]\nname = "{k}"\nurl = "{server.url("live", k)}"\n' for k in KINDS)
+        tables = (f'[[streams]]\nname = "by {k}"\nurl = "{server.url("live", k)}"\n' for k in KINDS)
         settings = f'interval = 0.5\nstall_timeout = 4\nwebhook = "{receiver.url}"\n'
         Path("streams.toml").write_text(settings + "".join(tables))
         receiver.status = 302
         with Watch("streams.toml", server.url("never"), "-m", small_model) as watch:
 
             def all_of(kind):
-                return [watch.expect(kind, stream=k) for k in KINDS]
+                return [watch.expect(kind, stream=f"by {k}") for k in KINDS]
 
-            watch.expect("down", f"rtsp://127.0.0.1:{server.ports['rtsp']}/never")
+            watch.expect("down", f"rtsp://127.0.0.1:{server.ports['rtsp']} ")
             all_of("down")
             server.publish("live", soccer)
             all_of("up")
@@ -68,7 +64,8 @@ def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_m
             until(lambda: receiver.events[: len(stored)] == stored)
     assert base64.b64decode(receiver.headers["Authorization"][6:]).decode() == f"hook:{PASSWORD}"
     files = b"".join(p.read_bytes() for p in Path("sportlens-store").rglob("*") if p.is_file())
-    assert PASSWORD not in f"{watch.events}{watch.messages}{files}"
+    everything = f"{watch.events}{watch.messages}{receiver.events}{files}"
+    assert not any(part in everything for part in (PASSWORD, "viewer", "/never", "/live"))
 
 
 def test_the_resolution_changes_within_a_stream(programs, small_model):
@@ -101,10 +98,11 @@ def test_http_is_played_and_a_playlist_cannot_reach_local_files(small_model):
         names = ("open.ts", "list0.m3u8", "list1.m3u8")
         urls = [*(f"{address}/{name}" for name in names), "local.m3u8"]
         first = {}
-        with closing(sportlens.watch(urls, small_model, duration=60)) as events:
+        listed = stream_file(dict(enumerate(urls)))
+        with closing(sportlens.watch(listed, small_model, duration=60)) as events:
             while len(first) < len(urls):
                 first.setdefault((event := next(events))["stream"], event["event"])
-    assert [first[url] for url in urls] == ["label", "down", "down", "down"]
+    assert [first[name] for name in sorted(first)] == ["label", "down", "down", "down"]
 
 
 def test_under_overload_the_newest_frames_are_kept_and_streams_take_turns():
@@ -135,39 +133,12 @@ def test_labels_do_not_flicker_and_the_folder_stays_within_its_limit():
         events += recorder.record(shots[3:])
         assert [(e["label"], e["screenshot"]) for e in events] == [("x", 1), ("y", 6)]
         assert (len(kept()), store.streams()[0]["dropped"]) == (RECENT_SCREENSHOTS + 3, 106)
-        store.apply_retention(30, 0.004)
+        store.set_retention(keep_mb=0.004)
+        store.apply_retention()
         assert kept() == [1, 2, 6, 105, 106]
-        store.apply_retention(1e-12, 100)
+        store.set_retention(keep_days=1e-12, keep_mb=100)
+        store.apply_retention()
         assert kept() == [2, 106]
-
-
-def test_a_store_is_never_made_over_other_files_or_a_newer_one():
-    Path("mine").mkdir()
-    Path("mine/notes.txt").touch()
-    with pytest.raises(sportlens.OutputError, match="not a store"):
-        Store(Path("mine"))
-    Store(Path("s")).close()
-    with closing(sqlite3.connect("s/store.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(sportlens.OutputError, match="newer"):
-        Store(Path("s"))
-
-
-@given(st.text("abXY19/?#@:%=&", min_size=0, max_size=6))
-def test_no_secret_is_shown_wherever_it_stands(odd):
-    for form in (
-        "rtsp://user:{}@host/cam1",
-        "https://host/live/user/{}/12.ts",
-        "https://host/{}/index.m3u8",
-        "https://host/index.m3u8?token={}",
-        "rtmp://host/app/{}",
-        "srt://host:9?passphrase={}",
-        "user:{}@host/cam1",
-        "host/live/user/{}/12.ts",
-    ):
-        assert "s3cr3t" not in redacted(form.format(f"s3cr3t{odd}s3cr3t"))
-    assert redacted("RTSP://user:pw@host:554/cam1?x=1") == "rtsp://host:554/cam1"
 
 
 @pytest.mark.parametrize(
@@ -184,13 +155,6 @@ def test_a_wrong_file_is_refused_without_its_secrets(run, small_model, text, mes
     Path("s.toml").write_text(text.format(PASSWORD))
     result = run("watch", "s.toml", "-m", small_model)
     assert (result.status, message in result.err, PASSWORD in result.err) == (2, True, False)
-
-
-def test_streams_that_differ_only_in_a_secret_keep_their_names_in_any_order():
-    streams = [Stream(url=f"rtmp://127.0.0.1/live/{key}") for key in ("one", "two")]
-    names = [stream.name for stream in named(streams, b"key")]
-    assert names[::-1] == [stream.name for stream in named(streams[::-1], b"key")]
-    assert len(set(names)) == 2
 
 
 def test_a_playlist_that_stops_growing_stays_down(small_model):

@@ -2,13 +2,25 @@
 
 import logging
 
+from sportlens.urls import without_secrets
+
+
+def _redact(record: logging.LogRecord) -> bool:
+    """Take the secrets out of a message before any program's handler sees it."""
+    message = record.getMessage()
+    if (shown := without_secrets(message)) != message:
+        record.msg, record.args = shown, ()
+    return True
+
+
 log = logging.getLogger("sportlens")
+log.addFilter(_redact)
 
 
 def note(notes: list[str], text: str) -> None:
     """Tell the user now, and keep it for the report."""
     log.warning("%s", text)
-    notes.append(text)
+    notes.append(without_secrets(text))
 
 
 def listed(names: list[str], most: int = 8) -> str:

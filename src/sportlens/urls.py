@@ -1,37 +1,70 @@
-"""Showing a URL without its secrets. Imports nothing heavy."""
+"""Showing a URL without its secrets. This module imports nothing heavy.
+
+A password, key or token can stand anywhere in a URL, so only its scheme, host and port are shown.
+"""
 
 import os
 import re
 
 HIDDEN = "***"
-_URL = re.compile(r"([a-z][a-z0-9+]{1,9}):/+([^/?#]*)([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
-_HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?")
-# Words with a number and an extension at most, such as cam2 or index.m3u8. Tokens look otherwise.
-_PLAIN = re.compile(r"(?:[A-Z]?[a-z]{1,11}(?:[-_][a-z]{1,11}){0,2}[-_]?)?\d{0,4}(?:\.\w{2,4})?")
-_IN_TEXT = re.compile(r"\b(?:rtsps?|rtmps?|srt|https?|udp|rtp):/\S*[^\s:,.'\")]", re.IGNORECASE)
+# A `Path` made from a URL has one slash after the colon, which is a backslash on Windows.
+_START = r"([a-z][a-z0-9+.-]{1,31}):[/\\]+"
+_URL = re.compile(_START + r"([^/\\?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?")
+_LOGIN_WITHOUT_SCHEME = re.compile(r"[^\s/\\:]{2,64}:.+@(?:[\w.-]+[:/]|[\d.]+\Z)", re.DOTALL)
+_START_IN_TEXT = re.compile(_START, re.IGNORECASE)
+_NEXT_URL = re.compile(r"\s['\"(]?" + _START, re.IGNORECASE)
+_PHRASE_END = r"['\")]*(?:[:,.;]\s|[:,.;]?\Z)"
+_BARE_HOST = re.compile(rf"(?:{_HOST.pattern}|\*\*\*)(?=['\")]*[:,.;]?(?:\s|\Z))")
+_URL_END = re.compile(rf"(?<!['\")]){_PHRASE_END}")
 
 
 def scheme_of(url: str) -> str:
-    """In lower case, and empty for a path."""
+    """Give the scheme in lower case, or an empty string for a path."""
     return found[1].lower() if (found := _URL.match(url)) else ""
 
 
+def holds_url(argument: str) -> bool:
+    """Tell whether something that was given as a path is a URL, or has one in it."""
+    if found := _START_IN_TEXT.search(argument):
+        if "//" not in found[0] and os.path.lexists(argument[: found.end()]):
+            return False  # it is below a real folder whose name ends in a colon
+    elif not _LOGIN_WITHOUT_SCHEME.match(argument):
+        return False
+    return not os.path.lexists(argument)
+
+
 def redacted(url: str) -> str:
-    """The scheme, the host and the plain ends of the path. Anything else may be a secret."""
+    """Give the scheme, the host and the port. A file or a camera keeps its name."""
     if not (found := _URL.match(url)):
         return url if os.path.exists(url) or re.fullmatch(r"[\w :.-]*", url) else HIDDEN  # noqa: PTH110
-    scheme, place, path, query = found[1].lower(), *found.groups()[1:]
-    host = place.rpartition("@")[2]
-    if "@" in path + query or not _HOST.fullmatch(host):  # a password may hold a / or a ?
-        return f"{scheme}://{HIDDEN}"
-    parts = [part for part in path.split("/") if part]
-    # IPTV has the password in the middle of the path, and RTMP has its key at the end.
-    has_name = scheme.startswith("rtsp") or (scheme.startswith("http") and "." in path[-5:])
-    shown = {0, len(parts) - 1} if has_name else {0}
-    kept = [p if i in shown and _PLAIN.fullmatch(p) else HIDDEN for i, p in enumerate(parts)]
-    return "/".join([f"{scheme}://{host}", *kept])
+    host = found[2].rpartition("@")[2]
+    # A password may hold a slash or a question mark, and then what looks like the host is not.
+    is_host = "@" not in found[3] and _HOST.fullmatch(host)
+    return f"{found[1].lower()}://{host if is_host else HIDDEN}"
+
+
+def shown_path(path: str) -> str:
+    """Give a path as it is, unless it is really a URL."""
+    if not holds_url(path):
+        return path
+    return redacted(path[found.start() :]) if (found := _START_IN_TEXT.search(path)) else HIDDEN
 
 
 def without_secrets(text: str) -> str:
-    """For a message that may quote what the user typed."""
-    return _IN_TEXT.sub(lambda found: redacted(found[0]), text)
+    """Redact each URL in a message.
+
+    A URL may hold spaces, so it is taken to run past its last `@` to the end of the phrase.
+    """
+    parts, done = [], 0
+    while start := _START_IN_TEXT.search(text, done):
+        following = _NEXT_URL.search(text, start.end())
+        limit = following.start() if following else len(text)
+        host_at = max(text.rfind("@", start.end(), limit) + 1, start.end())
+        if bare := _BARE_HOST.match(text, host_at, limit):
+            end = bare.end()
+        else:
+            end = found.start() if (found := _URL_END.search(text, host_at, limit)) else limit
+        parts += [text[done : start.start()], redacted(text[start.start() : end])]
+        done = end
+    return "".join([*parts, text[done:]])

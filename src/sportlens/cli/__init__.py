@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from sportlens.cli.arguments import refuse_misplaced_urls
 from sportlens.cli.audit import audit
 from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
@@ -64,6 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        refuse_misplaced_urls(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="sportlens")
     except (SportlensError, OSError) as error:
         log.error("Error: %s", error)

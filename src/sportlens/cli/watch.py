@@ -29,6 +29,10 @@ def _seconds(text: str) -> Any:
     return typer.Option(metavar="SECONDS", help=text)
 
 
+def _limit(text: str, default: str) -> Any:
+    return typer.Option(help=f"{text}. The store remembers it. [default: {default}]")
+
+
 def watch(
     streams: Annotated[
         list[str],
@@ -48,8 +52,11 @@ def watch(
     webhook: Annotated[
         str | None, typer.Option(metavar="URL", help="It gets each event, at least once.")
     ] = None,
-    keep_days: Annotated[float | None, typer.Option(help="Of screenshots. [default: 30]")] = None,
-    keep_mb: Annotated[float | None, typer.Option(help="Of screenshots. [default: 2000]")] = None,
+    keep_days: Annotated[float | None, _limit("Days to keep screenshots", "30")] = None,
+    keep_mb: Annotated[float | None, _limit("Megabytes of screenshots to keep", "2000")] = None,
+    keep_match_days: Annotated[
+        float | None, _limit("Days to keep matches' evidence", "inf")
+    ] = None,
     duration: Annotated[float | None, _seconds("Stop after this long. [default: never]")] = None,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
@@ -71,6 +78,7 @@ def watch(
         webhook=webhook,
         keep_days=keep_days,
         keep_mb=keep_mb,
+        keep_match_days=keep_match_days,
         duration=duration,
     )
     if form == "csv":

@@ -53,7 +53,7 @@ def check_source(url: str) -> None:
     if scheme == "srt" and not shutil.which("ffmpeg"):
         raise UsageError(f"{redacted(url)}: SRT needs the ffmpeg program. Install it first.")
     if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not is_file(url):
-        shown = redacted(url).replace(HIDDEN, "the address", 1 - bool(scheme))
+        shown = "the address" if redacted(url) == HIDDEN else redacted(url)
         raise UsageError(
             f"{shown}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
         )

@@ -1,77 +1,81 @@
 """The store's SQLite file. docs/formats.md describes it; released versions must open for ever."""
 
 import sqlite3
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sportlens.errors import OutputError
+from sportlens.errors import OutputError, UsageError
 from sportlens.media.files import entries
+from sportlens.messages import log
+from sportlens.monitor.migrations import APPLICATION_ID, MIGRATIONS, VERSION
+from sportlens.urls import holds_url, shown_path
 
 FILE = "store.sqlite"
-APPLICATION_ID = 0x53504C4E
-VERSION = 1
-SCHEMA = """
-CREATE TABLE store (naming_key BLOB NOT NULL);
-INSERT INTO store VALUES (randomblob(16));
-CREATE TABLE streams (
-    name TEXT PRIMARY KEY, address TEXT NOT NULL, reference INTEGER NOT NULL, state TEXT NOT NULL,
-    problem TEXT, label TEXT, score REAL, screenshot INTEGER, lag_s REAL, watched REAL NOT NULL,
-    screenshots INTEGER NOT NULL DEFAULT 0, dropped INTEGER NOT NULL DEFAULT 0,
-    outages INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE screenshots (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, time REAL NOT NULL, label TEXT,
-    best TEXT, score REAL, bytes INTEGER NOT NULL, evidence INTEGER NOT NULL, correction TEXT);
-CREATE INDEX screenshots_by_stream ON screenshots (stream, evidence, id);
-CREATE TABLE events (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL, stream TEXT NOT NULL,
-    time REAL NOT NULL, details TEXT NOT NULL, unsent INTEGER NOT NULL);
-CREATE INDEX events_by_stream ON events (stream, id);
-CREATE INDEX events_by_kind ON events (event, id);
-CREATE INDEX events_unsent ON events (id) WHERE unsent;
-CREATE TABLE reference_videos (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, digest TEXT NOT NULL UNIQUE,
-    duration_s REAL NOT NULL, grids BLOB);
-CREATE TABLE reference_frames (
-    video INTEGER NOT NULL, tick INTEGER NOT NULL, jpeg BLOB NOT NULL, PRIMARY KEY (video, tick));
-"""
+TEMPORARY_KB = 256_000  # of a temporary database stay in memory
+
+
+def _store_file(folder: Path, create: bool) -> Path:
+    if holds_url(str(folder)):
+        raise UsageError(f"{shown_path(str(folder))}: a store is a folder, not a URL")
+    if not (folder / FILE).exists():
+        if not create:
+            raise OutputError(f"{folder}: no store is there. Name one with --store.")
+        # Another process may be making the store at this moment.
+        is_taken = folder.exists() and (not folder.is_dir() or entries(folder))
+        if is_taken and not (folder / FILE).exists():
+            raise OutputError(f"{folder}: it exists and is not a store. Choose another name.")
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder / FILE
 
 
 class Database:
     """One connection, which threads take in turn. Other processes may use the file too."""
 
-    def __init__(self, folder: Path, *, create: bool = True) -> None:
-        self.folder, self._lock = folder, threading.RLock()
-        if not (folder / FILE).exists():
-            if not create:
-                raise OutputError(f"{folder}: no store is there. Name one with --store.")
-            if folder.exists() and (not folder.is_dir() or entries(folder)):
-                raise OutputError(f"{folder}: it exists and is not a store. Choose another name.")
+    def __init__(self, folder: Path | None, *, create: bool = True) -> None:
+        """Open the store in `folder`. With None, make a temporary one that closing deletes."""
+        self.folder, self._lock = folder or Path(tempfile.gettempdir()), threading.RLock()
         with self._named_errors():
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            file = "" if folder is None else _store_file(folder, create)
             self._connection = sqlite3.connect(
-                folder / FILE, timeout=60, isolation_level=None, check_same_thread=False
+                file, timeout=60, isolation_level=None, check_same_thread=False
             )
-            self._connection.row_factory = sqlite3.Row
-            self._check_version()
-            self._connection.execute("PRAGMA journal_mode = WAL")
+        self._connection.row_factory = sqlite3.Row
+        try:
+            self._migrate()
+            self.run(
+                "PRAGMA journal_mode = WAL" if file else f"PRAGMA cache_size = -{TEMPORARY_KB}"
+            )
+        except BaseException:
+            self.close()
+            raise
 
-    def _check_version(self) -> None:
+    def _migrate(self) -> None:
+        """Bring the store to this version, in one transaction: a failure leaves it as it was."""
         with self.transaction():
-            if not self.rows("SELECT 1 FROM sqlite_master"):
-                marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
-                for statement in (SCHEMA + marks).split(";"):
-                    self.run(statement)
-            if self.value("PRAGMA application_id") != APPLICATION_ID:
+            is_new = not self.rows("SELECT 1 FROM sqlite_master")
+            if not is_new and self.value("PRAGMA application_id") != APPLICATION_ID:
                 raise OutputError(f"{self.folder / FILE}: not a sportlens store")
-            if self.value("PRAGMA user_version") > VERSION:
+            version = 0 if is_new else self.value("PRAGMA user_version")
+            if version > VERSION:
                 raise OutputError(f"{self.folder}: made by a newer sportlens. Upgrade to open it.")
+            for number in range(version, VERSION):
+                MIGRATIONS[number](self._connection)
+                self.run(f"PRAGMA user_version = {number + 1}")
+        if 0 < version < VERSION:
+            log.info("%s: upgraded the store from version %d to %d", self.folder, version, VERSION)
+            try:  # what a migration has replaced would otherwise linger in the file's free space
+                self.run("VACUUM")
+                self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            except OutputError as error:
+                log.warning("%s. It is upgraded, but its free space was not wiped.", error)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """It may be nested. When the outermost block has ended, the changes are on the disk."""
+        """Group some changes, which are on the disk once the outermost such block has ended."""
         with self._lock, self._named_errors():
             if self._connection.in_transaction:
                 yield
@@ -81,7 +85,7 @@ class Database:
                 yield
 
     def run(self, statement: str, *values: Any) -> int:
-        """The id of the row that it inserted, if any."""
+        """Run a statement, and give the id of the row that it inserted, if any."""
         with self._lock, self._named_errors():
             return self._connection.execute(statement, values).lastrowid or 0
 

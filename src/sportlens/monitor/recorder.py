@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
-from sportlens.monitor.store import OF_LABEL, Event, Store
+from sportlens.monitor.store import OF_LABEL, Event, Retention, Store
 from sportlens.urls import redacted
 
 AGREEING = 2  # screenshots in a row, before a label changes
@@ -34,11 +34,13 @@ class _State:
 
 class Recorder:
     def __init__(self, store: Store, plan: Plan) -> None:
-        self._store, self._plan = store, plan
+        self._store = store
         self._states = {stream.name: _State() for stream in plan.streams}
         self._unsent = plan.webhook is not None
         self._next_heartbeat = self._next_retention = self._new_mb = 0.0
         with store.transaction():
+            store.set_retention(**plan.model_dump(include={f.name for f in fields(Retention)}))
+            self._keep_mb = store.retention().keep_mb
             for stream in plan.streams:
                 store.start_stream(stream.name, redacted(stream.url), stream.reference)
 
@@ -57,7 +59,7 @@ class Recorder:
         with self._store.transaction():
             for name in self._states:
                 self._store.update_stream(name, state="stopped")
-            self._store.apply_retention(self._plan.keep_days, self._plan.keep_mb)
+            self._store.apply_retention()
 
     def _health(self, health: Health) -> Event | None:
         state, is_down = self._states[health.stream], health.problem is not None
@@ -101,6 +103,6 @@ class Recorder:
             self._next_heartbeat = now + HEARTBEAT_S
             for name in self._states:
                 self._store.update_stream(name, watched=time.time())
-        if now >= self._next_retention or self._new_mb > self._plan.keep_mb / 20:
+        if now >= self._next_retention or self._new_mb > self._keep_mb / 20:
             self._next_retention, self._new_mb = now + RETENTION_S, 0
-            self._store.apply_retention(self._plan.keep_days, self._plan.keep_mb)
+            self._store.apply_retention()

@@ -1,6 +1,5 @@
 """What to watch, and how. It comes from options, or from a TOML file."""
 
-import hmac
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,7 @@ from sportlens.errors import UsageError
 from sportlens.media.streams import check_source
 from sportlens.models.settings import Settings, first_problem, option_problem
 from sportlens.options import PathLike
-from sportlens.urls import redacted, scheme_of, without_secrets
+from sportlens.urls import scheme_of
 
 HLS_STALL_S = 30  # its segments may be ten seconds long, and late
 MAX_STREAMS = 20_000
@@ -34,8 +33,10 @@ class Stream(Timing):
 
 class Plan(Timing):
     webhook: str | None = Field(default=None, repr=False)
-    keep_days: float = Field(default=30, gt=0)
-    keep_mb: float = Field(default=2000, gt=0)
+    # None leaves the store's own limit as it is.
+    keep_days: float | None = Field(default=None, gt=0, allow_inf_nan=True)
+    keep_mb: float | None = Field(default=None, gt=0, allow_inf_nan=True)
+    keep_match_days: float | None = Field(default=None, gt=0, allow_inf_nan=True)
     streams: list[Stream] = Field(default_factory=list, max_length=MAX_STREAMS)
 
 
@@ -69,7 +70,7 @@ def read_plan(
         check_source(stream.url)
     names = Counter(stream.name for stream in streams if stream.name)
     if twice := [name for name, count in names.items() if count > 1]:
-        raise UsageError(f"two streams have the name {without_secrets(twice[0])!r}")
+        raise UsageError(f"two streams have the name {twice[0]!r}")
     timing = plan.model_dump(include=set(Timing.model_fields), exclude_unset=True)
     for index, stream in enumerate(streams):
         usual: dict[str, Any] = (
@@ -93,7 +94,7 @@ def _read_file(path: Path) -> Plan:
     try:
         return Plan.model_validate(fields)
     except ValidationError as error:
-        raise UsageError(f"{path}: {without_secrets(first_problem(error))}") from None
+        raise UsageError(f"{path}: {first_problem(error)}") from None
 
 
 def _entry(entry: Any, folder: Path) -> Any:
@@ -103,20 +104,3 @@ def _entry(entry: Any, folder: Path) -> Any:
         beside = folder / url.strip()
         return entry | {"url": str(beside) if os.path.isfile(beside) else url.strip()}  # noqa: PTH113
     return entry
-
-
-def named(streams: list[Stream], key: bytes) -> list[Stream]:
-    """With no name, a stream goes by its address, less the secrets.
-
-    Addresses that then look the same get a keyed mark, which does not depend on their order.
-    """
-    names = [without_secrets(stream.name) or redacted(stream.url) for stream in streams]
-    counts, used, result = Counter(names), Counter[str](), []
-    for stream, name in zip(streams, names, strict=True):
-        if counts[name] > 1 and not stream.name:
-            address = os.fsencode(stream.url.rpartition("@")[2])
-            name += " " + hmac.digest(key, address, "sha256")[:3].hex()
-        used[name] += 1
-        name += f" #{used[name]}" if used[name] > 1 else ""
-        result.append(stream.model_copy(update={"name": name}))
-    return result

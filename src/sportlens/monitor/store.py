@@ -1,18 +1,26 @@
 """Events, the streams' health, and screenshots under a retention limit."""
 
 import json
+import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
+from sportlens.errors import OutputError
 from sportlens.monitor.database import Database
+from sportlens.monitor.migrations import rename_streams
 
 Event = dict[str, Any]
 """`id`, `event`, `stream` and `time`, and the keys of its kind."""
 
 RECENT_SCREENSHOTS = 60  # of each stream, besides those that are evidence or were corrected
-OF_LABEL, OF_MATCH = 1, 2  # kinds of evidence; the retention limit takes the higher last
+OF_LABEL, OF_MATCH = 1, 2  # kinds of evidence
 UNWATCHED_S = 20
 LAST_ID = 2**63 - 1
 
@@ -21,7 +29,41 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
+@dataclass(frozen=True)
+class Retention:
+    """How long screenshots are kept. The defaults hold until a user gives the store a limit."""
+
+    keep_days: float = 30
+    keep_mb: float = 2000
+    keep_match_days: float = math.inf
+
+
 class Store(Database):
+    @contextmanager
+    def only_watcher(self) -> Iterator[None]:
+        """Refuse a second `watch`. The system frees the lock when its process ends in any way."""
+        lock = FileLock(self.folder / "watch.lock", timeout=0, thread_local=False)
+        with self._named_errors():
+            try:
+                lock.acquire()
+            except Timeout:
+                raise OutputError(
+                    f"{self.folder}: another watch is using this store. Stop it, or give this one "
+                    "its own with --store."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def move_history(self, names: dict[str, str]) -> None:
+        """Give each old name's history to its new name, unless that has a history already."""
+        with self.transaction():
+            known = {row["name"] for row in self.rows("SELECT name FROM streams")}
+            free, wanted = known - set(names.values()), set(names.values()) - known
+            moves = {old: new for old, new in names.items() if old in free and new in wanted}
+            rename_streams(self._connection, moves)
+
     def add_event(self, kind: str, stream: str, when: float, unsent: bool, **details: Any) -> Event:
         number = self.run(
             "INSERT INTO events (event, stream, time, details, unsent) VALUES (?, ?, ?, ?, ?)",
@@ -130,18 +172,41 @@ class Store(Database):
     def corrections(self) -> list[dict[str, Any]]:
         return self.rows("SELECT * FROM screenshots WHERE correction IS NOT NULL ORDER BY id")
 
-    def apply_retention(self, keep_days: float, keep_mb: float) -> None:
-        """Evidence goes last, and that of matches last of all.
+    def set_retention(self, **limits: float | None) -> None:
+        """Keep some fields of `Retention` for all later runs. None leaves a limit as it is."""
+        for key, value in limits.items():
+            self.run(f"UPDATE store SET {key} = IFNULL(?, {key})", value)
 
-        A person's corrections and each stream's latest picture stay.
+    def _stated_limits(self) -> dict[str, float]:
+        [row] = self.rows("SELECT keep_days, keep_mb, keep_match_days FROM store")
+        return {key: value for key, value in row.items() if value is not None}
+
+    def retention(self) -> Retention:
+        return Retention(**self._stated_limits())
+
+    def apply_retention(self) -> None:
+        """Delete the screenshots that are past a limit. When space is short, routine ones go first.
+
+        A person's corrections and each stream's latest picture stay. The evidence of matches has
+        its own limit, and does not count towards the size.
         """
         with self.transaction():
+            stated, limits, now = self._stated_limits(), self.retention(), time.time()
+            # Version 1 did not record its limits, so no default is applied to what it had kept.
+            inherited = self.value("SELECT inherited FROM store")
             rows = self.rows(
-                "SELECT id FROM (SELECT id, time, "
+                "SELECT id FROM screenshots WHERE correction IS NULL AND "
+                "CASE evidence WHEN ?1 THEN time < ?2 ELSE time < ?3 AND id > ?4 END "
+                "UNION SELECT id FROM (SELECT id, "
                 "SUM(bytes) OVER (ORDER BY evidence DESC, id DESC) AS total FROM screenshots "
-                "WHERE correction IS NULL) WHERE (time < ? OR total > ?) "
-                "AND id NOT IN (SELECT screenshot FROM streams WHERE screenshot IS NOT NULL)",
-                *(time.time() - 86_400 * keep_days, keep_mb * 1e6),
+                "WHERE correction IS NULL AND evidence != ?1 AND id > ?5) WHERE total > ?6 "
+                "EXCEPT SELECT screenshot FROM streams",
+                OF_MATCH,
+                now - 86_400 * limits.keep_match_days,
+                now - 86_400 * limits.keep_days,
+                0 if "keep_days" in stated else inherited,
+                0 if "keep_mb" in stated else inherited,
+                limits.keep_mb * 1e6,
             )
             self._delete([row["id"] for row in rows])
 

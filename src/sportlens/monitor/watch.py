@@ -12,10 +12,11 @@ from sportlens.media.streams import is_file
 from sportlens.messages import counted, log
 from sportlens.monitor.copies.live import CopyFinder
 from sportlens.monitor.copies.references import index_video
+from sportlens.monitor.naming import migrated_names, stream_names
 from sportlens.monitor.observer import Observer
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.remote import RemoteObserver
-from sportlens.monitor.settings import Plan, named, read_plan
+from sportlens.monitor.settings import Plan, Stream, read_plan
 from sportlens.monitor.store import Event, Store
 from sportlens.monitor.webhook import Webhook
 from sportlens.options import DEFAULT_STORE, PathLike, several
@@ -36,11 +37,31 @@ def watch(
     webhook: str | None = None,
     keep_days: float | None = None,
     keep_mb: float | None = None,
+    keep_match_days: float | None = None,
     duration: float | None = None,
 ) -> Generator[Event]:
     """Follow URLs, cameras or the streams of a TOML file, and yield events once they are stored.
 
-    It runs until it is closed, or for `duration` seconds. Options override the file's.
+    An option that is given overrides the top level of a TOML file.
+
+    Args:
+        streams: URLs, cameras, video files, or TOML files that list them.
+        model: A model of images, its folder or its Hugging Face name. None takes the built-in
+            sports.
+        store: The folder for events and screenshots. Only one `watch` can use it at a time.
+        reference: Streams or video files whose copies are reported.
+        interval: Seconds between a stream's screenshots.
+        connect_timeout: Seconds to wait for a stream to open.
+        stall_timeout: Seconds without video before a stream counts as down.
+        webhook: A URL that gets each event at least once.
+        keep_days: How long screenshots are kept. The store remembers this and the next two.
+        keep_mb: How much space screenshots may take.
+        keep_match_days: How long the evidence of matches is kept. A new store keeps it for ever.
+        duration: Seconds after which it stops. With None, it runs until it is closed.
+
+    Example:
+        for event in sportlens.watch("streams.toml", duration=60):
+            print(event["stream"], event.get("label"))
     """
     options = {
         "interval": interval,
@@ -49,6 +70,7 @@ def watch(
         "webhook": webhook,
         "keep_days": keep_days,
         "keep_mb": keep_mb,
+        "keep_match_days": keep_match_days,
     }
     if duration is not None and not duration >= 0:
         raise UsageError("--duration must be at least 0")
@@ -58,21 +80,30 @@ def watch(
     return _events(plan, model, Path(store), math.inf if duration is None else duration)
 
 
+def _named(streams: list[Stream], store: Store) -> list[Stream]:
+    """Name the streams, and join each to any history that version 1 of the store had for it."""
+    given, key = [(s.name, s.url) for s in streams], store.value("SELECT naming_key FROM store")
+    names = stream_names(given, key)
+    store.move_history(dict(zip(migrated_names(given, key), names, strict=True)))
+    return [s.model_copy(update={"name": name}) for s, name in zip(streams, names, strict=True)]
+
+
 def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
     with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(folder)))
+        stack.enter_context(store.only_watcher())
         address = model.encoder.runtime.ray
         observer = Observer(model) if address is None else RemoteObserver(model, address)
         stack.callback(observer.close)
-        store = stack.enter_context(closing(Store(folder)))
+        files = [s for s in plan.streams if s.reference and is_file(s.url)]
+        live = _named([stream for stream in plan.streams if stream not in files], store)
+        plan = plan.model_copy(update={"streams": live})
         sender = Webhook(plan.webhook, store) if plan.webhook else None
         if sender:
             sender.start()
             stack.callback(sender.close)
-        files = [s for s in plan.streams if s.reference and is_file(s.url)]
         for file in files:
             index_video(store, Path(file.url))
-        live, key = [s for s in plan.streams if s not in files], store.value("SELECT * FROM store")
-        plan = plan.model_copy(update={"streams": named(live, key)})
         copies = CopyFinder(store, plan)
         recorder = stack.enter_context(closing(Recorder(store, plan)))
         observer.follow(plan.streams)

@@ -30,7 +30,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Webhook(threading.Thread):
     def __init__(self, url: str, store: Store) -> None:
         super().__init__(name="sportlens webhook", daemon=True)
-        self._store, self._shown = store, "/".join(redacted(url).split("/")[:3])
+        self._store, self._shown = store, redacted(url)
         self._headers = {"Content-Type": "application/json", "User-Agent": "sportlens"}
         try:
             parts = urlsplit(url)

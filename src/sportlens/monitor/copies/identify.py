@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.cache import cache_folder
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.video import open_video
 from sportlens.monitor.copies.agreement import Look
+from sportlens.monitor.copies.cached import index_through_cache
 from sportlens.monitor.copies.index import Index
 from sportlens.monitor.copies.matcher import SAME_OFFSET_S, Found, Matcher
 from sportlens.monitor.copies.references import index_video, stored_references
@@ -21,6 +21,7 @@ from sportlens.options import DEFAULT_STORE, PathLike, several
 from sportlens.progress import progress
 
 LOOKS_A_SECOND = 3 * RATE
+DECODED_SIDE = 2 * WORK[0]  # enough for a picture that is letterboxed into a portrait frame
 UPDATE_S = 3
 MOST_GAP_S = 20  # within one match, as for a pause in which nothing moves
 
@@ -46,10 +47,17 @@ def identify(
     *,
     store: PathLike | None = None,
 ) -> list[Match]:
-    """The spans of `videos` that copy a reference.
+    """Find the spans of videos that copy a reference.
 
-    With a `store`, the references join those in it, and all are searched. Without one, only those
-    given are, or else those of the default store.
+    Args:
+        videos: The video files to examine.
+        reference: The originals. With none, those in the store are searched.
+        store: A store that the references join; all that it holds are then searched. Without one,
+            only the given references are searched, or else those of the default store.
+
+    Example:
+        for match in sportlens.identify("upload.mp4", "final.mp4"):
+            print(match.reference, match.start_s, match.end_s)
     """
     matches = []
     for result in identify_each(several(videos), several(reference), store):
@@ -63,16 +71,18 @@ def identify_each(
     videos: Sequence[PathLike], given: Sequence[PathLike], store: PathLike | None
 ) -> Iterator[Match | UnreadableError]:
     is_cached = bool(given) and store is None
-    folder = cache_folder() / "references" if is_cached else Path(store or DEFAULT_STORE)
+    folder = None if is_cached else Path(store or DEFAULT_STORE)
+    add = index_through_cache if is_cached else index_video
     with closing(Database(folder, create=bool(given))) as database:
         names = {}
         for path in given:
             try:
-                names[index_video(database, Path(path))] = os.fspath(path)
+                names[add(database, Path(path))] = os.fspath(path)
             except UnreadableError as error:
                 yield error
-        held = [r for r in stored_references(database) if r.video.digest in names or not is_cached]
-        if not held:
+        if not (held := stored_references(database)):
+            if is_cached:
+                raise DataError("none of the references can be read")
             raise DataError(f"{folder}: it has no references. Name some with --reference.")
         for reference in held:
             reference.name = names.get(reference.video.digest, reference.name)
@@ -87,7 +97,7 @@ def identify_each(
 def _matches(path: str, index: Index) -> list[Match]:
     matcher, found, last_s = Matcher(), list[Found](), -1.0
     with (
-        open_video(Path(path), WORK[0]) as video,
+        open_video(Path(path), DECODED_SIDE) as video,
         progress(f"Seconds of {Path(path).name}", int(video.duration_s)) as advance,
     ):
         count = int(video.duration_s * LOOKS_A_SECOND) + 1

@@ -13,7 +13,12 @@ from sportlens.monitor.bundles import versions
 from sportlens.monitor.copies.agreement import Look
 from sportlens.monitor.copies.index import Index
 from sportlens.monitor.copies.matcher import Found, Matcher
-from sportlens.monitor.copies.references import LiveReference, StoredReference, stored_references
+from sportlens.monitor.copies.references import (
+    IndexedVideo,
+    LiveReference,
+    StoredReference,
+    stored_references,
+)
 from sportlens.monitor.copies.signatures import RATE, grey
 from sportlens.monitor.follower import Trace
 from sportlens.monitor.observer import Observation, Screenshot
@@ -34,7 +39,7 @@ class CopyFinder:
         self._matchers = {s.name: Matcher() for s in plan.streams if not s.reference}
         self._found: dict[str, Found] = {}
         self._updated: dict[str, float] = {}
-        self._digests: list[str] = []
+        self._videos: list[IndexedVideo] = []
         self._stored_index, self._live_index, self._next_index = Index([]), Index([]), 0.0
         self._building: Future[Index] | None = None
         self._reindex()
@@ -52,13 +57,13 @@ class CopyFinder:
         shots = [
             o for o in observations if isinstance(o, Screenshot) and o.stream in self._matchers
         ]
-        return list(filter(None, map(self._look, shots))) if self._live or self._digests else []
+        return list(filter(None, map(self._look, shots))) if self._live or self._videos else []
 
     def _reindex(self) -> None:
         stored = stored_references(self._store)  # another process may add and remove them
-        if self._digests != (digests := [reference.video.digest for reference in stored]):
+        if self._videos != (videos := [reference.video for reference in stored]):
             pool = ThreadPoolExecutor(1)  # a large index takes seconds, and streams must not wait
-            self._building, self._digests = pool.submit(Index, stored), digests
+            self._building, self._videos = pool.submit(Index, stored), videos
             pool.shutdown(wait=False)
         self._live_index = Index(list(self._live.values()))
         self._next_index = time.monotonic() + REINDEX_S

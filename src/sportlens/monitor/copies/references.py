@@ -1,8 +1,9 @@
 """References: indexed videos in the store, and the last minutes of a live stream."""
 
+import os
 from collections import deque
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +18,7 @@ from sportlens.media.digests import file_digest
 from sportlens.media.files import files_in, find_media
 from sportlens.media.images import to_jpeg
 from sportlens.media.video import open_video
+from sportlens.messages import log
 from sportlens.monitor.copies.signatures import GRID, RATE, grid_of
 from sportlens.monitor.database import Database
 from sportlens.options import DEFAULT_STORE, PathLike, several
@@ -114,18 +116,47 @@ def stored_references(database: Database) -> list[StoredReference]:
 
 
 def index_video(database: Database, path: Path) -> str:
-    """Its digest. A video that is already there, under any name, is not read again."""
-    content, place = file_digest(path), str(path.absolute()).encode(errors="replace").decode()
+    """Add a video in place of any earlier footage at its path, and give its digest.
+
+    A video that is already there, under any name, is not read again.
+    """
+    content, place = file_digest(path), _as_stored(path.absolute())
     done = "SELECT 1 FROM reference_videos WHERE digest = ? AND length(grids)"
-    if database.value(done, content):
+    if not database.value(done, content):
+        _read_frames(database, path, content)
+    with database.transaction():
         database.run("UPDATE reference_videos SET path = ? WHERE digest = ?", place, content)
-        return content
+        query = "SELECT id, path FROM reference_videos WHERE digest != ? AND instr(path, ?)"
+        for row in database.rows(query, content, _as_stored(path.name)):
+            if _location(row["path"]) == _location(path):
+                log.warning("%s: it has changed, so its earlier footage is dropped", path)
+                forget(database, row["id"])
+    return content
+
+
+def _as_stored(path: PathLike) -> str:
+    return os.fspath(path).encode(errors="replace").decode()
+
+
+def _location(path: PathLike) -> Path:
+    """Give one spelling for all the ways to a folder's entry, whether or not that still exists."""
+    folder, name = os.path.split(path)
+    return Path(_as_stored(os.path.realpath(folder)), _as_stored(name))
+
+
+def forget(database: Database, number: int) -> None:
+    with database.transaction():
+        database.run("DELETE FROM reference_frames WHERE video = ?", number)
+        database.run("DELETE FROM reference_videos WHERE id = ?", number)
+
+
+def _read_frames(database: Database, path: Path, content: str) -> None:
     with open_video(path, STORED_SIDE) as video:
         count, grids = int(video.duration_s * RATE - 1e-6) + 1, list[Pixels]()
         # It counts only once its grids are in. Short transactions leave the store to others too.
         database.run(
             "INSERT OR IGNORE INTO reference_videos (path, digest, duration_s) VALUES (?, ?, ?)",
-            *(place, content, video.duration_s),
+            *(_as_stored(path.absolute()), content, video.duration_s),
         )
         number = database.value("SELECT id FROM reference_videos WHERE digest = ?", content)
         with progress(f"Indexing {path.name}", count) as advance:
@@ -141,9 +172,8 @@ def index_video(database: Database, path: Path) -> str:
                     for row in rows:
                         database.run("REPLACE INTO reference_frames VALUES (?, ?, ?)", *row)
                 advance(len(ticks))
-    statement = "UPDATE reference_videos SET path = ?, grids = ? WHERE id = ?"
-    database.run(statement, place, np.array(grids).tobytes(), number)
-    return content
+    statement = "UPDATE reference_videos SET grids = ? WHERE id = ?"
+    database.run(statement, np.array(grids).tobytes(), number)
 
 
 def references(
@@ -152,23 +182,40 @@ def references(
     remove: PathLike | Sequence[PathLike] = (),
     store: PathLike = DEFAULT_STORE,
 ) -> list[IndexedVideo]:
-    """Index videos into the store, or take them out, and give those that it then holds."""
+    """Index videos into the store, or take them out, and give those that it then holds.
+
+    Args:
+        add: Videos, or folders of them. A file that has changed replaces its earlier footage.
+        remove: Videos, or folders of them. They need not exist any more.
+        store: The store's folder.
+
+    Example:
+        held = sportlens.references(add="archive", remove="archive-2019")
+    """
     added, removed = ([Path(path) for path in several(given)] for given in (add, remove))
     with closing(Database(Path(store), create=bool(added))) as database:
+        numbers = {number for path in removed for number in _references_at(database, path)}
         with database.transaction():
-            for path in removed:
-                for file in find_media(path) if path.is_dir() else [path]:
-                    _remove(database, file)
+            for number in numbers:
+                forget(database, number)
         for path in files_in(added):
             index_video(database, path)
         return [reference.video for reference in stored_references(database)]
 
 
-def _remove(database: Database, path: Path) -> None:
-    content = file_digest(path) if path.is_file() else ""
-    query = "SELECT id FROM reference_videos WHERE path = ? OR digest = ?"
-    if not (rows := database.rows(query, str(path.absolute()), content)):
-        raise DataError(f"{path}: not a reference in {database.folder}")
-    for row in rows:
-        database.run("DELETE FROM reference_frames WHERE video = ?", row["id"])
-        database.run("DELETE FROM reference_videos WHERE id = ?", row["id"])
+def _references_at(database: Database, path: Path) -> list[int]:
+    """Find the references that were added from this file or folder, or whose footage is in it."""
+    contents = set()
+    for file in find_media(path) if path.is_dir() else [path]:
+        with suppress(UnreadableError):  # a file that is gone is still known by its path
+            contents.add(file_digest(file))
+    own = {_location(path), Path(_as_stored(os.path.realpath(path))), path.absolute()}
+    numbers = [
+        row["id"]
+        for row in database.rows("SELECT id, path, digest FROM reference_videos")
+        if row["digest"] in contents
+        or any(own & {each, *each.parents} for each in (Path(row["path"]), _location(row["path"])))
+    ]
+    if not numbers:
+        raise DataError(f"{path}: not a reference in {database.folder}, nor a folder of any")
+    return numbers

@@ -15,19 +15,28 @@ from sportlens.arrays import Floats, Pixels, unit
 RATE = 4  # a reference's frames a second. Stored references depend on this and on GRID.
 GRID = (24, 14)
 WORK = (192, 108)
+MOST_STRETCH = 4  # of `WORK`, for a frame of another shape
 MIDDLE = (0.2, 0.8)  # logos, banners and crops mostly spare it
 WAVES = (8, 6)
 LEAST_CONTRAST = 1.0
 EDGE, LEAST_EDGE_SHARE = 10, 0.55
-LEAST_BOX = 0.25  # of each side
+LEAST_BOX = 0.25  # of each side of `WORK`
 
 Interval = tuple[float, float]
 Box = tuple[Interval, Interval]
 WHOLE: Box = ((0, 1), (0, 1))
 
 
-def grey(image: Image.Image, size: tuple[int, int] = WORK) -> Pixels:
-    return np.asarray(image.convert("L").resize(size, Image.Resampling.BOX))
+def grey(image: Image.Image, size: tuple[int, int] | None = None) -> Pixels:
+    """Shrink a frame to `size`, or else to the size at which copies are compared."""
+    return np.asarray(image.convert("L").resize(size or _work_size(image), Image.Resampling.BOX))
+
+
+def _work_size(image: Image.Image) -> tuple[int, int]:
+    """A tall or wide frame gets more rows or columns, as its picture may fill only some of them."""
+    tallness = image.height / image.width * WORK[0] / WORK[1]
+    across, down = (min(max(round(ratio), 1), MOST_STRETCH) for ratio in (1 / tallness, tallness))
+    return WORK[0] * across, WORK[1] * down
 
 
 def grid_of(image: Image.Image) -> Pixels:
@@ -108,7 +117,8 @@ class Guesses:
 
 def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
     """The whole frame, and two rectangles with straight edges that stay: borders, or an inset."""
-    frames = np.array(pictures, np.int16)
+    height, width = pictures[-1].shape  # a stream may change its shape
+    frames = np.array([shrunk(picture, (width, height)) for picture in pictures], np.int16)
     sums, lines = [], []
     for stack in (frames, frames.transpose(0, 2, 1)):  # upright edges, then level ones
         edges = (np.abs(stack[..., 2:] - stack[..., :-2]) > EDGE).mean(axis=0)
@@ -129,7 +139,7 @@ def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
             for total, own, along in ((sums[0], across, down), (sums[1], down, across))
             for line in own
         ]
-        box = _share(across, WORK[0]), _share(down, WORK[1])
+        box = _share(across, width), _share(down, height)
         if box != WHOLE and min(shares) >= LEAST_EDGE_SHARE:
             area = (box[0][1] - box[0][0]) * (box[1][1] - box[1][0])
             activity = frames[:, down[0] : down[1] : 3, across[0] : across[1] : 3].std(axis=0)
