@@ -1,6 +1,7 @@
 """Jobs over many files go on where they stopped."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -12,7 +13,10 @@ from drawn import write_video
 from synthetic import draw, draw_classes
 
 import sportlens
+from sportlens.inference import archive
 from sportlens.inference.cluster import check_shared
+from sportlens.messages import log
+from sportlens.parallel import map_threads
 
 
 def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded):
@@ -65,12 +69,12 @@ def test_results_that_nobody_uses_are_dropped(small_model, monkeypatch):
     monkeypatch.setenv("SPORTLENS_CACHE", "cache")
     draw("soccer", 0).save("a.png")
     list(sportlens.predict_files("a.png", small_model, resume=False))
-    assert not Path("cache/results-1.sqlite").exists()
+    assert not Path("cache/results-2.sqlite").exists()
     list(sportlens.predict_files("a.png", small_model))
-    with closing(sqlite3.connect("cache/results-1.sqlite", isolation_level=None)) as database:
-        assert database.execute("UPDATE results SET used = used - 31 * 86400").rowcount == 1
+    with closing(sqlite3.connect("cache/results-2.sqlite", isolation_level=None)) as database:
+        assert database.execute("UPDATE entries SET used = used - 31 * 86400").rowcount == 1
         list(sportlens.predict_files([], small_model))
-        assert not database.execute("SELECT * FROM results").fetchall()
+        assert not database.execute("SELECT * FROM entries").fetchall()
 
 
 def test_each_video_is_kept_as_soon_as_it_is_done(small_model, encoded):
@@ -80,6 +84,43 @@ def test_each_video_is_kept_as_soon_as_it_is_done(small_model, encoded):
     assert len(encoded) == 1
     assert len(list(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))) == 3
     assert len(encoded) == 3
+
+
+def test_a_warning_about_a_file_is_said_again_with_its_stored_result(small_model, monkeypatch):
+    said, done = [], []
+
+    def work(model, paths):
+        done.extend(paths)
+        map_threads(lambda path: log.warning("%s: it is 100%% cut off", path), paths[1:])
+        log.warning("The device is slow")
+        return [b"a\nb"] * len(paths)
+
+    monkeypatch.setattr(
+        log, "callHandlers", lambda r: r.levelno > 20 and said.append(r.getMessage())
+    )
+    for name in (names := ["a.png", "a.png copy.png"]):
+        Path(name).touch()
+    model, job = sportlens.load(small_model), archive.FileJob("Testing", work, 8)
+    assert list(archive.each_file(model, names, job, True)) == [b"a\nb"] * 2
+    assert said == ["a.png copy.png: it is 100% cut off", "The device is slow"]
+    said.clear()
+    assert list(archive.each_file(model, [f"./{n}" for n in names], job, True)) == [b"a\nb"] * 2
+    assert (said, len(done)) == (["./a.png copy.png: it is 100% cut off"], 2)
+
+
+def test_results_that_vanish_during_a_run_are_computed_again(small_model, monkeypatch):
+    monkeypatch.setenv("SPORTLENS_CACHE", "cache")
+    monkeypatch.setattr(archive, "READ_AHEAD", 2)
+    sports = ["soccer", "tennis", "tennis", "soccer", "tennis"]
+    for index, sport in enumerate(sports):
+        draw(sport, 0).save(f"{index}.png")
+    paths = sorted(Path().glob("*.png"))
+    list(sportlens.predict_files(paths[:4], small_model))
+    best = []
+    for result in sportlens.predict_files(paths, small_model):
+        best.append(result.best)
+        shutil.rmtree("cache", ignore_errors=True)
+    assert best == sports
 
 
 def test_a_class_name_need_not_be_utf_8(small_model):

@@ -1,3 +1,4 @@
+import errno
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from synthetic import draw
 
 import sportlens
 from sportlens.data.readers.folders import read_folders
+from sportlens.training import frames as frames_module
 from sportlens.training.frames import spread_times
 
 
@@ -50,6 +52,31 @@ def test_nothing_kept_is_an_error_and_leaves_nothing():
     with pytest.raises(sportlens.DataError, match="no frame was kept"):
         sportlens.frames("videos", "set", keep_non_sport=True)
     assert [path.name for path in Path().iterdir()] == ["videos"]
+
+
+def test_finished_classes_survive_a_failure_and_the_same_call_goes_on(monkeypatch):
+    for sport in ("soccer", "tennis"):
+        for name in ("final/a", "semi/a"):
+            match(f"videos/{sport}/{name}.mp4", sport, 2)
+    whole = sportlens.frames("videos", "whole", keep_non_sport=True)
+    save, saved = frames_module.save_frame, []
+
+    def filling_up(image, path):
+        saved.append(path)
+        if len(saved) == 6:
+            Path("set/notes.txt").write_text("mine")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(image, path)
+
+    monkeypatch.setattr(frames_module, "save_frame", filling_up)
+    with pytest.raises(sportlens.OutputError, match="No space left"):
+        sportlens.frames("videos", "set", keep_non_sport=True)
+    with pytest.raises(sportlens.OutputError, match="not empty"):
+        sportlens.frames("videos", "set", keep_non_sport=True, per_class=1)
+    assert sportlens.frames("videos", "set", keep_non_sport=True) == whole
+    assert len(saved) == 6 + 4
+    first, second = ({p.relative_to(f) for p in Path(f).rglob("*")} for f in ("whole", "set"))
+    assert second == first | {Path("notes.txt")}
 
 
 def test_times_cover_a_video_evenly():

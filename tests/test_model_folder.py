@@ -49,7 +49,7 @@ def test_other_things_are_never_replaced(model, mine):
 def test_files_kept_in_a_model_are_never_deleted(model, mine):
     model.save("model")
     Path("model", mine).touch()
-    with pytest.raises(sportlens.OutputError, match=f"would delete model/{mine}"):
+    with pytest.raises(sportlens.OutputError, match=f"model/{mine} is not part of the model"):
         model.save("model", overwrite=True)
 
 

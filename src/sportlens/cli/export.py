@@ -7,6 +7,7 @@ import typer
 
 import sportlens
 from sportlens.options import Precision
+from sportlens.storage import file_state
 
 
 def export(
@@ -28,5 +29,8 @@ def export(
     from sportlens.inference.export.export import check_target
 
     check_target(output, overwrite)
+    old_state = file_state(output)
     loaded = sportlens.load(model, device="cpu", precision=precision)
+    # --overwrite is meant for the file that was there at the start, not for one saved since.
+    overwrite = overwrite and file_state(output) == old_state
     sportlens.export(loaded, output, check=check or (), overwrite=overwrite)

@@ -1,14 +1,15 @@
 """`sportlens timeline`."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
 import sportlens
+from sportlens.cache import digest
 from sportlens.cli.options import (
     DeviceOption,
     LabelsBackboneOption,
@@ -21,14 +22,23 @@ from sportlens.cli.options import (
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
 from sportlens.errors import OutputError, UnreadableError, UsageError
+from sportlens.names import folded, with_extension
 from sportlens.options import DEFAULT_STEP_S
-from sportlens.storage import atomic, check_new_file, check_new_folder
+from sportlens.storage import ResumableOutput
 
 if TYPE_CHECKING:
     from sportlens import Segment
 
 Form = Literal["table", "csv", "jsonl", "vtt", "sportscode", "mediaeval", "html"]
-SUFFIXES: dict[str, Form] = {".csv": "csv", ".jsonl": "jsonl", ".vtt": "vtt", ".html": "html"}
+SUFFIXES: dict[str, Form] = {
+    "": "table",
+    ".txt": "table",
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".vtt": "vtt",
+    ".html": "html",
+    ".htm": "html",
+}
 FILE_FOR_EACH = {"vtt": ".vtt", "sportscode": ".xml", "mediaeval": ".xml"}
 
 
@@ -58,25 +68,34 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
-    from sportlens.evaluation import timeline_files
+    from sportlens.evaluation import timeline_clips, timeline_files
     from sportlens.inference.timeline import check_step
 
     check_step(step)
-    suffix = output.suffix.lower() if output else ""
-    if not form and suffix == ".xml":
-        raise UsageError("for XML, pass --format sportscode or --format mediaeval")
-    form, failures = form or SUFFIXES.get(suffix, "table"), Failures()
+    form, failures = form or _form_of(output), Failures()
     paths = failures.expand(videos)
-    to_folder = form in FILE_FOR_EACH and (len(paths) > 1 or bool(output and not suffix))
+    names_folder = bool(output and (output.is_dir() or not output.suffix))
+    to_folder = form in FILE_FOR_EACH and (len(paths) > 1 or names_folder)
     if to_folder and not output:
         raise UsageError(f"{form} has a file for each video: name a folder for them with -o")
-    if to_folder and len({path.stem.lower() for path in paths}) < len(paths):
+    if to_folder and len({folded(path.stem) for path in paths}) < len(paths):
         raise OutputError(f"{output}: two videos have the same name, and so would their files")
-    if output:
-        (check_new_folder if to_folder else check_new_file)(output)
+    if output and cut and not to_folder and cut.resolve().is_relative_to(output.resolve()):
+        raise UsageError(f"{output} cannot be both the file of -o and a folder for --cut")
+
+    # The same command may go on with outputs that it left unfinished, and no other may.
+    job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
+    lists = clips = None
+    if output and to_folder:
+        lists = ResumableOutput(output, digest(job, form))
+        lists.check_folder()
+    elif output:
+        output = output.resolve() if output.is_symlink() else output
+        lists = ResumableOutput(output.parent, digest(job, form, output.name))
+        lists.check_file(output.name)
     if cut:
-        check_new_folder(cut)
-    predictor = chosen_model(model, labels, backbone, device, precision, ray)
+        clips = ResumableOutput(cut, digest(job, "cut"))
+        clips.check_folder()
 
     done: dict[str, list[Segment]] = {}
 
@@ -89,34 +108,50 @@ def timeline(
                 done[str(path)] = result
                 yield result
 
-    if to_folder and output:
-        with atomic(output) as draft:
-            draft.mkdir()
+    with ExitStack() as stack:
+        outputs = [stack.enter_context(each) for each in (lists, clips) if each]
+        predictor = chosen_model(model, labels, backbone, device, precision, ray)
+        if to_folder and lists:
             list(results())
             for path, segments in done.items():
-                text = getattr(timeline_files, form)(path, segments)
-                (draft / (Path(path).stem + FILE_FOR_EACH[form])).write_text(text, "utf-8")
-    else:
-        with _written_to(output):
-            _write_rows(results(), form)
-            if form == "html":
-                print(timeline_files.page(done, output.parent if output else Path()))
-            elif form in FILE_FOR_EACH and done:
-                print(getattr(timeline_files, form)(*next(iter(done.items()))), end="")
-            if not done:
-                failures.finish()
-    if cut:
-        timeline_files.cut_segments([s for segments in done.values() for s in segments], cut)
-    failures.finish()
+                name = with_extension(Path(path).stem, FILE_FOR_EACH[form])
+                with lists.writing_file(name) as draft:
+                    draft.write_text(getattr(timeline_files, form)(path, segments), "utf-8")
+        else:
+            with _written_to(lists, output):
+                _write_rows(results(), form)
+                if form == "html":
+                    print(timeline_files.page(done, output.parent if output else Path()))
+                elif form in FILE_FOR_EACH and done:
+                    print(getattr(timeline_files, form)(*next(iter(done.items()))), end="")
+                if not done:
+                    failures.finish()
+        for error in timeline_clips.cut_into(clips, done) if clips else ():
+            failures.add(error)
+        failures.finish()
+        for each in outputs:
+            each.finish()
+
+
+def _form_of(output: Path | None) -> Form:
+    suffix = output.suffix.lower() if output else ""
+    if suffix == ".xml":
+        raise UsageError("for XML, pass --format sportscode or --format mediaeval")
+    if suffix not in SUFFIXES:
+        raise UsageError(
+            f"{output}: no format has this extension. Use {', '.join(filter(None, SUFFIXES))}, "
+            f"or pass --format with one of {', '.join(get_args(Form))}. For clips, use --cut."
+        )
+    return SUFFIXES[suffix]
 
 
 @contextmanager
-def _written_to(output: Path | None) -> Iterator[None]:
-    if output is None:
+def _written_to(folder: ResumableOutput | None, output: Path | None) -> Iterator[None]:
+    if folder is None or output is None:
         yield
         return
     with (
-        atomic(output) as draft,
+        folder.writing_file(output.name) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
         redirect_stdout(file),
     ):

@@ -103,7 +103,8 @@ def write_run(
     labels = class_indices(samples, run.classes)
     rows = plots.map_rows(labels)
     tensors = {"features": evaluation.features[rows], "labels": labels[rows]}
-    with atomic(path) as draft:
+    # The name is a digest of the run's settings, so only the same run can be there already.
+    with atomic(path, replaces=Path.is_file) as draft:
         draft.write_bytes(save(tensors, {"run": json.dumps(run.model_dump(exclude={"file"}))}))
 
 

@@ -15,17 +15,19 @@ SIGNATURE = b'<meta name="generator" content="sportlens">'
 def check_report(path: Path, option: str = "--report") -> None:
     """A report replaces an earlier report, and nothing else."""
     check_writable(path)
-    if path.is_file():
-        with path.open("rb") as file:
-            if SIGNATURE in file.read(1000):
-                return
-    if path.exists():
+    if path.exists() and not _is_report(path):
         raise OutputError(f"{path}: it exists and is not a report. Name another with {option}.")
 
 
+def _is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return SIGNATURE in file.read(1000)
+
+
 def write_page(path: Path, template: str, **values: object) -> None:
-    check_report(path)
-    with atomic(path) as draft:
+    with atomic(path, replaces=_is_report) as draft:
         draft.write_text(render_page(template, **values), encoding="utf-8", errors="replace")
     log.info("Report: %s", path)
 

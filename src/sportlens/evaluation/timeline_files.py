@@ -1,4 +1,4 @@
-"""A timeline in other programs' formats, as a page, and as clips."""
+"""A timeline in other programs' formats, and as a page."""
 
 import html
 import os
@@ -9,14 +9,10 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sportlens.evaluation.pages import render_page
+from sportlens.evaluation.timeline_clips import cut_segments as cut_segments
 from sportlens.inference.segments import Segment
-from sportlens.media.cutting import cut
 from sportlens.media.video import open_video
-from sportlens.messages import counted, log
-from sportlens.names import safe_name
-from sportlens.options import PathLike
-from sportlens.progress import progress
-from sportlens.storage import atomic, check_new_folder
+from sportlens.storage import path_from
 
 Timelines = Mapping[str, Sequence[Segment]]
 COLOURS = "#2166ac #e08214 #1b7837 #b2182b #762a83 #0e8f8f #8c510a #c51b7d #5a6e1f #4d4dbf".split()
@@ -71,25 +67,13 @@ def page(timelines: Timelines, place: Path) -> str:
     videos = []
     for path, segments in timelines.items():
         with open_video(Path(path)) as video:
-            address = quote(os.fsencode(Path(os.path.relpath(path, place)).as_posix()))
+            address = _address(Path(path), place)
             videos.append((Path(path).name, address, video.duration_s, segments))
     labels = dict.fromkeys(s.label for part in timelines.values() for s in part if s.label)
     colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(labels)}
     return render_page("timeline.html", videos=videos, colours=colours, clock=clock)
 
 
-def cut_segments(segments: Sequence[Segment], folder: PathLike) -> None:
-    """Write each labelled segment to `folder/LABEL/VIDEO-START.mp4`: class folders, for `train`."""
-    check_new_folder(Path(folder))
-    wanted = [segment for segment in segments if segment.label]
-    with atomic(Path(folder)) as draft, progress("Cutting", len(wanted)) as advance:
-        draft.mkdir()
-        for segment in wanted:
-            name = f"{Path(segment.path).stem[:80]}-{segment.start_s:09.3f}"
-            target = draft / safe_name(segment.label or "") / f"{name}.mp4"
-            target.parent.mkdir(exist_ok=True)
-            while target.exists():  # two videos of one name
-                target = target.with_stem(f"{target.stem}+")
-            cut(Path(segment.path), segment.start_s, segment.end_s, target)
-            advance(1)
-    log.info("Cut %s into %s", counted(len(wanted), "clip"), folder)
+def _address(video: Path, place: Path) -> str:
+    way = path_from(place, video)
+    return way.as_uri() if way.is_absolute() else quote(os.fsencode(way.as_posix()))

@@ -1,21 +1,22 @@
 """A job over many files, which resumes and may be spread over a cluster."""
 
 import json
+import logging
 import mimetypes
 import os
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from sqlite3 import Connection
 
 import numpy as np
 
-from sportlens.cache import cache_database, code_digest, digest
+from sportlens.cache import cache_get, cache_put, code_digest, digest
+from sportlens.cache.database import RESULTS
+from sportlens.cache.values import drop_unused
 from sportlens.errors import UnreadableError
 from sportlens.inference.cluster import spread
 from sportlens.inference.encoders import Encoder
@@ -27,15 +28,15 @@ from sportlens.models.head import Head
 from sportlens.options import PathLike, several
 from sportlens.parallel import batched
 from sportlens.progress import progress
+from sportlens.storage import file_state
 
 KEPT_S = 30 * 86_400  # from a result's last use
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, used REAL, value BLOB);
-CREATE INDEX IF NOT EXISTS results_by_use ON results (used);
-"""
+READ_AHEAD = 1000  # stored results that are in memory at once
 
 Result = bytes | UnreadableError
 Work = Callable[[Model, list[Path]], list[Result]]
+Outcome = tuple[Result, list[str]]
+"""A file's result and the warnings about it, each without the path that it starts with."""
 Task = list[tuple[int, Path]]
 
 
@@ -76,27 +77,41 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
     """What the job gives for each file, in order.
 
     A result is stored as soon as it is there, also when an earlier file is still running.
-    Failures are not stored, and are tried again the next time.
+    Failures are not stored, and are tried again the next time. A warning that starts with a
+    file's path is stored with its result, and is logged again whenever that result is used.
     """
-    parts, ray, key = model.parts, model.encoder.runtime.ray, digest(job.name, _model_key(model))
-    with cache_database("results-1.sqlite", SCHEMA) if resume else nullcontext() as database:
-        finished = _Finished(database, [_file_key(key, path) for path in paths if resume])
-        if count := len(finished.before):
-            log.info("%d of %s: done before, and not again", count, counted(len(paths), "file"))
-        place = Path.absolute if ray else Path
-        left = ((i, place(Path(p))) for i, p in enumerate(paths) if i not in finished.before)
-        run = partial(_run, job.work, parts.description, parts.head)
-        batches = (batched if model.takes_clips else _videos_alone)(left, job.batch_size)
-        tasks = spread(model.encoder, run, batches, itemgetter(1))
-        ready: dict[int, Result] = {}
-        shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
-        with closing(tasks), shown or nullcontext(lambda _: None) as advance:
-            for index, path in enumerate(paths):
-                while index not in finished.before and index not in ready:
-                    ready |= (fresh := finished.add(next(tasks)))
-                    advance(len(fresh))
-                result = ready.pop(index) if index in ready else finished.result(index)
-                yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
+    parts, ray = model.parts, model.encoder.runtime.ray
+    # A run that logs no warnings stores none, so its results must not serve a run that does.
+    key = digest(job.name, _model_key(model), str(log.isEnabledFor(logging.WARNING)))
+    stored = _Stored([_file_key(key, path) for path in paths] if resume else None)
+    if count := len(stored.before):
+        log.info("%d of %s: done before, and not again", count, counted(len(paths), "file"))
+    place = Path.absolute if ray else Path
+    run = partial(_run, job.work, parts.description, parts.head)
+
+    def computed(indices: Iterable[int]) -> Generator[dict[int, Outcome]]:
+        files = ((index, place(Path(paths[index]))) for index in indices)
+        batches = (batched if model.takes_clips else _videos_alone)(files, job.batch_size)
+        with closing(spread(model.encoder, run, batches, itemgetter(1))) as tasks:
+            yield from map(stored.add, tasks)
+
+    tasks = computed([index for index in range(len(paths)) if index not in stored.before])
+    ready: dict[int, Outcome] = {}
+    shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
+    with closing(tasks), shown or nullcontext(lambda _: None) as advance:
+        for index, path in enumerate(paths):
+            if index in stored.before and index not in ready:
+                found, lost = stored.read_from(index)
+                ready |= found
+                for fresh in computed(lost):  # The cache was deleted or trimmed meanwhile.
+                    ready |= fresh
+            while index not in ready:
+                ready |= (fresh := next(tasks))
+                advance(len(fresh))
+            result, warnings = ready.pop(index)
+            for warning in warnings if index in stored.before else ():
+                log.warning("%s%s", path, warning)
+            yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
 
 
 def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
@@ -112,42 +127,71 @@ def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task
 
 def _run(
     work: Work, description: Description, head: Head, encoder: Encoder, task: Task
-) -> dict[int, Result]:
+) -> dict[int, Outcome]:
     model = Model(ModelParts(description, encoder.backbone, head), encoder)
-    return dict(zip(dict(task), work(model, [path for _, path in task]), strict=True))
+    paths = [path for _, path in task]
+    with _warnings_about(paths) as warnings:
+        results = work(model, paths)
+    pairs = zip(task, results, strict=True)
+    return {index: (result, warnings[str(path)]) for (index, path), result in pairs}
 
 
-class _Finished:
-    """The stored results of one job's files, by their place in it."""
+@contextmanager
+def _warnings_about(paths: list[Path]) -> Iterator[dict[str, list[str]]]:
+    """Collect what any thread logs about each file. The user still sees it at once."""
+    warnings: dict[str, list[str]] = {str(path): [] for path in paths}
 
-    def __init__(self, database: Connection | None, keys: list[str | None]) -> None:
-        self._database, self._keys = database, keys
+    def collect(record: logging.LogRecord) -> bool:
+        text = record.getMessage() if record.levelno == logging.WARNING else ""
+        if names := [name for name in warnings if text.startswith((f"{name}:", f"{name} "))]:
+            name = max(names, key=len)
+            if (rest := text.removeprefix(name)) not in warnings[name]:
+                warnings[name].append(rest)
+        return True
+
+    log.addFilter(collect)  # A handler would silence the one that Python uses when there is none.
+    try:
+        yield warnings
+    finally:
+        log.removeFilter(collect)
+
+
+class _Stored:
+    """The stored results of one job's files, by their place in it. Without keys it stores none."""
+
+    def __init__(self, keys: list[str | None] | None) -> None:
+        self._keys = {index: key for index, key in enumerate(keys or ()) if key}
         self.before: set[int] = set()
-        if database:
-            database.execute("DELETE FROM results WHERE used < ?", [time.time() - KEPT_S])
-            for batch in batched(enumerate(keys), 10_000):
-                with database:
-                    touch = "UPDATE results SET used = ? WHERE key = ?"
-                    self.before |= {
-                        i
-                        for i, key in batch
-                        if database.execute(touch, (time.time(), key)).rowcount
-                    }
+        """The files whose results an earlier run stored."""
+        if keys is not None:
+            drop_unused(RESULTS, KEPT_S)
+        for batch in batched(self._keys, READ_AHEAD):
+            self.before.update(self._read(batch))
 
-    def add(self, results: dict[int, Result]) -> dict[int, Result]:
-        if self._database:
-            rows = ((self._keys[index], time.time(), value) for index, value in results.items())
-            with self._database:
-                self._database.executemany(
-                    "INSERT OR REPLACE INTO results VALUES (?, ?, ?)",
-                    [row for row in rows if row[0] and isinstance(row[2], bytes)],
-                )
-        return results
+    def add(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        values = {
+            self._keys[index]: json.dumps(warnings).encode() + b"\n" + result
+            for index, (result, warnings) in outcomes.items()
+            if index in self._keys and isinstance(result, bytes)
+        }
+        cache_put(values, RESULTS)
+        return outcomes
 
-    def result(self, index: int) -> bytes:
-        assert self._database
-        query = "SELECT value FROM results WHERE key = ?"
-        return bytes(self._database.execute(query, [self._keys[index]]).fetchone()[0])
+    def read_from(self, first: int) -> tuple[dict[int, Outcome], list[int]]:
+        """Return the next results of `before`, and the files among them whose results are gone."""
+        indices = [index for index in range(first, first + READ_AHEAD) if index in self.before]
+        found = self._read(indices)
+        self.before.difference_update(lost := [index for index in indices if index not in found])
+        return found, lost
+
+    def _read(self, indices: list[int]) -> dict[int, Outcome]:
+        values = cache_get([self._keys[index] for index in indices], RESULTS)
+        outcomes: dict[int, Outcome] = {}
+        for index in indices:
+            if value := values.get(self._keys[index]):
+                warnings, _, result = value.partition(b"\n")
+                outcomes[index] = result, json.loads(warnings)
+        return outcomes
 
 
 def _model_key(model: Model) -> str:
@@ -157,10 +201,6 @@ def _model_key(model: Model) -> str:
 
 
 def _file_key(job: str, path: str) -> str | None:
-    """By the file's place, size and times: its content would take as long to read as the job."""
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    state = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return digest(job, os.path.realpath(path), repr(state))
+    """Key a file by its place, size and times. Reading its content would take too long."""
+    state = file_state(Path(path))
+    return digest(job, os.path.realpath(path), state) if state else None

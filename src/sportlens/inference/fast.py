@@ -1,21 +1,21 @@
 """The fast path: int8 SigLIP 2 on ONNX Runtime, with a quick pass before the full one."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sportlens.arrays import Floats, Pixels
-from sportlens.cache import cache_folder, one_process
+from sportlens.cache import one_process
 from sportlens.errors import ModelError
 from sportlens.inference.session import open_session
 from sportlens.models.backbone import Backbone, BackboneInfo, weights_digest
+from sportlens.models.cached_files import Files, find_entry, store_entry
 from sportlens.models.preprocessing import Preprocessing
 from sportlens.options import Runtime
 from sportlens.parallel import map_threads
-from sportlens.storage import atomic
 
 # The weights on which benchmarks/images.py shows agreement with fp32, and their preprocessing.
 VERIFIED_DIGEST = "80e00de525bd3e1b068f87f836b747449d3e61ec211065c5441feb4a89226c9c"
@@ -23,6 +23,8 @@ VERIFIED_PREPROCESSING = Preprocessing(
     width=224, height=224, resample="bilinear", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)
 )
 QUICK_MERGES = np.array([40, 36, 30, 20, 10], dtype=np.int64)  # 196 tokens come down to 60
+GRAPHS = ("trunk.onnx", "tail.onnx")
+REMEDY = "Install ONNX Runtime again"
 
 Settled = Callable[[Floats], bool]
 """Whether a quick pass's features give an answer so clear that the full pass can be spared."""
@@ -61,21 +63,28 @@ class FastEncoder:
 
     @cached_property
     def _sessions(self) -> list[Any]:
-        stem = f"{self.backbone.info.digest[:16]}-{self.name}"
-        paths = [cache_folder() / "graphs" / f"{stem}-{part}.onnx" for part in ("trunk", "tail")]
-        if not all(map(Path.exists, paths)):
-            with one_process("graphs"):
-                if not all(map(Path.exists, paths)):
-                    self._build(paths)
-        return [open_session(path, "Delete it to have it built again") for path in paths]
+        name = f"graphs/{self.backbone.info.digest[:16]}-{self.name}"
+        if sessions := _cached_sessions(name):
+            return sessions
+        with one_process("graphs"):
+            if sessions := _cached_sessions(name):
+                return sessions
+            store_entry(name, graphs := self._build())
+        # A session that is opened from memory keeps a second copy of its graph there.
+        return _cached_sessions(name) or [open_session(graphs[part], REMEDY) for part in GRAPHS]
 
-    def _build(self, paths: list[Path]) -> None:
+    def _build(self) -> Files:
         from sportlens.inference.siglip_graph import tail_graph, trunk_graph
 
         # The graphs serve every model with this digest, so damage must not get into them.
         if weights_digest(self.backbone.folder) != VERIFIED_DIGEST:
             raise ModelError(f"{self.backbone.folder}: the weights are damaged")
         weights = dict(self.backbone.tensors())
-        for path, build in zip(paths, (trunk_graph, tail_graph), strict=True):
-            with atomic(path) as draft:
-                draft.write_bytes(build(weights))
+        return dict(zip(GRAPHS, (trunk_graph(weights), tail_graph(weights)), strict=True))
+
+
+def _cached_sessions(name: str) -> list[Any]:
+    if folder := find_entry(name):
+        with suppress(ModelError):  # The cache has just been deleted.
+            return [open_session(folder / part, REMEDY) for part in GRAPHS]
+    return []

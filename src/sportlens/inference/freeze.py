@@ -3,8 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from safetensors import SafetensorError
@@ -17,14 +15,15 @@ from sportlens.inference.tracing import traced
 from sportlens.messages import log
 from sportlens.models.backbone import GRAPH_FILE, Backbone, weights_digest
 from sportlens.models.networks import Network, quiet_transformers
+from sportlens.storage import Scratch
 
 GRAPH_TOLERANCE = 1e-3  # of the features' length
 
 
 def as_backbone(network: Network, start: Backbone) -> Backbone:
     """`network`, which began as `start`, in a folder that lasts as long as the result does."""
-    temporary = TemporaryDirectory(prefix="sportlens-")
-    folder = Path(temporary.name)
+    temporary = Scratch()
+    folder = temporary.path
     tensors = {key: value.cpu().contiguous() for key, value in network.body.state_dict().items()}
     try:
         if start.info.library != "transformers":
@@ -41,8 +40,8 @@ def as_backbone(network: Network, start: Backbone) -> Backbone:
 
 def with_graph(start: Backbone, checks: Sequence[Pixels]) -> Backbone:
     """A copy with an ONNX graph beside the weights, if it gives torch's features for `checks`."""
-    temporary = TemporaryDirectory(prefix="sportlens-")
-    backbone = Backbone(Path(temporary.name, "backbone"), start.info, temporary, has_graph=True)
+    temporary = Scratch()
+    backbone = Backbone(temporary.path / "backbone", start.info, temporary, has_graph=True)
     start.copy_to(backbone.folder)
     path, expected = backbone.folder / GRAPH_FILE, TorchEncoder(backbone, "cpu").encode(checks)
     try:

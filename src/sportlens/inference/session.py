@@ -12,7 +12,7 @@ def switch_off_telemetry() -> None:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
-def open_session(path: Path, remedy: str) -> Any:
+def open_session(graph: Path | bytes, remedy: str) -> Any:
     """A session that runs each call on the caller's thread alone."""
     switch_off_telemetry()
     import onnxruntime
@@ -22,8 +22,9 @@ def open_session(path: Path, remedy: str) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors have no base class of their own
+        name = graph if isinstance(graph, Path) else "The int8 graph"
         raise ModelError(
-            f"{path}: {first_line(error)} {remedy}, or pass `--precision fp32`."
+            f"{name}: {first_line(error)} {remedy}, or pass `--precision fp32`."
         ) from error

@@ -5,16 +5,16 @@ import socket
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from sportlens.cache import cache_folder, code_digest, digest, one_process
+from sportlens.cache import code_digest, digest, one_process
 from sportlens.errors import ClusterError
 from sportlens.inference.encoders import Encoder, make_encoder, resolved_device
 from sportlens.models.backbone import BackboneInfo
+from sportlens.models.cached_files import private_entry
 from sportlens.models.folder import read_backbone
 from sportlens.options import Runtime
-from sportlens.storage import atomic
+from sportlens.storage import Scratch
 
 _encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
 
@@ -47,20 +47,14 @@ class Shipment:
     def _unpacked(self) -> Path:
         import ray
 
-        folder = cache_folder() / "backbones" / f"shipped-{self.key[:24]}"
         with one_process("shipment"):
-            if not folder.exists():
-                with atomic(folder) as draft:
-                    for name, content in ray.get(self.files).items():
-                        (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                        (draft / name).write_bytes(content)
-        return folder
+            return private_entry(f"backbones/shipped-{self.key[:24]}", lambda: ray.get(self.files))
 
 
 @lru_cache(maxsize=1)
 def shipment_of(encoder: Encoder, ray: Any) -> Shipment:
-    with TemporaryDirectory(prefix="sportlens-") as scratch:
-        encoder.backbone.copy_to(folder := Path(scratch, "backbone"))
+    with Scratch() as scratch:
+        encoder.backbone.copy_to(folder := scratch / "backbone")
         paths = sorted(filter(Path.is_file, folder.rglob("*")))
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     # The workers compute as this machine would, so that the results are its results.

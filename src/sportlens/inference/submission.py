@@ -12,7 +12,7 @@ from sportlens.media.clips import Source
 from sportlens.messages import counted, log
 from sportlens.options import PathLike
 from sportlens.progress import progress
-from sportlens.storage import atomic, check_new_folder
+from sportlens.storage import atomic_folder, check_new_folder
 
 
 def mediaeval_submission(model: ModelSource, data: PathLike, output: PathLike) -> list[Prediction]:
@@ -48,8 +48,7 @@ def mediaeval_submission(model: ModelSource, data: PathLike, output: PathLike) -
         # The task has no answer for "unknown", so every stroke gets its best class.
         best = next(official[key] for key in map(name_key, prediction.scores) if key in official)
         element.set("move" if year == 2021 else "class", best)
-    with atomic(Path(output)) as draft:
-        draft.mkdir()
+    with atomic_folder(Path(output)) as draft:
         for name, root in files.items():
             indent(root)
             ElementTree(root).write(draft / name, "utf-8", xml_declaration=True)

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import threading
+from functools import lru_cache
 from pathlib import Path
 
 from sportlens.cache import cache_get, cache_put, digest
 from sportlens.media.images import open_file
+from sportlens.storage import file_state
 
 LARGE_BYTES = 16 * 2**20
 
@@ -14,13 +16,18 @@ _one_large_file = threading.Lock()
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file's content."""
     with open_file(path) as file:
-        status = os.fstat(file.fileno())
-        if status.st_size < LARGE_BYTES:
+        if os.fstat(file.fileno()).st_size < LARGE_BYTES:
             return hashlib.file_digest(file, "sha256").hexdigest()
-        # A long video is asked about once for each of its spans.
-        key = digest("file", str(path.resolve()), f"{status.st_size}:{status.st_ctime_ns}")
-        with _one_large_file:
-            if not (known := cache_get([key])):
-                cache_put(known := {key: hashlib.file_digest(file, "sha256").digest()})
-        return known[key].hex()
+    with _one_large_file:
+        return _large_file_digest(path, digest("file", str(path.resolve()), str(file_state(path))))
+
+
+@lru_cache(maxsize=4096)
+def _large_file_digest(path: Path, key: str) -> str:
+    """A long video is asked about once for each of its spans, also when there is no cache."""
+    if not (known := cache_get([key])):
+        with open_file(path) as file:
+            cache_put(known := {key: hashlib.file_digest(file, "sha256").digest()})
+    return known[key].hex()

@@ -10,7 +10,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +23,7 @@ from sportlens.errors import ModelError
 from sportlens.models.hub import WEIGHTS, fetch
 from sportlens.models.preprocessing import Preprocessing
 from sportlens.models.settings import Settings
+from sportlens.storage import Scratch, file_state
 
 GRAPH_FILE = "model.onnx"
 SCENE_FOLDER = "scene"
@@ -56,7 +56,7 @@ class BackboneInfo(Settings):
 class Backbone:
     folder: Path
     info: BackboneInfo
-    temporary: TemporaryDirectory[str] | None = None
+    temporary: Scratch | None = None
     """Keeps `folder` in being, for weights that are not saved yet."""
     scene: "Backbone | None" = None
     has_graph: bool = False
@@ -133,7 +133,7 @@ def find_backbone(name: str, *, pretrained: bool = True) -> Backbone:
     return Backbone(folder, info, temporary)
 
 
-def _locate(name: str, pretrained: bool) -> tuple[Path, str, TemporaryDirectory[str] | None]:
+def _locate(name: str, pretrained: bool) -> tuple[Path, str, Scratch | None]:
     """The folder, and the name to record, which is never a path on this machine."""
     path = Path(name)
     if (path / "config.json").is_file():
@@ -152,14 +152,14 @@ def _locate(name: str, pretrained: bool) -> tuple[Path, str, TemporaryDirectory[
     else:  # timm has the architecture, so there is nothing to download
         described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
         config = {"architecture": name.split(".")[0], "pretrained_cfg": described}
-    temporary = TemporaryDirectory(prefix="sportlens-")
-    (Path(temporary.name) / "config.json").write_text(json.dumps(config), encoding="utf-8")
-    return Path(temporary.name), name, temporary
+    temporary = Scratch()
+    (temporary.path / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    return temporary.path, name, temporary
 
 
 def weights_digest(folder: Path) -> str:
-    files = {path: path.stat() for path in sorted(folder.glob(WEIGHTS))}
-    key = digest("weights", *(f"{p}:{s.st_size}:{s.st_ctime_ns}" for p, s in files.items()))
+    files = sorted(folder.resolve().glob(WEIGHTS))
+    key = digest("weights", *(f"{path}:{file_state(path)}" for path in files))
     if known := cache_get([key]):
         return known[key].decode()
     state = hashlib.sha256()

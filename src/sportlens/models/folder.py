@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,13 +14,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from sportlens.errors import ModelError, OutputError
-from sportlens.media.files import entries
 from sportlens.models.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.models.head import Head
 from sportlens.models.hub import fetch_model
 from sportlens.models.settings import Settings, first_problem
+from sportlens.names import SYSTEM_NAMES
 from sportlens.options import PathLike
-from sportlens.storage import atomic, check_writable
+from sportlens.storage import atomic_folder, check_writable, file_state, is_empty
+from sportlens.storage.scratch import PREFIX
 
 FORMAT = "sportlens-model"
 FORMAT_VERSION = 1
@@ -67,22 +68,31 @@ def fingerprint(file_digest: str) -> int:
     return int(file_digest[:15], 16)
 
 
-def check_output(folder: Path, *, overwrite: bool) -> None:
-    """Only an empty folder gives way, or, when asked, a model with nothing else in it."""
+def check_output(folder: Path, *, overwrite: bool) -> dict[str, str | None]:
+    """Accept only an empty folder or, with `overwrite`, a model with nothing else in it.
+
+    Return the state of each of that model's files, for `write_model`.
+    """
     check_writable(folder)
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
+    if not folder.exists() or (folder.is_dir() and is_empty(folder)):
+        return {}
     if not _is_model(folder):
         raise OutputError(f"{folder}: it exists and is not a sportlens model. Choose another name.")
     if not overwrite:
         raise OutputError(f"{folder}: a model is there. Pass --overwrite, or choose another name.")
-    known = {folder / name for name in ALL_FILES}
-    if extra := [p for p in folder.rglob("*") if p not in known and not _is_litter(p)]:
-        raise OutputError(f"{folder}: replacing it would delete {extra[0]}. Move that out first.")
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+    if extra := [name for name in names if name not in ALL_FILES and not _is_litter(name)]:
+        raise OutputError(
+            f"{folder}: {folder / extra[0]} is not part of the model. Move that out first."
+        )
+    # model.json goes first, so that a folder with parts of two models never opens.
+    own = (name for name in sorted(ALL_FILES, reverse=True) if (folder / name).is_file())
+    return {name: file_state(folder / name) for name in own}
 
 
-def _is_litter(path: Path) -> bool:
-    return path.name == ".DS_Store" or (path.name[0] != "." and path not in entries(path.parent))
+def _is_litter(name: str) -> bool:
+    parts = name.lower().split("/")
+    return any(p in SYSTEM_NAMES or p.startswith((PREFIX, ".ds_store", "._")) for p in parts)
 
 
 def _is_model(folder: Path) -> bool:
@@ -92,13 +102,23 @@ def _is_model(folder: Path) -> bool:
         return False
 
 
-def write_model(parts: ModelParts, folder: Path, *, overwrite: bool) -> None:
-    check_output(folder, overwrite=overwrite)
+def write_model(
+    parts: ModelParts,
+    folder: Path,
+    *,
+    overwrite: bool = False,
+    replaces: Mapping[str, str | None] | None = None,
+) -> None:
+    """Save a model. `replaces` is what `check_output` returned, if it was called before training.
+
+    Files that the user has saved in the folder since then stay, beside the model.
+    """
+    if replaces is None:
+        replaces = check_output(folder, overwrite=overwrite)
     fields = asdict(parts.head).items()
     tensors = {k: np.ascontiguousarray(v, np.float32) for k, v in fields if v is not None}
     trained_on = np.array(sorted(parts.trained_on), np.int64)
-    with atomic(folder) as draft:
-        draft.mkdir()
+    with atomic_folder(folder, replaces) as draft:
         parts.backbone.copy_to(draft / "backbone")
         (draft / "head.safetensors").write_bytes(save({**tensors, "trained_on": trained_on}))
         text = json.dumps(parts.description.model_dump(), indent=2)

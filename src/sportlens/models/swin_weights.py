@@ -5,7 +5,6 @@ import pickle
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -13,13 +12,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from sportlens.cache import cache_folder
 from sportlens.errors import ModelError, first_line
 from sportlens.media.digests import file_digest
 from sportlens.messages import log
+from sportlens.models.cached_files import Files, private_entry
 from sportlens.models.hub import fetch
 from sportlens.models.video_swin import PATCH, SIZES, WINDOW, architecture, build
-from sportlens.storage import atomic
+from sportlens.storage import Scratch
 
 OFFICIAL = "https://github.com/SwinTransformer/storage/releases/download/v1.0.4"
 TORCHVISION = "https://download.pytorch.org/models"
@@ -46,21 +45,20 @@ Tensors = dict[str, Tensor]
 
 
 def swin_folder(name: str) -> Path:
-    """A backbone folder in the cache, for `video-swin-SIZE[:SOURCE]` or for a checkpoint file."""
+    """Return a backbone folder for `video-swin-SIZE[:SOURCE]` or for a checkpoint file."""
     is_file = Path(name).is_file()
     size, source = ("", "") if is_file else parse_name(name)
     key = file_digest(Path(name))[:24] if is_file else f"video-swin-{size}-{source}"
-    folder = cache_folder() / "backbones" / key
-    if not folder.exists():
+
+    def converted() -> Files:
         tensors = convert(read_tensors(Path(name)) if is_file else _download(size, source), name)
-        config = _checked_architecture(tensors, name)
-        with atomic(folder) as draft:
-            draft.mkdir()
-            (draft / "model.safetensors").write_bytes(save(tensors))
-            (draft / "config.json").write_text(json.dumps(config), encoding="utf-8")
-            card = f"license: {LICENCES[source]}\n" if source else ""
-            (draft / "README.md").write_text(card, encoding="utf-8")
-    return folder
+        return {
+            "config.json": json.dumps(_checked_architecture(tensors, name)).encode(),
+            "model.safetensors": save(tensors),
+            "README.md": f"license: {LICENCES[source]}\n".encode() if source else b"",
+        }
+
+    return private_entry(f"backbones/{key}", converted)
 
 
 def parse_name(name: str) -> tuple[str, str]:
@@ -77,8 +75,8 @@ def _download(size: str, source: str) -> Tensors:
         return read_tensors(fetch(address) / "model.safetensors")
     log.info("Downloading %s (once)", address)
     stated_hash = re.search(r"-([0-9a-f]{8})\.pth$", address)
-    with TemporaryDirectory(prefix="sportlens-") as folder:
-        path = Path(folder) / address.rpartition("/")[2]
+    with Scratch() as folder:
+        path = folder / address.rpartition("/")[2]
         try:
             torch.hub.download_url_to_file(
                 address, str(path), stated_hash and stated_hash[1], False

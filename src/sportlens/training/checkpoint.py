@@ -1,21 +1,22 @@
 """A stage's state after its last whole epoch: one safetensors file in the cache."""
 
-import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 from pydantic import BaseModel
-from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
 from sportlens.cache import cache_folder
-from sportlens.errors import TrainingError
+from sportlens.cache.limit import remove_entry
 from sportlens.evaluation.history import Epoch
-from sportlens.storage import atomic, remove_drafts
+from sportlens.models.cached_files import find_entry, store_entry
 from sportlens.training.world import World
+
+FILE = "state.safetensors"
 
 Tensors = dict[str, Tensor]
 
@@ -39,26 +40,26 @@ class Checkpoint:
     """`key` names everything that a stage's result depends on, so the same command finds it."""
 
     def __init__(self, key: str, world: World) -> None:
-        self.path: Path = cache_folder() / "stages" / key[:24] / "state.safetensors"
+        self._name = f"stages/{key[:24]}"
+        self.path: Path = cache_folder() / self._name / FILE
         self._world = world
 
     def read(self) -> State:
         state = State()
         if content := self._world.from_first(self._content):
-            try:
-                tensors = load(content)
-                state.position = Position.model_validate_json(bytes(tensors.pop("at").numpy()))
-            except (SafetensorError, KeyError, ValueError) as error:
-                message = f"{self.path}: the checkpoint is damaged. Delete it to start again."
-                raise TrainingError(message) from error
+            tensors = load(content)
+            state.position = Position.model_validate_json(bytes(tensors.pop("at").numpy()))
             for name, tensor in tensors.items():
                 part, _, key = name.partition("/")
                 getattr(state, part)[key] = tensor
         return state
 
     def _content(self) -> bytes:
-        remove_drafts(self.path.parent)
-        return self.path.read_bytes() if self.path.exists() else b""
+        """A checkpoint that is missing or damaged is empty, and the stage starts again."""
+        with suppress(OSError):
+            if folder := find_entry(self._name):
+                return (folder / FILE).read_bytes()
+        return b""
 
     def write(self, state: State) -> None:
         if not self._world.is_first:
@@ -67,9 +68,8 @@ class Checkpoint:
         tensors = {"at": torch.tensor(position)}
         for part in ("weights", "best", "optimizer"):
             tensors |= {f"{part}/{key}": t for key, t in getattr(state, part).items()}
-        with atomic(self.path) as draft:
-            draft.write_bytes(save(tensors))
+        store_entry(self._name, {FILE: save(tensors)})
 
     def remove(self) -> None:
         if self._world.is_first:
-            shutil.rmtree(self.path.parent, ignore_errors=True)
+            remove_entry(self.path.parent)

@@ -16,7 +16,7 @@ from sportlens.media.files import entries, files_in
 from sportlens.messages import log
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number
-from sportlens.storage import check_writable, remove_drafts
+from sportlens.storage import check_writable
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
 from sportlens.training.train import fit
@@ -98,7 +98,6 @@ def _check_folder(folder: Path) -> None:
     if folder.exists() and entries(folder) and not (folder / "runs").is_dir():
         raise OutputError(f"{folder}: it exists and is not a comparison. Choose another name.")
     check_report(folder / "report.html", "--output")
-    remove_drafts(folder / "runs")
 
 
 def _with_test_split(data: Dataset) -> Dataset:

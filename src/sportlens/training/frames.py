@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -21,10 +21,10 @@ from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
 from sportlens.messages import counted, listed, log
 from sportlens.models.zero_shot import checked_labels
-from sportlens.names import safe_name
+from sportlens.names import folder_names, safe_name
 from sportlens.options import PathLike, Precision, Split, several
 from sportlens.progress import Advance, progress
-from sportlens.storage import atomic, check_new_folder
+from sportlens.storage import Piece, ResumableOutput, file_state
 
 LEAST_GAP_S = 0.2
 TURN = 32  # the most frames that a video gives before the next has its turn
@@ -66,44 +66,89 @@ def frames(
     device: str = "auto",
     precision: Precision = "auto",
 ) -> list[VideoResult]:
-    """Write up to `per_class` frames of each class, as `output/split/class/video/time.jpg`."""
+    """Write up to `per_class` frames of each class, as `output/split/class/video/time.jpg`.
+
+    Each class is kept as soon as it is finished, and the same call goes on after a failure.
+    """
     if per_class < 1 or not 0 <= val_share < 1:
         raise UsageError("--per-class must be at least 1, and --val-share from 0 to under 1")
     labels = None if labels is None else checked_labels(labels)
     root, target = Path(videos), Path(output)
-    check_new_folder(target)
+    lists = [str(Path(path).resolve()) for path in several(sports1m)]
+    settings = (root.resolve(), per_class, val_share, labels, lists, keep_non_sport, precision)
+    image_set = ResumableOutput(target, digest("frames", repr(settings)))
+    image_set.check_folder()
     if sports1m:
         names = Path(sports1m_names) if sports1m_names else None
         samples = read_sports1m(find_media(root), [Path(path) for path in several(sports1m)], names)
     else:
         samples = read_folders(root, "videos")
     classes = _by_class(root, samples, labels)
-    judge = None if keep_non_sport else zero_shot(device=device, precision=precision)
 
-    results: list[VideoResult] = []
-    group_splits: dict[str | Path, Split] = {}
-    with atomic(target) as draft, progress("Taking frames", per_class * len(classes)) as advance:
-        for label, members in classes.items():
-            sources = [
-                _Source(
-                    VideoResult(s.path, label, s.split),
-                    draft / "new" / _folder_name(s, root),
-                    s.group,
-                )
-                for s in members
+    folders = folder_names(classes)
+    keys = {label: _class_key(root, members) for label, members in classes.items()}
+    with image_set, progress("Taking frames", per_class * len(classes)) as advance:
+        judge = None if keep_non_sport else zero_shot(device=device, precision=precision)
+        image_set.remove(lambda piece: piece.key not in keys.values())
+        done = {
+            label: [
+                VideoResult(s.path, **row) for s, row in zip(classes[label], p.note, strict=True)
             ]
-            _fill(sources, per_class, judge, advance)
-            if all(sample.split == "train" for sample in samples):
-                _hold_out(sources, val_share, group_splits)
-            for source in (source for source in sources if source.result.kept):
-                place = draft / source.result.split / safe_name(label) / (source.group or "")
-                place.mkdir(parents=True, exist_ok=True)
-                source.folder.rename(place / source.folder.name)
-            results += [source.result for source in sources]
+            for label, key in keys.items()
+            if (p := image_set.finished(key))
+        }
+        group_splits: dict[str | Path, Split] = {
+            sample.group or sample.path: result.split
+            for label, results in done.items()
+            for sample, result in zip(classes[label], results, strict=True)
+            if result.kept
+        }
+        if done:
+            _tell_of_finished(done, advance, per_class)
+        for label in (label for label in classes if label not in done):
+            with image_set.writing(piece := Piece(keys[label])) as draft:
+                sources = [
+                    _Source(
+                        VideoResult(s.path, label, s.split), draft / _folder_name(s, root), s.group
+                    )
+                    for s in classes[label]
+                ]
+                _fill(sources, per_class, judge, advance)
+                if all(sample.split == "train" for sample in samples):
+                    _hold_out(sources, val_share, group_splits)
+                _arrange(sources, draft, folders[label])
+                done[label] = [source.result for source in sources]
+                piece.note = [_without_path(result) for result in done[label]]
+        results = [result for label in classes for result in done[label]]
         if not any(result.kept for result in results):
             raise DataError(f"{root}: no frame was kept. {_reasons(results)}")
-        (draft / "new").rmdir()
+        image_set.finish()
     return results
+
+
+def _class_key(root: Path, members: list[Sample]) -> str:
+    """A finished class is taken again if its videos have changed."""
+    return digest(*(f"{s.label} {s.path.relative_to(root)} {file_state(s.path)}" for s in members))
+
+
+def _without_path(result: VideoResult) -> dict[str, object]:
+    return {name: value for name, value in asdict(result).items() if name != "path"}
+
+
+def _tell_of_finished(done: dict[str, list[VideoResult]], advance: Advance, quota: int) -> None:
+    log.info("%s: done before, and not again", counted(len(done), "class"))
+    advance(-quota * len(done))
+    for result in (result for results in done.values() for result in results if result.error):
+        log.warning("Unreadable: %s: %s", result.path, result.error)
+
+
+def _arrange(sources: list[_Source], draft: Path, class_folder: str) -> None:
+    """Move each video's frames to its split, now that the split is known."""
+    for source in (source for source in sources if source.result.kept):
+        group = safe_name(source.group) if source.group else ""
+        place = draft / source.result.split / class_folder / group
+        place.mkdir(parents=True, exist_ok=True)
+        source.folder.rename(place / source.folder.name)
 
 
 def _by_class(
@@ -133,7 +178,8 @@ def _by_class(
 
 def _folder_name(sample: Sample, root: Path) -> str:
     """Unique, since subfolders of one name in different classes would count as one group."""
-    return f"{sample.path.stem[:40]}-{digest(sample.path.relative_to(root).as_posix())[:8]}"
+    unique = digest(sample.path.relative_to(root).as_posix())[:8]
+    return safe_name(f"{sample.path.stem[:40]}-{unique}")
 
 
 def spread_times(duration_s: float) -> Iterator[float]:

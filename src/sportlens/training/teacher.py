@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.arrays import Floats, softmax, unit
-from sportlens.cache import cache_folder
+from sportlens.cache import code_digest, digest
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.samples import Sample
 from sportlens.errors import UnreadableError
@@ -20,9 +20,10 @@ from sportlens.media.images import looks_like_image, save_frame
 from sportlens.media.video import open_video
 from sportlens.messages import log
 from sportlens.models.backbone import find_backbone
+from sportlens.models.cached_files import Files, private_entry
 from sportlens.options import DEFAULT_BACKBONE, Runtime
 from sportlens.progress import progress
-from sportlens.storage import atomic
+from sportlens.storage import Scratch
 from sportlens.training.frozen import train_frozen
 
 FRAME_GAP_S = 1.0
@@ -58,17 +59,17 @@ def read_pool(sources: Sequence[DataSource]) -> Dataset:
 
 def _frames_of(path: Path) -> list[Path]:
     """Evenly spread frames, kept in the cache so that each epoch need not decode the video."""
-    folder = cache_folder() / "frames" / file_digest(path)[:24]
-    if not (folder / "complete").exists():  # file by file, as several processes may be at it
-        with open_video(path) as video:
+
+    def decoded() -> Files:
+        with open_video(path) as video, Scratch() as folder:
             count = int(np.clip(video.duration_s / FRAME_GAP_S, 1, MOST_FRAMES))
             times = (np.arange(count) + 0.5) * video.duration_s / count
             for frame in video.frames_at(times.tolist()):
-                with atomic(folder / frame.file_name) as draft:
-                    save_frame(frame.image, draft)
-        with atomic(folder / "complete") as draft:
-            draft.touch()
-    return sorted(folder.glob("*.jpg"))
+                save_frame(frame.image, folder / frame.file_name)
+            return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+    key = digest(code_digest(), file_digest(path))  # Another version may decode it differently.
+    return sorted(private_entry(f"frames/{key[:24]}", decoded).glob("*.jpg"))
 
 
 def teacher_scores(

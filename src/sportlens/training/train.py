@@ -21,7 +21,7 @@ from sportlens.inference.encoders import make_encoder
 from sportlens.inference.model import Model
 from sportlens.media.clips import open_clip
 from sportlens.messages import counted, listed, log, note
-from sportlens.models.folder import Description, ModelParts, check_output, fingerprint
+from sportlens.models.folder import Description, ModelParts, check_output, fingerprint, write_model
 from sportlens.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.parallel import launch_number, map_threads
 from sportlens.training.cleaning import without_defects
@@ -101,7 +101,7 @@ def train(
     if launch_number("RANK"):  # under torchrun, the first process does all the writing
         output = report = None
     if output is not None:
-        check_output(Path(output), overwrite=overwrite)
+        old_model = check_output(Path(output), overwrite=overwrite)
         report = report or _report_beside(Path(output))
         if Path(report).resolve().is_relative_to(Path(output).resolve()):
             raise OutputError(f"{report}: the report cannot go inside the model folder")
@@ -117,7 +117,7 @@ def train(
     model = fit(dataset, job)
     model.attributes = grouping if attributes else None
     if output is not None:
-        model.save(output, overwrite=overwrite)
+        write_model(model.parts, Path(output), replaces=old_model)
         log.info("Model: %s", output)
     if report is not None:
         write_report(model.evaluation, Path(report), model.history)

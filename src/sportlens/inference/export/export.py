@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from onnx import ModelProto, helper
@@ -24,7 +23,7 @@ from sportlens.media.images import looks_like_image
 from sportlens.media.test_cards import write_clips, write_images
 from sportlens.messages import counted, log
 from sportlens.options import PathLike, Runtime, several
-from sportlens.storage import atomic, check_writable
+from sportlens.storage import Scratch, atomic, check_writable, file_state
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**31 - 2**24  # of one ONNX file
@@ -42,6 +41,7 @@ def export(
     It is first compared with the library on drawn files, and on the files or folders in `check`.
     """
     check_target(target := Path(output), overwrite)
+    old_state = file_state(target)
     given = files_in(map(Path, several(check)))
     model = as_model(model)
     runtime = Runtime("cpu", model.encoder.runtime.precision)
@@ -55,10 +55,10 @@ def export(
     if others := sorted({*given} - {*own}):
         noun, count = "clips" if model.takes_clips else "images", counted(len(others), "file")
         log.warning("The check takes %s, and passes over %s, such as %s", noun, count, others[0])
-    with atomic(target) as draft, TemporaryDirectory(prefix="sportlens-") as scratch:
+    with atomic(target, lambda old: file_state(old) == old_state) as draft, Scratch() as scratch:
         log.info("Building the graph")
         draft.write_bytes(_graph(model).SerializeToString())
-        files = own + (write_clips if model.takes_clips else write_images)(Path(scratch))
+        files = own + (write_clips if model.takes_clips else write_images)(scratch)
         gap = largest_gap(model, draft, files)
     log.info(
         "Exported %s (%.0f MB). On %s it answers as the library does, with scores within %.1g.",
