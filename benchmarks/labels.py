@@ -86,7 +86,7 @@ def table(data: Path, work: Path) -> None:
                     (folder / f"{part}/{index}.jpg").hardlink_to(folder / f"{part}/0.jpg")
                 file.write(f"{part}/{index}.jpg,class {index % 50},match {part},train\n")
     run = python("-c", READ, folder / "labels.csv")
-    show(f"A table of {run.rows[0]:,} rows", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB", "30 s")
+    show(f"A table of {run.rows[0]:,} rows", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB", "20 s")
     shutil.rmtree(folder)
 
 

@@ -109,3 +109,25 @@ def test_the_real_messy_set(shared):
     with (shared / "messy.csv").open() as file:
         planted = {(r["kind"], str(shared / "messy" / r["path"])) for r in csv.DictReader(file)}
     assert {(f.kind, p) for f in sportlens.audit(shared / "messy") for p in f.paths} == planted
+
+
+def test_roboflow_namesakes_leak_only_if_they_look_alike():
+    pictures = {"train/1": "tennis", "train/2": "soccer", "valid/1": "chess", "valid/2": "soccer"}
+    for number, (name, sport) in enumerate(pictures.items()):
+        path = Path("data", name.replace("/", f"/{sport}/") + f"_jpg.rf.{number:032}.jpg")
+        path.parent.mkdir(parents=True)
+        draw(sport, 0).point(lambda value, less=20 * number: value - less).save(path)
+    leaks = [f for f in sportlens.audit("data", suspects=False) if f.kind == "leak"]
+    assert {Path(path).name[0] for finding in leaks for path in finding.paths} == {"2"}
+
+
+def test_a_table_of_moments_is_refused_as_train_refuses_it(run):
+    Path("hits.csv").write_text("path,time,label\na.mp4,1.27,serve\na.mp4,3.47,drop\n")
+    audited, trained = run("audit", "hits.csv"), run("train", "hits.csv", "-o", "model")
+    assert (audited.status, audited.err) == (1, trained.err)
+    assert "'time'" in audited.err
+
+
+def test_evaluate_refuses_what_the_model_was_trained_on(run, small_model, own_fields):
+    result = run("evaluate", small_model, own_fields / "train")
+    assert (result.status, "trained or tuned on every image" in result.err) == (1, True)

@@ -11,11 +11,16 @@ from sportlens.cli.options import (
     DeviceOption,
     FormatOption,
     FpsOption,
+    KeepOverlapsOption,
+    LabelColumnOption,
     MediaOption,
+    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
     SeveralLabelsOption,
+    SkipLabelsOption,
     TimeUnitOption,
+    split_names,
 )
 from sportlens.cli.output import printable, write_csv, write_json
 
@@ -37,6 +42,10 @@ def audit(
     time_unit: TimeUnitOption = None,
     fps: FpsOption = None,
     several_labels: SeveralLabelsOption = None,
+    label_column: LabelColumnOption = None,
+    only_labels: OnlyLabelsOption = None,
+    skip_labels: SkipLabelsOption = None,
+    keep_overlaps: KeepOverlapsOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -44,7 +53,16 @@ def audit(
 ) -> None:
     """List unreadable files, duplicates, conflicts, leaks, suspect labels and the imbalance."""
     labelled = sportlens.read_labels(
-        data, media=media, time_unit=time_unit, fps=fps, several_labels=several_labels, check=False
+        data,
+        media=media,
+        time_unit=time_unit,
+        fps=fps,
+        several_labels=several_labels,
+        label_column=split_names(label_column),
+        only_labels=split_names(only_labels),
+        skip_labels=split_names(skip_labels),
+        keep_overlaps=keep_overlaps,
+        check=False,
     )
     findings = sportlens.audit(
         labelled,

@@ -12,12 +12,17 @@ from sportlens.cli.options import (
     DeviceOption,
     FormatOption,
     FpsOption,
+    KeepOverlapsOption,
+    LabelColumnOption,
     MediaOption,
+    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
     SeveralLabelsOption,
+    SkipLabelsOption,
     SkipMissingOption,
     TimeUnitOption,
+    split_names,
 )
 from sportlens.cli.scores import write_evaluation, write_timeline_scores
 from sportlens.errors import UsageError
@@ -44,6 +49,10 @@ def evaluate(
     time_unit: TimeUnitOption = None,
     fps: FpsOption = None,
     several_labels: SeveralLabelsOption = None,
+    label_column: LabelColumnOption = None,
+    only_labels: OnlyLabelsOption = None,
+    skip_labels: SkipLabelsOption = None,
+    keep_overlaps: KeepOverlapsOption = False,
     skip_missing: SkipMissingOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
@@ -63,6 +72,10 @@ def evaluate(
         time_unit=time_unit,
         fps=fps,
         several_labels=several_labels,
+        label_column=split_names(label_column),
+        only_labels=split_names(only_labels),
+        skip_labels=split_names(skip_labels),
+        keep_overlaps=keep_overlaps,
         skip_missing=skip_missing,
     )
     is_timed = all(sample.end_s is not None for sample in labelled)

@@ -18,13 +18,18 @@ from sportlens.cli.options import (
     FpsOption,
     FramesOption,
     ImageSizeOption,
+    KeepOverlapsOption,
+    LabelColumnOption,
     MediaOption,
     MicroBatchOption,
+    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
     SeveralLabelsOption,
+    SkipLabelsOption,
     SkipMissingOption,
     TimeUnitOption,
+    split_names,
 )
 from sportlens.cli.scores import write_evaluation
 from sportlens.options import Balance
@@ -65,6 +70,10 @@ def train(
     time_unit: TimeUnitOption = None,
     fps: FpsOption = None,
     several_labels: SeveralLabelsOption = None,
+    label_column: LabelColumnOption = None,
+    only_labels: OnlyLabelsOption = None,
+    skip_labels: SkipLabelsOption = None,
+    keep_overlaps: KeepOverlapsOption = False,
     skip_missing: SkipMissingOption = False,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
@@ -82,6 +91,10 @@ def train(
         time_unit=time_unit,
         fps=fps,
         several_labels=several_labels,
+        label_column=split_names(label_column),
+        only_labels=split_names(only_labels),
+        skip_labels=split_names(skip_labels),
+        keep_overlaps=keep_overlaps,
         skip_missing=skip_missing,
     )
     model = sportlens.train(

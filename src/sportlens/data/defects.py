@@ -67,6 +67,13 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
     return defects
 
 
+def exact_copies_of(data: Dataset, originals: Bools) -> Bools:
+    """The `originals`, and the samples that are the same as one of them in detail."""
+    pairs = copy_pairs(data)
+    numbers = clusters(len(data), pairs[np.logical_or(*_confirmed(data, pairs))])
+    return np.isin(numbers, numbers[originals])
+
+
 def _sets(count: int, pairs: Ints) -> Iterator[Ints]:
     numbers, members = clusters(count, pairs), defaultdict(list)
     for row in np.flatnonzero(np.bincount(numbers)[numbers] > 1):

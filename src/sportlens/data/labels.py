@@ -3,28 +3,27 @@
 import gc
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from sportlens.data.readers.checks import missing_media
+from sportlens.data.readers.checks import Lengths, missing_media, trimmed, video_lengths
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.folders import read_classes, read_folders, split_folders
 from sportlens.data.readers.lists import is_list, read_list
 from sportlens.data.readers.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
+from sportlens.data.readers.overlaps import one_label_each
 from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
-from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError, UsageError
-from sportlens.media.files import entries
-from sportlens.messages import counted, log
-from sportlens.options import PathLike, SeveralLabels, TimeUnit, check_choice
+from sportlens.media.files import entries, is_sidecar_name
+from sportlens.messages import counted, listed, log
+from sportlens.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
-LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".txt")
+LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".eaf", ".txt")
 # In a folder, these hold the labels, whatever its subfolders are called.
 INDEX_FILES = re.compile(r"metadata\.(csv|jsonl)|_classes\.csv|(train|test)list01\.txt")
 MOST_LISTED = 50
@@ -36,6 +35,8 @@ class Labels(list[Sample]):
     name = "samples"
     left_out: Sequence[Sample] = ()
     """Spans that have no usable label, but are not gaps."""
+    disputed: Sequence[Sequence[Sample]] = ()
+    """Without `check`: the sets of overlapping spans that have different labels."""
 
 
 def read_labels(
@@ -45,12 +46,31 @@ def read_labels(
     time_unit: TimeUnit | None = None,
     fps: float | None = None,
     several_labels: SeveralLabels | None = None,
+    label_column: str | Sequence[str] = (),
+    only_labels: str | Sequence[str] = (),
+    skip_labels: str | Sequence[str] = (),
+    keep_overlaps: bool = False,
     skip_missing: bool = False,
     check: bool = True,
 ) -> Labels:
     """Read class folders or a label file. Any call that takes `data` takes the result.
 
-    Without `check`, missing media and items under two labels stay in, as an audit needs.
+    Args:
+        data: A folder, a table of labels, or a tagging tool's export.
+        media: The folder that holds a label file's media, or its one video.
+        time_unit: The unit of a table's times, where the names of its columns state none.
+        fps: The rate that frames were counted at. The default is each video's own.
+        several_labels: Keep the `first` label of an item that has several, or `skip` the item.
+        label_column: The column, tier or attribute that holds the labels, or several of them.
+        only_labels: Read only the rows that have one of these labels.
+        skip_labels: Leave out the rows that have one of these labels.
+        keep_overlaps: Keep overlapping spans as they are, and neither merge nor refuse them.
+        skip_missing: Go on without the labels whose media is missing.
+        check: Without it, missing media and items under two labels stay in, as an audit needs.
+
+    Example:
+        labels = sportlens.read_labels("final.xml", only_labels=["serve", "smash"])
+        sportlens.train(labels, "model")
     """
     if time_unit:
         check_choice("time_unit", time_unit, TimeUnit)
@@ -60,9 +80,17 @@ def read_labels(
         raise UsageError("--fps must be above 0")
     if media and not Path(media).exists():
         raise DataError(f"--media {media}: no such file or folder")
-    root, options = (
-        Path(data),
-        Options(Path(media) if media else None, time_unit, fps, several_labels),
+    only, skip = (frozenset(map(name_key, several(names))) for names in (only_labels, skip_labels))
+    root = Path(data)
+    options = Options(
+        media=Path(media) if media else None,
+        time_unit=time_unit,
+        fps=fps,
+        several_labels=several_labels,
+        label_columns=several(label_column),
+        only_labels=only,
+        skip_labels=skip,
+        keep_overlaps=keep_overlaps,
     )
     if not root.exists():
         raise DataError(f"{root}: no such file or folder")
@@ -72,15 +100,24 @@ def read_labels(
     elif files := [LabelFile(path, options) for path in _label_files(root)]:
         with _without_collection():
             samples = [sample for file in files for sample in _read_file(file, check)]
-        samples = _present(root, samples, files, skip_missing) if check else samples
+            absent = {path for file in files for path in file.absent}
+            lengths = video_lengths(samples, absent)
+            samples = trimmed(root, samples, lengths)
+            samples = _present(root, samples, absent, lengths, skip_missing) if check else samples
         for folder, split in split_folders(root) if root.is_dir() else ():
             if all(f.path.parent != root and not f.path.is_relative_to(folder) for f in files):
                 samples += read_classes(folder, split)
-        if not samples:
-            raise DataError(f"{root}: nothing in it is labelled")
     else:
         samples = read_folders(root)
+    if only or skip:
+        samples = [sample for sample in samples if options.picks(sample.label)]
+        if unknown := sorted((only | skip) - options.labels_seen.keys()):
+            there = listed(sorted(options.labels_seen.values()), 40)
+            raise DataError(f"{root}: it has no label {unknown[0]!r}. Its labels are: {there}")
+    if not samples and (files or only or skip):
+        raise DataError(f"{root}: nothing in it is labelled")
     labels = Labels(samples)
+    labels.disputed = [same for file in files for same in file.disputed]
     labels.name = os.fspath(data)
     labels.left_out = [span for file in files for span in file.spans_left_out]
     return labels
@@ -108,7 +145,10 @@ def _label_files(root: Path) -> list[Path]:
         if found := [p for f in folders for p in entries(f) if INDEX_FILES.fullmatch(p.name)]:
             return found
     files = [path for path in entries(root) if path.suffix.lower() in LABEL_SUFFIXES[:-1]]
-    if any(map(Path.is_dir, entries(root))):
+    folders_here = [path.name for path in entries(root) if path.is_dir()]
+    if folders_here == ["images"] and (root / "annotations.xml").is_file():  # CVAT's export
+        return [root / "annotations.xml"]
+    if folders_here:
         tables = [path for path in files if path.suffix.lower() in TABLES and is_label_table(path)]
         if tables and _disagrees(root, tables[0]):
             raise DataError(
@@ -117,8 +157,10 @@ def _label_files(root: Path) -> list[Path]:
             )
         return []
     # With no class folders: videos, each beside a file of its labels, or one file for them all.
-    stems = {path.stem for path in set(entries(root)).difference(files)}
-    return [path for path in files if path.stem in stems] or (files if len(files) == 1 else [])
+    stems = {path.stem for path in entries(root) if not is_sidecar_name(path)}
+    texts = [path for path in entries(root) if path.suffix.lower() == ".txt"]
+    beside = ([path for path in each if path.stem in stems] for each in (files, texts))
+    return next(beside) or (files if len(files) == 1 else next(beside))
 
 
 def _disagrees(root: Path, table: Path) -> bool:
@@ -132,8 +174,10 @@ def _disagrees(root: Path, table: Path) -> bool:
 
 
 def _read_file(file: LabelFile, check: bool) -> list[Sample]:
-    samples = list(_reader(file))
-    samples = _one_label_each(file, samples) if check else samples
+    samples = one_label_each(file, list(_reader(file)), check=check)
+    for place, label in file.bad_labels:
+        problem = f"its label is a formula's error, {label}"
+        raise file.error(place, f"{problem}. Correct it, or leave it out with --skip-labels.")
     for places, why in ((file.unlabelled, "no label"), (file.skipped, "several labels")):
         if places:
             count = counted(len(places), "item")
@@ -156,25 +200,10 @@ def _reader(file: LabelFile) -> Iterator[Sample]:
     raise file.error("", f"not a folder, nor a file of labels ({' '.join(LABEL_SUFFIXES)})")
 
 
-def _one_label_each(file: LabelFile, samples: Iterable[Sample]) -> list[Sample]:
-    """Rows about the same item. Under one label and in one split, they count once."""
-    items = defaultdict(list)
-    for sample in samples:
-        items[str(sample.path), sample.start_s, sample.end_s].append(sample)
-    kept = []
-    for same in items.values():
-        labels = [sample.label for sample in same]
-        if len(same) == 1:
-            kept += same
-        elif len(class_names(labels)) == 1 or file.keeps_first(file.places_of(same[0]), labels):
-            kept += {s.split: replace(same[0], split=s.split) for s in same}.values()
-        elif same[0].end_s is not None:
-            file.spans_left_out.append(same[0])
-    return kept
-
-
-def _present(root: Path, samples: list[Sample], files: list[LabelFile], skip: bool) -> list[Sample]:
-    if not (problems := missing_media(samples, {path for f in files for path in f.absent})):
+def _present(
+    root: Path, samples: list[Sample], absent: set[Path], lengths: Lengths, skip: bool
+) -> list[Sample]:
+    if not (problems := missing_media(samples, absent, lengths)):
         return samples
     lines = list(dict.fromkeys(problems.values()))
     for line in lines[:MOST_LISTED]:
@@ -182,9 +211,14 @@ def _present(root: Path, samples: list[Sample], files: list[LabelFile], skip: bo
     more = f" The first {MOST_LISTED} are listed; audit lists all." if lines[MOST_LISTED:] else ""
     count = counted(len(problems), "label")
     if not skip:
+        advice = "--media names its folder, and --skip-missing goes on without it."
+        if not any(samples[index].path in absent for index in problems):
+            advice = "Check that the times are in the stated unit, and are about this video."
+            if 2 * len(problems) <= len(samples):
+                advice += " If they are, --skip-missing goes on without these."
         raise DataError(
             f"{root}: the media is missing, or too short, for {count}, such as {lines[0]}.{more} "
-            "--media names its folder, and --skip-missing goes on without it."
+            + advice
         )
     log.warning("Going on without %s.%s", count, more)
     return [sample for index, sample in enumerate(samples) if index not in problems]

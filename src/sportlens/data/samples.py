@@ -13,6 +13,8 @@ from sportlens.arrays import Ints
 from sportlens.media.clips import Span
 from sportlens.options import Split
 
+_ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -44,7 +46,8 @@ def name_key(name: str) -> str:
 
 def original_of(path: Path) -> str | None:
     """A group by the file's name: Roboflow's edits of one image, or UCF101's cuts of one video."""
-    found = re.match(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.", path.name)
+    name = path.name
+    found = _ORIGINAL.match(name) if ".rf." in name or name[:2] == "v_" else None
     return found[1] or found[2] if found else None
 
 

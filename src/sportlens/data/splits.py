@@ -18,7 +18,7 @@ from sportlens.data.duplicates import (
     similar_pairs,
 )
 from sportlens.data.gaps import NO_ACTION
-from sportlens.data.samples import class_indices, class_names
+from sportlens.data.samples import class_indices, class_names, name_key, original_of
 from sportlens.messages import counted, log
 from sportlens.options import Split
 
@@ -34,13 +34,33 @@ class Fold:
 
 
 def group_names(data: Dataset, labels: Ints) -> list[str | None]:
-    names = [sample.group for sample in data.samples]
+    names = _apart_from_namesakes(data)
     [(commonest, count)] = Counter(names).most_common(1)
     holds = {label for label, name in zip(labels, names, strict=True) if name == commonest}
     if commonest is not None and count > 0.9 * len(data) and holds == set(labels):
         # Every class keeps its files in a folder such as "images".
         log.info("Nearly every file is in %r, so that does not count as a group", commonest)
         names = [None if name == commonest else name for name in names]
+    return names
+
+
+def _apart_from_namesakes(data: Dataset) -> list[str | None]:
+    """Each sample's group. Roboflow names edits after their original, and two may both be 1.jpg.
+
+    Such a group therefore reaches across splits only if its pictures there look alike.
+    """
+    names, members = [sample.group for sample in data.samples], defaultdict(list)
+    for row, s in enumerate(data.samples):
+        original = original_of(s.path) if ".rf." in s.path.name else None
+        if original and s.group and name_key(s.group) == name_key(original):
+            members[s.group].append(row)
+    for name, rows in members.items():
+        splits = np.array([data.samples[row].split for row in rows])
+        if len(set(splits)) > 1:
+            alike = splits[similar_pairs(data.sketches[rows])[1]]
+            if (alike[:, 0] == alike[:, 1]).all():
+                for row, split in zip(rows, splits, strict=True):
+                    names[row] = f"{name} in {split}"
     return names
 
 

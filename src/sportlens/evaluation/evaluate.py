@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.arrays import Bools
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.defects import exact_copies_of
 from sportlens.data.samples import Sample
 from sportlens.data.splits import copies_of
 from sportlens.errors import DataError
@@ -32,6 +34,7 @@ def evaluate(
     """Score `model` on `data`, and write an HTML `report` if one is named.
 
     Data with splits is scored on test or, failing that, on val, unless `split` says otherwise.
+    What the model was trained on is left out, and if that is everything, it raises `DataError`.
     """
     if report is not None:
         check_report(Path(report))
@@ -42,10 +45,25 @@ def evaluate(
     # What training may have used is read too, to find copies of it among the samples scored.
     used = [sample for sample in samples if sample.split == split or sample.split != "test"]
     dataset = scan(name, used, clips=model.takes_clips)
+    wanted, seen = dataset.in_split(split), _trained_on(model, dataset)
+    may_be_seen = wanted.any() and seen.any() and (seen | copies_of(dataset, seen))[wanted].all()
+    if may_be_seen and exact_copies_of(dataset, seen)[wanted].all():
+        raise all_seen(name, f"{SPLIT_WORDS[split]}{dataset.noun}")
     evaluation = score_split(model, dataset, split, []).with_checks(dataset, grouping)
     if report is not None:
         write_report(evaluation, Path(report))
     return evaluation
+
+
+def all_seen(name: str, noun: str) -> DataError:
+    return DataError(
+        f"{name}: the model was trained or tuned on every {noun} in it, so a score would say "
+        "nothing about new ones. Evaluate it on other data, or see the report of its training."
+    )
+
+
+def _trained_on(model: Model, data: Dataset) -> Bools:
+    return np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
 
 
 def chosen_split(name: str, samples: Sequence[Sample], split: Split | None) -> Split:
@@ -62,7 +80,7 @@ def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> 
     wanted = data.in_split(split)
     if not wanted.any():
         raise DataError(f"{data.name}: no readable {data.noun}s in a {split} split")
-    seen = np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
+    seen = _trained_on(model, data)
     seen = (seen | copies_of(data, seen)) & wanted if seen.any() else seen
     if (seen == wanted).all():
         note(

@@ -5,18 +5,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from sportlens.data.dataset import DataSource, read_samples
+from sportlens.data.dataset import DataSource, content_digest, read_samples
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import name_key
 from sportlens.errors import DataError, UnreadableError
 from sportlens.evaluation.detection import TimelineScores, score_segments
-from sportlens.evaluation.evaluate import chosen_split
-from sportlens.inference.model import Model, ModelSource
+from sportlens.evaluation.evaluate import all_seen, chosen_split
+from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.inference.segments import Segment
 from sportlens.inference.timeline import timelines
 from sportlens.messages import counted, log
+from sportlens.models.folder import fingerprint
 from sportlens.options import Split
 
 
@@ -42,7 +43,10 @@ def evaluate_timeline(
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
         found = _read_timeline(Path(model))
     elif model is None or isinstance(model, Model | str | os.PathLike):
-        found = []
+        model, found = as_model(model), []
+        seen = model.parts.trained_on
+        if seen and all(fingerprint(content_digest(sample)) in seen for sample in own):
+            raise all_seen(name, "span")
         for result in timelines(list(videos), model, resume=False):
             if isinstance(result, UnreadableError):
                 raise result

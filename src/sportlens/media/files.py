@@ -1,6 +1,7 @@
 """Finding the media in a folder."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,30 +9,63 @@ from sportlens.errors import DataError, UnreadableError
 from sportlens.media.images import looks_like_image
 from sportlens.messages import counted, log
 
-SYSTEM_NAMES = frozenset(
-    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
-    | {"system volume information", "lost+found"}
+# What systems and network drives keep for themselves: thumbnails, recycle bins and snapshots.
+SYSTEM_NAME = re.compile(
+    r"\..*|~\$.*|(eh)?thumbs\.db|desktop\.ini|icon\r|__macosx|lost\+found|found\.\d{3}"
+    r"|system volume information|dfsrprivate|backups\.backupdb|temporary items"
+    r"|the(volumesettings|findbycontent)folder|network trash folder|trashbox|recycle[rd]"
+    r"|[@#$]recycle([ ._-]?bin)?|(network )?recycle[ ._-]?bin( \d+)?"
+    r"|[@#~](recently-)?snapshots?|@gmt-[\d.-]+"
+    r"|@(eadir|tmp|sharebin|sharesnap|transcode|thumbnail|__thumb|syno\w+)",
+    re.IGNORECASE | re.DOTALL,
 )
-# Notes and sidecars that people keep beside photos. Any other file has to decode, or is reported.
+# The folders of proxies, thumbnails and indexes on a camera's card, by the folder that holds them.
+CARD_FOLDERS = {
+    "m4root": {"sub", "thmbnl", "general"},
+    "xdroot": {"sub", "thmbnl", "general"},
+    "pxroot": {"sub", "thmbnl", "general"},
+    "avchd": {"avchdtn", "canonthm", "iisvpl"},
+    "contents": {"proxy", "icon", "voice"},
+    "dcim": {"canonmsc"},
+    "misc": {"thm"},
+}
+BESIDE_DCIM = {"misc", "avf_info"}
+# Notes that people keep beside photos. Any other file has to decode, or is reported.
 NOTE_SUFFIXES = frozenset(
-    {".aae", ".csv", ".ini", ".json", ".jsonl", ".md", ".tsv", ".txt", ".xml", ".xmp", ".yaml"}
-    | {".html", ".vtt", ".xlsx"}
+    ".aae .csv .ini .json .jsonl .md .tsv .txt .xml .xmp .yaml .html .vtt .xlsx .xlsm .ndjson "
+    ".srt .ass .ssa .sub .sbv .idx .smi .scc .ttml .nfo .gpx .fit .log .url .edl .eaf .pfsx .boris "
+    ".cpi .mpl .bdm .clpi .mpls .bdmv .tid .tdt .bim .ppn .ifo .bup .moi .modd .moff .pgi .bnp "
+    ".inp .int .ind .bin .ctg .sav .db .pp3 .dop .gyroflow .wav".split()
 )
+# A camera's small copies and thumbnails of its videos. They decode, but are not further footage.
+PROXY_NAME = re.compile(r".*\.(lrv|lrf|thm|scr)|(pro_)?lrv_\d{8}_.*", re.IGNORECASE | re.DOTALL)
+_IMAGES = "jpe?g|jfif|png|webp|gif|bmp|tiff?|avif|hei[cf]|jp2|ppm"
+_VIDEOS = "mp4|m4v|mov|webm|mkv|avi|m2?ts|ts|mpe?g|vob|flv|wmv|ogv|mxf|3gp|h264|insv"
+# These tell whether a text in a label file names media. On disk, the content decides.
+IMAGE_NAME = re.compile(rf"\.({_IMAGES})(\?.*)?$", re.IGNORECASE)
+MEDIA_NAME = re.compile(rf"\.({_IMAGES}|{_VIDEOS})(\?.*)?$", re.IGNORECASE)
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a folder holds, sorted, less hidden and system files."""
+    """What a folder holds, sorted, less hidden and system files and a camera's own folders."""
     try:
-        return sorted(
-            path
-            for path in folder.iterdir()
-            if not path.name.startswith(".") and path.name.lower() not in SYSTEM_NAMES
-        )
+        paths = [path for path in folder.iterdir() if not SYSTEM_NAME.fullmatch(path.name)]
     except OSError as error:
         raise UnreadableError(str(folder), f"cannot be listed: {error.strerror}") from error
+    own = CARD_FOLDERS.get(folder.absolute().name.lower(), set())
+    if any(path.name.lower() == "dcim" for path in paths):
+        own = own | BESIDE_DCIM
+    return sorted(path for path in paths if not (path.name.lower() in own and path.is_dir()))
+
+
+def is_sidecar_name(path: Path) -> bool:
+    return path.suffix.lower() in NOTE_SUFFIXES or bool(PROXY_NAME.fullmatch(path.name))
 
 
 def is_note(path: Path) -> bool:
+    """Whether a file is a note, a sidecar or a camera's proxy."""
+    if PROXY_NAME.fullmatch(path.name):
+        return True
     return path.suffix.lower() in NOTE_SUFFIXES and not looks_like_image(path)
 
 
@@ -41,9 +75,24 @@ def find_media(folder: Path) -> list[Path]:
     notes: list[Path] = []
     for path in walk(folder):
         (notes if is_note(path) else media).append(path)
+    if proxies := _proxies(media):
+        media, notes = [path for path in media if path not in proxies], [*notes, *sorted(proxies)]
     if notes:
-        log.info("Passed over %s, such as %s", counted(len(notes), "text file"), notes[0])
+        log.info("Passed over %s, such as %s", counted(len(notes), "sidecar file"), notes[0])
     return media
+
+
+def _proxies(paths: list[Path]) -> set[Path]:
+    """The files that are named as the proxy of another one among `paths`."""
+    originals = {}
+    for path in paths:
+        stem, folder = path.stem.lower(), path.parent
+        if folder.name.lower() in ("proxy", "proxies"):
+            originals[path] = folder.parent, stem.removesuffix("_proxy")
+        elif stem.endswith("_proxy"):
+            originals[path] = folder, stem.removesuffix("_proxy")
+    stems = {(path.parent, path.stem.lower()) for path in paths} if originals else set()
+    return {path for path, original in originals.items() if original in stems}
 
 
 def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:

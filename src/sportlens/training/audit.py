@@ -71,6 +71,11 @@ def audit(
         members = [dataset.samples[row] for row in defect.rows]
         findings.append(Finding(defect.kind, members, defect.detail))
         kept[defect.left_out] = False
+    row_of = {sample: row for row, sample in enumerate(dataset.samples)}
+    for same in getattr(samples, "disputed", ()):
+        labels = ", ".join(class_names(sample.label for sample in same))
+        findings.append(Finding("conflict", list(same), f"overlapping spans labelled {labels}"))
+        kept[[row_of[sample] for sample in same if sample in row_of]] = False
     if suspects and kept.any():
         recipe = load_recipe("default").with_options(backbone=backbone)
         encoder = make_encoder(recipe.find_backbone(clips=dataset.has_clips), runtime)

@@ -4,66 +4,114 @@ import csv
 import datetime
 import io
 import json
-import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from sportlens.data.readers.columns import column_key, has_meaning
 from sportlens.data.text import MAX_TEXT_BYTES, read_text
 from sportlens.errors import DataError
 from sportlens.messages import log
 from sportlens.spreadsheet import as_written
 
 Row = tuple[int, list[str]]
-Table = tuple[list[str], Iterator[tuple[str, list[str]]]]
 IsHeader = Callable[[Sequence[str]], bool]
 
 TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
 SEVERAL = "\x1f"  # joins the items of a JSON list in one cell
+MOST_COLUMNS = 4096
+MOST_SHEET_ROWS = 2**20  # Excel's own limit
+MOST_SHEET_CELLS = 150_000_000  # of a workbook, counting the empty ones before a row's last
+FEW_KEYS = 64  # JSON rows with more keys between them keep the common and the known ones
 
 
-def read_tables(path: Path, is_header: IsHeader) -> Iterator[Table]:
-    """The first row that `is_header`, and the rows below: of each sheet, or by any separator."""
-    sheets: Iterable[tuple[str, Iterator[Row]]]
-    if is_workbook := path.suffix.lower() in (".xlsx", ".xlsm"):
-        sheets = _sheets(path)
-    elif (text := read_text(path)).lstrip().startswith(("{", "[")):
-        sheets = [("", _json_rows(path, text))]
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: Iterator[tuple[str, list[str]]]
+    """Each row's place, for messages, and its cells."""
+    title: Sequence[list[str]] = ()
+    """The rows above the header."""
+    labels: Sequence[int] = ()
+    """The columns of labels, where a tool's reader has chosen them."""
+
+    @classmethod
+    def of_spans(cls, spans: Iterable[tuple[str, str, str, str, list[str]]]) -> "Table":
+        """Make a table from each row's place, media, start and end in seconds, and labels."""
+        rows = [(place, [*cells, SEVERAL.join(labels)]) for place, *cells, labels in spans]
+        header = ["path", "start_s", "end_s", "label"]
+        if not any(cells[0] for _, cells in rows):
+            return cls(header[1:], ((place, cells[1:]) for place, cells in rows), labels=[2])
+        return cls(header, iter(rows), labels=[3])
+
+
+def named_cells(table: Table) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place, and its cells by their columns' keys."""
+    keys = list(map(column_key, table.header))
+    for place, row in table.rows:
+        yield place, dict.fromkeys(keys, "") | dict(zip(keys, row, strict=False))
+
+
+def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
+    """A header and the rows below it: of each sheet, or by whichever separator gives one.
+
+    Each of `header_tests` is tried only if those before it find no header.
+    """
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    text = "" if is_workbook else read_text(path)
+    loaded = list(_sheets(path)) if is_workbook else []
+    if text.lstrip().startswith(("{", "[")):
+        loaded = [("", list(_json_rows(path, text)))]
+    for is_header in header_tests:
+        if loaded:
+            tables = [(sheet, _table(path, sheet, rows, is_header)) for sheet, rows in loaded]
+        else:
+            tries = (_table(path, "", _separated(path, text, s), is_header) for s in SEPARATORS)
+            tables = [("", next(filter(None, tries), None))]
+        if any(table for _, table in tables):
+            for sheet, table in tables:
+                if table:
+                    yield table
+                else:
+                    log.warning("%s, %spassed over, as it has no header for labels", path, sheet)
+            return
+
+
+def _table(path: Path, sheet: str, rows: Iterable[Row], is_header: IsHeader) -> Table | None:
+    filled = (row for row in rows if any(row[1]))
+    title: list[list[str]] = []
+    for number, cells in islice(filled, TITLE_ROWS):
+        if any(cells[MOST_COLUMNS:]):
+            raise DataError(f"{path}, {sheet}row {number}: it has over {MOST_COLUMNS:,} columns")
+        if is_header(header := cells[:MOST_COLUMNS]):
+            break
+        title.append(cells)
     else:
-        sheets = (("", _separated(path, text, separator)) for separator in SEPARATORS)
-    for sheet, rows in sheets:
-        filled = (row for row in rows if any(row[1]))
-        if header := next(
-            (cells for _, cells in islice(filled, TITLE_ROWS) if is_header(cells)), None
-        ):
-            yield header, ((f"{sheet}row {n}", cells) for n, cells in filled if cells != header)
-            if not is_workbook:
-                return
-        elif is_workbook:
-            log.warning("%s, %spassed over, as it has no header for labels", path, sheet)
-
-
-def column_key(name: str) -> str:
-    """`Start (s)`, `start_s` and `StartS` are one column."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+        return None
+    return Table(header, ((f"{sheet}row {n}", row) for n, row in filled if row != header), title)
 
 
 def _separated(path: Path, text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    last = 0
+    last, has_apostrophes = 0, "'" in text
     try:
         for cells in reader:
             # A cell may hold a line break, but not what looks like the table's next row.
-            inner = (line for cell in cells for line in cell.splitlines()[1:])
             if reader.line_num > last + 1 and any(
-                line.count(separator) >= max(len(cells) - 1, 1) for line in inner
+                line.count(separator) >= max(len(cells) - 1, 1)
+                for cell in cells
+                for line in cell.splitlines()[1:]
             ):
                 raise DataError(f"{path}, row {last + 1}: a quotation mark is never closed")
-            yield last + 1, [as_written(cell.strip()) for cell in cells]
+            cells = list(map(str.strip, cells))
+            yield last + 1, list(map(as_written, cells)) if has_apostrophes else cells
             last = reader.line_num
     except csv.Error as error:
         raise DataError(f"{path}, row {last + 1}: {error}") from error
@@ -79,7 +127,15 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
     )
     if odd := [number for number, item in items if not isinstance(item, dict)]:
         raise DataError(f"{path}, row {odd[0]}: expected an object with a path and a label")
-    header = list(dict.fromkeys(key for _, item in items for key in item))
+    counts = Counter(key for _, item in items for key in item)
+    header = list(counts)
+    if len(header) > FEW_KEYS:
+        common = {key for key, _ in counts.most_common(FEW_KEYS)}
+        header = [key for key in header if key in common or has_meaning(key)]
+        if len(header) > 2 * FEW_KEYS:
+            raise DataError(f"{path}: over {FEW_KEYS} of its keys may be paths, labels or times")
+        rare = next((key for key in counts if key not in header), "")
+        log.info("%s: passed over %d rare keys, such as %s", path, len(counts) - len(header), rare)
     yield 0, header
     for number, item in items:
         yield number, [_text(item.get(key)) for key in header]
@@ -92,13 +148,29 @@ def parse_json(name: object, text: str) -> Any:
         raise DataError(f"{name}: not JSON that can be read: {error}") from error
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
+def _sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
     import openpyxl  # with defusedxml installed, it expands no entities
 
+    cells_left = MOST_SHEET_CELLS
+
     def rows(sheet: Any) -> Iterator[Row]:
+        nonlocal cells_left
         sheet.reset_dimensions()  # some writers state them wrongly
         for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield number, [_sheet_text(cell) for cell in cells]
+            if number > MOST_SHEET_ROWS:
+                raise ValueError(f"sheet {sheet.title} has a cell past row {MOST_SHEET_ROWS:,}")
+            if (cells_left := cells_left - max(len(cells), 16)) < 0:
+                raise ValueError(f"it spans over {MOST_SHEET_CELLS:,} cells, with the empty ones")
+            # Formatting alone can stretch a row to the last column.
+            values = list(map(attrgetter("value"), cells))
+            if not (filled := len(values) - values.count(None)):
+                continue
+            width = 0
+            while filled and width < MOST_COLUMNS:
+                filled, width = filled - (values[width] is not None), width + 1
+            if filled:
+                raise ValueError(f"row {number} has a value past column {MOST_COLUMNS:,}")
+            yield number, list(map(_sheet_text, cells[:width]))
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -106,7 +178,7 @@ def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
                 raise ValueError(f"unpacked, it is over the limit of {MAX_TEXT_BYTES // 2**19} MB")
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                yield f"sheet {sheet.title}, ", iter(list(rows(sheet)))
+                yield f"sheet {sheet.title}, ", list(rows(sheet))
     except Exception as error:  # a damaged workbook fails in many ways
         raise DataError(f"{path}: not a workbook that can be read: {error}") from error
 

@@ -1,19 +1,46 @@
 """Finding labels whose media is not there, before any long work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sportlens.data.samples import Sample
 from sportlens.errors import UnreadableError
 from sportlens.media.clips import is_within
 from sportlens.media.video import open_video
+from sportlens.messages import counted, log
 from sportlens.parallel import map_threads
 
+LAG_S = 15  # a tagging tool adds its lag time to a tag, even past the end of the video
 
-def missing_media(samples: Sequence[Sample], absent: set[Path]) -> dict[int, str]:
+Lengths = Mapping[Path, float | None]
+
+
+def video_lengths(samples: Sequence[Sample], absent: set[Path]) -> Lengths:
+    """The length of each video that has a labelled span."""
+    videos = list({s.path for s in samples if s.end_s is not None} - absent)
+    return dict(zip(videos, map_threads(video_length, videos), strict=True))
+
+
+def trimmed(name: Path, samples: list[Sample], lengths: Lengths) -> list[Sample]:
+    """End each span that runs a little past its video where the video ends."""
+    samples, over = list(samples), []
+    for index, sample in enumerate(samples if lengths else ()):
+        start_s, end_s, length_s = sample.start_s or 0, sample.end_s, lengths.get(sample.path)
+        if not (end_s and length_s and start_s < length_s < end_s):
+            continue
+        is_near = end_s - length_s <= max(LAG_S, length_s - start_s)
+        if is_near and not is_within(start_s, end_s, length_s):
+            over.append(sample)
+            samples[index] = replace(sample, end_s=length_s)
+    if over:
+        count = counted(len(over), "span")
+        log.warning("%s: trimmed %s to the end of the video, such as %s", name, count, over[0])
+    return samples
+
+
+def missing_media(samples: Sequence[Sample], absent: set[Path], lengths: Lengths) -> dict[int, str]:
     """For each sample's place in the list, what is wrong. A damaged file is reported later."""
-    videos = list({s.path for s in samples if s.source is not s.path} - absent)
-    lengths = dict(zip(videos, map_threads(video_length, videos), strict=True))
     problems = {}
     for index, sample in enumerate(samples):
         if absent and sample.path in absent:

@@ -3,25 +3,30 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from sportlens.data.readers.columns import LABEL_NAMES, column_key
 from sportlens.data.readers.finder import Finder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError, UnreadableError
+from sportlens.media.files import IMAGE_NAME
 from sportlens.media.video import open_video
-from sportlens.messages import log
+from sportlens.messages import listed, log
 from sportlens.options import SeveralLabels, Split, TimeUnit
 
-FORMULA_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
-_NUMBER = r"\d{1,12}(?:[.,]\d*)?|[.,]\d+"
-_CLOCK = re.compile(rf"(?:(\d{{1,4}}):)?(\d{{1,6}}):({_NUMBER})")
-_SECONDS = re.compile(
-    rf"(-?(?:{_NUMBER})|\d[.,]?\d*e[+-]?\d\d?)\s*(s|secs?|seconds?)?", re.IGNORECASE
+FORMULA_ERROR = re.compile(
+    r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!?)", re.I
 )
+MOMENTS = "A label of a video needs a span, and single moments cannot be learnt."
+NO_HEADER = "no header names a label column, and a path column or a start and an end"
+LISTED_AFTER = 16  # once so many files of a folder are asked for, listing it is quicker
+
+Times = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -30,17 +35,22 @@ class Options:
     time_unit: TimeUnit | None = None
     fps: float | None = None
     several_labels: SeveralLabels | None = None
+    label_columns: Sequence[str] = ()
+    only_labels: frozenset[str] = frozenset()
+    """Like `skip_labels`, it holds each name's `name_key`."""
+    skip_labels: frozenset[str] = frozenset()
+    keep_overlaps: bool = False
+    labels_seen: dict[str, str] = field(default_factory=dict)
+    """Every label that `picks` was asked about, by its key."""
+    media_users: set[Path] = field(default_factory=set)
+    """The label files that took the file `media` for their own video."""
     finders: dict[Path, Finder] = field(default_factory=dict)
     """Shared, so that a folder is listed once however many label files it has."""
 
-
-def parse_seconds(text: str) -> float | None:
-    """`83.5`, `83,5`, `1:23.5` or `00:01:23,500`."""
-    if plain := _SECONDS.fullmatch(text):
-        return float(plain[1].replace(",", "."))
-    if (clock := _CLOCK.fullmatch(text)) and (seconds := float(clock[3].replace(",", "."))) < 60:
-        return round(3600 * int(clock[1] or 0) + 60 * int(clock[2]) + seconds, 9)
-    return None
+    def picks(self, label: str) -> bool:
+        """Whether `--only-labels` and `--skip-labels` let a label in."""
+        self.labels_seen.setdefault(key := name_key(label), label)
+        return key not in self.skip_labels and (not self.only_labels or key in self.only_labels)
 
 
 @dataclass
@@ -55,7 +65,13 @@ class LabelFile:
     """Spans with no usable label. Something happens in them, so they are not gaps."""
     absent: set[Path] = field(default_factory=set)
     """The files that `find` did not find."""
-    _places: list[tuple[str, Sample]] = field(default_factory=list)
+    disputed: list[list[Sample]] = field(default_factory=list)
+    """Sets of overlapping spans under different labels, which an audit reports."""
+    bad_labels: list[tuple[str, str]] = field(default_factory=list)
+    """The places and texts of labels that are a formula's error."""
+    _places: dict[int, str] = field(default_factory=dict)
+    _folders: dict[str, tuple[Path, set[str]] | int] = field(default_factory=dict)
+    _warned: bool = False
     _claims: dict[Path, str] = field(default_factory=dict)
     _found: dict[str, Path] = field(default_factory=dict)
     _frame_times: dict[Path, list[float]] = field(default_factory=dict)
@@ -63,17 +79,65 @@ class LabelFile:
     def error(self, place: str, problem: str) -> DataError:
         return DataError(f"{self.path}{', ' if place else ''}{place}: {problem}")
 
+    def warn_once(self, problem: str) -> None:
+        if not self._warned:
+            log.warning("%s: %s", self.path, problem)
+        self._warned = True
+
+    @contextmanager
+    def shaped_as(self, place: str, tool: str) -> Iterator[None]:
+        """Turn the errors that JSON of another shape causes into one that names the file."""
+        try:
+            yield
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+            problem = f"it lacks {error}" if isinstance(error, KeyError) else "its shape is wrong"
+            raise self.error(place, f"not as {tool} has it: {problem}") from None
+
+    def label_fields(self, names: Sequence[str], *, trust_names: bool = True) -> list[str]:
+        """Choose the columns, tiers or attributes that hold the labels.
+
+        They are those of `--label-column`, or the only one, or else, with `trust_names`, the one
+        whose name says so.
+        """
+        if wanted := self.options.label_columns:
+            by_key = {column_key(name): name for name in reversed(names)}
+            if odd := [name for name in wanted if column_key(name) not in by_key]:
+                raise self.error("", f"--label-column {odd[0]}: it has only {listed([*names], 30)}")
+            return [by_key[column_key(name)] for name in wanted]
+        known = sorted(
+            (name for name in names if column_key(name) in LABEL_NAMES),
+            key=lambda name: LABEL_NAMES.index(column_key(name)),
+        )
+        if known and column_key(known[0]).startswith(("label", "class")) and trust_names:
+            known = known[:1]
+        if len(rivals := (known if trust_names else []) or list(names)) > 1:
+            problem = f"the label may be {' or '.join(rivals[:30])}"
+            raise self.error("", f"{problem}. Name the right one with --label-column.")
+        if len(names) > 1:
+            log.info("%s: of %s, the labels are in %s", self.path, listed([*names]), rivals[0])
+        return rivals
+
+    def refuse_moment(self, place: str, labels: Sequence[str]) -> None:
+        """Raise for a tag that has one time and no length, unless it is not picked."""
+        if picked := [label for label in labels if label and self.options.picks(label)]:
+            problem = f"{picked[0]} is tagged at one moment. {MOMENTS}"
+            raise self.error(place, f"{problem} Leave such rows out with --skip-labels.")
+
     def split(self, place: str, word: str) -> Split:
         """Unstated, it is that of the file's name or its folder's."""
-        if word and name_key(word) not in SPLIT_NAMES:
+        if not word:
+            return self._own_split
+        if not (split := SPLIT_NAMES.get(name_key(word))):
             raise self.error(place, f"the split {word!r} is not train, val or test")
-        return SPLIT_NAMES[name_key(word)] if word else self._own_split
+        return split
 
     @cached_property
     def _own_split(self) -> Split:
         """As in val.csv, testlist01.txt, k400_val_list.txt or test/metadata.csv."""
         folder, stem = self.path.absolute().parent, self.path.stem.lower()
-        words = re.findall(r"[a-z]+?(?=list|[^a-z]|$)", "" if " " in stem else stem)
+        words = re.findall(
+            r"[a-z]+?(?=list|set|data|split|labels|[^a-z]|$)", "" if " " in stem else stem
+        )
         named = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
         for each in () if named else (folder, folder.parent):
             if name_key(each.name) in SPLIT_NAMES and split_folders(each.parent)[1:]:
@@ -90,38 +154,48 @@ class LabelFile:
         labels: Iterable[str],
         split: str = "",
         group: str | None = None,
-        span: tuple[float | None, float | None] = (None, None),
+        span: Times = (None, None),
     ) -> list[Sample]:
         """The item's one sample, or none."""
         names = [name for label in labels if (name := label.strip())]
         start_s, end_s = span
-        if not all(abs(time or 0) < math.inf for time in span):
+        if end_s is not None and not abs(start_s or 0) + abs(end_s) < math.inf:
             raise self.error(place, f"{start_s} to {end_s} is not a span")
         start_s = start_s and max(start_s, 0)  # a tool's lead time may reach before the video
-        if odd := [name for name in names if name in FORMULA_ERRORS]:
-            raise self.error(place, f"its label is a spreadsheet's error, {odd[0]}")
         if not names:
             self.unlabelled.append(place)
-        if not names or not self.keeps_first(place, names):
+        elif self.options.only_labels or self.options.skip_labels:
+            is_broken = FORMULA_ERROR.fullmatch(names[0])  # something happens in such a span
+            names = list(filter(self.options.picks, names))
+            if not names and not is_broken:
+                return []
+        if not names or (names[1:] and not self.keeps_first(place, names)):
             if end_s is not None:
                 self.spans_left_out.append(Sample(path, "", "train", None, start_s, end_s))
             return []
+        if names[0][0] == "#" and FORMULA_ERROR.fullmatch(names[0]):
+            self.bad_labels.append((place, names[0]))
         sample = Sample(path, names[0], self.split(place, split), group, start_s, end_s)
-        self._places.append((place, sample))
+        self._places[id(sample)] = place
         return [sample]
 
-    def places_of(self, sample: Sample) -> str:
-        """Of every row about the same item."""
-        if not self.options.several_labels:  # an error follows, so this search runs once
-            return " and ".join(place for place, s in self._places if s.source == sample.source)
-        return str(sample)
+    def places_of(self, samples: Sequence[Sample]) -> str:
+        """Where these samples, as `samples` made them, are in the file."""
+        places = dict.fromkeys(self._places[id(sample)] for sample in samples[:8])
+        first = samples[0]
+        at = "" if first.end_s is None or len(places) > 1 else f", at {first.start_s or 0:g} s"
+        return " and ".join(places) + at
 
     def keeps_first(self, place: str, labels: Sequence[str]) -> bool:
         if len(labels) == 1 or len(set(map(name_key, labels))) == 1:
             return True
         if self.options.several_labels is None:
             problem = f"it has several labels ({', '.join(dict.fromkeys(labels))})"
-            raise self.error(place, f"{problem}. Pass --several-labels first, or skip.")
+            raise self.error(
+                place,
+                f"{problem}. If one is not a class, leave it out with --skip-labels. If they are "
+                "rival answers, pass --several-labels skip, or first to trust the earlier one.",
+            )
         if self.options.several_labels == "skip":
             self.skipped.append(place)
         return self.options.several_labels == "first"
@@ -148,9 +222,8 @@ class LabelFile:
             return known
         if "\0" in names[0] or len(names[0]) > 4096:
             raise self.error(place, "that is not a file's name")
-        plain = f"{self._roots[0]}/{key}"  # the usual case, kept quick for a million rows
-        if key[:1] != "/" and os.path.isfile(plain):  # noqa: PTH113
-            return self._found.setdefault(key, Path(plain))
+        if quick := self._in_first_root(key):
+            return self._found.setdefault(key, quick)
         names = tuple(name.strip().replace("\\", "/") for name in names)
         exact = (os.path.join(root, name) for name in names for root in self._roots)  # noqa: PTH118
         found: str | Path | None = next(filter(os.path.isfile, exact), None)
@@ -160,13 +233,42 @@ class LabelFile:
             self.absent.add(self._found[key])
         return self._found[key]
 
+    def _in_first_root(self, name: str) -> Path | None:
+        """Find a plain relative path. It is the usual case, and kept quick for a million rows."""
+        if name[:1] == "/":
+            return None
+        folder, _, last = name.rpartition("/")
+        if isinstance(known := self._folders.get(folder, 0), tuple):
+            return known[0] / last if last in known[1] else None
+        if not os.path.isfile(plain := f"{self._roots[0]}/{name}"):  # noqa: PTH113
+            return None
+        self._folders[folder], path = known + 1, Path(plain)
+        if known == LISTED_AFTER and os.access(path.parent, os.R_OK):
+            files = {entry.name for entry in os.scandir(path.parent) if entry.is_file()}
+            self._folders[folder] = path.parent, files
+        return path
+
+    def is_media(self, name: str) -> bool:
+        """Whether a text is the name of a file that is there, with or without its extension."""
+        name = name.replace("\\", "/")
+        exact = (f"{root}/{name}" for root in self._roots)
+        return any(map(os.path.isfile, exact)) or bool(self._finder.find(name))
+
     def own_video(self, place: str) -> Path:
         """For labels that name no video: `--media`, or the video with this file's name."""
         if self.options.media and self.options.media.is_file():
+            self.options.media_users.add(self.path)
+            if len(self.options.media_users) > 1:
+                problem = "--media names one video, and there are several label files"
+                raise self.error("", f"{problem}. Give each file the name of its video.")
             return self.options.media
+        videos = [p for p in self._finder.find(self.path.stem) if not IMAGE_NAME.search(p.name)]
+        videos = [path for path in videos if path.parent == self.path.parent] or videos
+        if len(videos) == 1:
+            return videos[0]
         found = self.find(place, f"{self.path.stem}.mp4", self.path.stem)
-        if not found.is_file():
-            raise self.error("", f"it names no media, and no {found} is there. Pass --media FILE.")
+        if not found.is_file() or IMAGE_NAME.search(found.name):
+            raise self.error("", "it names no video, and none has its name. Pass --media FILE.")
         return found
 
     @cached_property
@@ -176,14 +278,18 @@ class LabelFile:
         here = self.path.parent
         return [str(here), str(here.parent if here.name not in ("", "..") else here / "..")]
 
-    def _search(self, place: str, name: str) -> Path | None:
+    @cached_property
+    def _finder(self) -> Finder:
         root = Path(self._roots[0])
         # Lists are often kept in a folder of their own, beside that of the media.
         if re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE):
             root = Path(self._roots[-1])
         if root not in self.options.finders:
             self.options.finders[root] = Finder(root)
-        fits = self.options.finders[root].find(name)
+        return self.options.finders[root]
+
+    def _search(self, place: str, name: str) -> Path | None:
+        fits = self._finder.find(name)
         if fits[1:]:
             problem = f"{name} may be {fits[0]} or {fits[1]}"
             raise self.error(place, f"{problem}. Name the right folder with --media.")

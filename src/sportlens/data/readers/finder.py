@@ -1,11 +1,12 @@
 """Finding a file by the end of its path, as when it was labelled on another machine."""
 
+import re
 from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
-from sportlens.media.files import NOTE_SUFFIXES, walk
+from sportlens.media.files import MEDIA_NAME, is_sidecar_name, walk
 from sportlens.urls import scheme_of
 
 MOST_FILES = 2_000_000
@@ -18,10 +19,13 @@ class Finder:
     def __init__(self, root: Path) -> None:
         self._by_end: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         self._folders: set[str] = set()
+        self._by_upload_name: dict[str, list[Path]] = defaultdict(list)
         for path in islice(walk(root), MOST_FILES):
-            if path.suffix.lower() not in NOTE_SUFFIXES:
+            if not is_sidecar_name(path):
                 folders = _parts(path.absolute().as_posix())[-DEPTH - 1 : -1]
                 self._folders.update(folders[-1:])
+                if (uploaded := _upload_name(path.name)) != path.name.casefold():
+                    self._by_upload_name[uploaded].append(path)
                 for name in {*_parts(path.name), *_parts(path.stem)}:
                     for depth in range(len(folders) + 1):
                         self._by_end[*folders[depth:], name].append(path)
@@ -35,8 +39,14 @@ class Finder:
             if start == len(parts) - 1 > 0 and parts[-2] in self._folders:
                 break
             if fits := self._by_end.get(parts[start:]):
-                return fits
-        return []
+                # Of match.mov and a tool's match.project, only the first is media.
+                return [path for path in fits if MEDIA_NAME.search(path.name)] or fits
+        return self._by_upload_name.get(name.casefold(), [])
+
+
+def _upload_name(name: str) -> str:
+    """The name that a web tool gives an upload: `Match day (1).mp4` is `match_day_1.mp4`."""
+    return re.sub(r"[^-\w.]", "", normalize("NFC", name).strip().replace(" ", "_")).casefold()
 
 
 def _parts(name: str) -> tuple[str, ...]:

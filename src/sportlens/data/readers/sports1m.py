@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sportlens.data.samples import Sample
+from sportlens.data.text import read_text
 from sportlens.errors import DataError
 from sportlens.messages import counted, log
 
@@ -57,9 +58,5 @@ def _names_beside(partition: Path) -> Path:
     )
 
 
-def _lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield from file
-    except (OSError, UnicodeError) as error:
-        raise DataError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from error
+def _lines(path: Path) -> list[str]:
+    return read_text(path).splitlines()

@@ -1,20 +1,26 @@
 """Reading XML that came from elsewhere."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from sportlens.data.text import read_text
 from sportlens.errors import DataError
 
 MAX_XML_BYTES = 256 * 2**20
+# XML states its own encoding, unless that is a form of Unicode.
+DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", re.IGNORECASE)
 
 
 def read_xml(path: Path) -> Element:
     try:
         if path.stat().st_size > MAX_XML_BYTES:
             raise DataError(f"{path}: larger than the limit of {MAX_XML_BYTES // 2**20} MB for XML")
-        root: Element = ElementTree.fromstring(path.read_bytes())
+        declared = DECLARED.match(content := path.read_bytes())
+        text = content.decode(declared[1].decode()) if declared else read_text(path)
+        root: Element = ElementTree.fromstring(text.lstrip())
     except DefusedXmlException as error:
         raise DataError(f"{path}: it declares XML entities, which are not expanded") from error
     except (OSError, ParseError, LookupError, ValueError) as error:

@@ -1,0 +1,68 @@
+"""BORIS's exports: aggregated events, and events with a row for each start and each stop."""
+
+from collections.abc import Iterator, Sequence
+
+from sportlens.data.readers.cells import Table, named_cells
+from sportlens.data.readers.columns import column_key
+from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.times import parse_seconds
+
+MEDIA = ("mediafilename", "mediafilepath", "mediafile", "source")
+
+
+def fits(header: Sequence[str]) -> bool:
+    keys = set(map(column_key, header))
+    is_boris = "behaviortype" in keys or {"status", "time"} <= keys
+    return is_boris and "behavior" in keys and bool(keys & {*MEDIA, "observationid"})
+
+
+def as_table(file: LabelFile, table: Table) -> Table:
+    for name, *values in table.title:
+        if column_key(name).startswith("timeoffset") and values:
+            _check_offset(file, "", values[0])
+    fields = file.label_fields(table.header) if file.options.label_columns else ["behavior"]
+    return Table.of_spans(_spans(file, table, list(map(column_key, fields))))
+
+
+def _spans(
+    file: LabelFile, table: Table, fields: list[str]
+) -> Iterator[tuple[str, str, str, str, list[str]]]:
+    begun: dict[tuple[str, ...], tuple[str, str]] = {}
+    media_of: dict[str, str] = {}
+    for place, row in named_cells(table):
+        _check_offset(file, place, row.get("timeoffsets", ""))
+        media = next(filter(None, map(row.get, MEDIA)), "").removeprefix("player #1:")
+        observation, labels = row.get("observationid", ""), [row[field] for field in fields]
+        lengths = row.get("mediadurations", "")
+        has_several = "observationid" in row and media_of.setdefault(observation, media) != media
+        if has_several or ";" in lengths or (";" in media and not file.is_media(media)):
+            raise file.error(
+                place,
+                "its observation has several media files, whose times BORIS adds up. "
+                "Export observations of one video each.",
+            )
+        kind = (row.get("status") or row.get("behaviortype", "")).upper()
+        event = (observation, media, row.get("subject", ""), row["behavior"])
+        time = row.get("time") or row.get("times", "")
+        if kind == "POINT":
+            file.refuse_moment(place, labels)
+        elif kind == "START" and event not in begun:
+            begun[event] = place, time
+        elif kind == "STOP" and event in begun:
+            first_place, start = begun.pop(event)
+            yield first_place, media, start, time, labels
+        elif kind in ("START", "STOP"):
+            raise file.error(place, f"this {kind} of {row['behavior']} is not one of a pair")
+        else:
+            start, stop = (row.get(f"{key}s") or row.get(key, "") for key in ("start", "stop"))
+            if not start:
+                raise file.error(place, "it has no Start (s), nor a status of START or STOP")
+            yield place, media, start, stop, labels
+    for event, (place, _) in begun.items():
+        raise file.error(place, f"this START of {event[-1]} has no STOP")
+
+
+def _check_offset(file: LabelFile, place: str, text: str) -> None:
+    if parse_seconds(text):
+        problem = f"its times are shifted from the video's by a time offset of {text} s"
+        raise file.error(place, f"{problem}. Set the offset to 0 in BORIS, and export again.")

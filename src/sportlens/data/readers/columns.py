@@ -1,0 +1,98 @@
+"""What the name of a column says about its cells."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+Unit = Literal["seconds", "milliseconds", "minutes", "frames"]
+
+# Of several columns that fit a role, the one that is listed first takes it.
+PATH_NAMES = [
+    *"path filepath filename file imagepath videopath image video clip youtubeid".split(),
+    *(
+        thing + detail
+        for thing in "video media image img photo picture movie footage clip file".split()
+        for detail in ("filepath", "filename", "path", "file", "name", "", "url", "id")
+    ),
+    *"sourcefile sourcevideo videosource".split(),
+]
+LABEL_NAMES = "label labels class classname category sport stroke action code tag".split()
+# These hold the label only in a table that has none of the names above.
+OTHER_LABEL_NAMES = (
+    "name event eventname eventtype type behavior behaviour annotation activity title shot "
+    "shottype stroketype actiontype actionname labelname move technique"
+).split()
+# These name the media only if their cells do.
+OTHER_PATH_NAMES = "source src recording url uri link name id match game".split()
+OTHER_ROLES = {
+    "folder": ["folder", "directory", "dir"],
+    "group": ["group", "groupid"],
+    "split": ["split", "subset", "partition", "set"],
+    "score": ["score"],
+}
+
+_UNITS: dict[Unit, str] = {
+    "milliseconds": "ms|msecs?|millis|milliseconds?",
+    "seconds": "s|secs?|seconds?|ssmsec|(?:hh?)?mmss(?:ms)?",
+    "minutes": "mins?|minutes?",
+    "frames": "frames?(?:num|number|no|nr|index|idx|id)?",
+}
+_ANY_UNIT = "|".join(_UNITS.values())
+_TIME_WORDS = {
+    "start": "start|begin|onset|from|inpoint|markin|t0|beginn|anfang|début|debut|inicio|início"
+    "|inizio|początek|начало|開始|开始",
+    "end": "end|stop|finish|to|outpoint|markout|ende|fin|fim|fine|koniec|конец|終了|结束",
+    "duration": "duration|dur|length|dauer|durée|duración|durata|длительность",
+    "moment": "time|timestamp|timecode|position|offset|zeit|temps|tiempo|czas|время|時間|时间",
+}
+_TIME_NAMES = {
+    role: re.compile(
+        rf"(?:clip|event|segment|action|tag|span{'' if role == 'duration' else '|video'})?"
+        rf"({_ANY_UNIT})??(?:time|t)??(?:{words})(?:time|timestamp|timecode|時間|时间)?(?:in)??({_ANY_UNIT})?"
+    )
+    for role, words in _TIME_WORDS.items()
+}
+_HINT_OF_TIME = re.compile(
+    r"start|begin|onset|time|^(in|t|at|pos|ts|tc|when)$|(?<!of)frame(?!s|rate|count|width|height)"
+)
+_KNOWN = {*PATH_NAMES, *LABEL_NAMES, *OTHER_LABEL_NAMES, *OTHER_PATH_NAMES}.union(
+    *OTHER_ROLES.values()
+)
+
+
+class TimeName(NamedTuple):
+    role: str
+    """One of start, end, duration and moment."""
+    unit: Unit | None
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """`Start (s)`, `start_s` and `StartS` are one column."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def time_name(key: str) -> TimeName | None:
+    """What a column of times holds, and its unit if the name states one."""
+    for role, pattern in _TIME_NAMES.items():
+        if found := pattern.fullmatch(key):
+            return TimeName(role, _unit(found[1] or found[2] or ""))
+    # A plural, as in `frames`, counts the length of a clip.
+    if (unit := _unit(key)) and key != "frames":
+        return TimeName("moment", unit)
+    return None
+
+
+def _unit(word: str) -> Unit | None:
+    return next((unit for unit, words in _UNITS.items() if re.fullmatch(words, word)), None)
+
+
+def hints_at_time(key: str) -> bool:
+    """Whether a name that may not be understood has a word for a point in time."""
+    name = time_name(key)
+    return name.role != "duration" if name else bool(_HINT_OF_TIME.search(key))
+
+
+def has_meaning(name: str) -> bool:
+    key = column_key(name)
+    return key in _KNOWN or time_name(key) is not None

@@ -1,0 +1,41 @@
+"""LongoMatch's CSV: a block of events under each heading `CATEGORY: label`."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sportlens.data.readers.cells import Table
+from sportlens.data.readers.columns import column_key
+from sportlens.data.readers.context import LabelFile
+
+COLUMNS = ["name", "time", "start", "stop"]
+HEADING = re.compile(r"category\s*:(.*)", re.IGNORECASE)
+
+
+def fits(header: Sequence[str]) -> bool:
+    return list(map(column_key, header[:4])) == COLUMNS
+
+
+def as_table(file: LabelFile, table: Table) -> Table:
+    label = next(filter(None, map(_heading, reversed(table.title))), None)
+    if label is None:  # a user's own table may have these columns too
+        return table
+    if file.options.label_columns:
+        raise file.error("", "its labels are the headings of its blocks: drop --label-column")
+    return Table.of_spans(_spans(file, table, label))
+
+
+def _heading(row: list[str]) -> str | None:
+    found = None if any(row[2:4]) else HEADING.fullmatch(";".join(filter(None, row)))
+    return found[1].strip() if found else None
+
+
+def _spans(
+    file: LabelFile, table: Table, label: str
+) -> Iterator[tuple[str, str, str, str, list[str]]]:
+    for place, row in table.rows:
+        if (heading := _heading(row)) is not None:
+            label = heading
+        elif len(row) < len(COLUMNS) or not row[2]:
+            raise file.error(place, "expected an event with its start and stop, or a CATEGORY")
+        elif not fits(row):
+            yield place, "", row[2], row[3], [label]

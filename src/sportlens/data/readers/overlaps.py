@@ -1,0 +1,152 @@
+"""Labels that are about the same item, or about the same stretch of a video."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from sportlens.data.readers.context import LabelFile
+from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.messages import counted, listed, log
+
+SHARE = 0.5  # neighbouring actions may share up to this much of the shorter one
+LONGER = 3  # a tag that is so many times as long as another lies over it, and is not its rival
+MOST_STACKED = 500
+PICK = "Name the actions with --only-labels, or the other rows with --skip-labels."
+
+Event = list[int]
+"""The places in the list of the samples that are about one thing, in the file's order."""
+Covers = dict[tuple[str, str], tuple[Sample, Sample]]
+"""For each label that lies over another, an example of the two."""
+
+
+def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> list[Sample]:
+    """Merge the samples that agree, and raise or settle those that do not.
+
+    Without `check`, those that disagree stay in, and are listed in `file.disputed`.
+    """
+    events = _events(file, samples)
+    disputes = [e for e in events if len({name_key(samples[row].label) for row in e}) > 1]
+    if check and disputes and not file.options.several_labels:
+        _refuse_parallel_rows(file, samples, disputes)
+    changed: dict[int, list[Sample]] = {}
+    merged = 0
+    for event in events:
+        same = [samples[row] for row in event]
+        labels = class_names(sample.label for sample in same)
+        is_exact = len({(sample.start_s, sample.end_s) for sample in same}) == 1
+        if not check and (labels[1:] or is_exact):
+            file.disputed += [] if is_exact else [same]
+            continue
+        changed |= {row: [] for row in event}
+        if not labels[1:] or file.keeps_first(file.places_of(same), [s.label for s in same]):
+            changed[event[0]] += {s.split: replace(same[0], split=s.split) for s in same}.values()
+            merged += not labels[1:] and not is_exact
+        else:
+            file.spans_left_out += [sample for sample in same if sample.end_s is not None]
+    if merged:
+        log.info(
+            "%s: merged overlapping tags of one label in %s", file.path, counted(merged, "place")
+        )
+    if not changed:
+        return samples
+    return [kept for row, sample in enumerate(samples) for kept in changed.get(row, (sample,))]
+
+
+def _events(file: LabelFile, samples: list[Sample]) -> list[Event]:
+    """The events that have several samples."""
+    first_rows: dict[str, int] = {}
+    repeated: dict[int, Event] = {}
+    for row, sample in enumerate(samples):
+        if (first := first_rows.setdefault(str(sample.path), row)) != row:
+            repeated.setdefault(first, [first]).append(row)
+    events: list[Event] = []
+    covers: Covers = {}
+    for rows in repeated.values():
+        same_span = defaultdict(list)
+        for row in rows:
+            same_span[_span(samples[row])].append(row)
+        found: Iterable[Event] = same_span.values()
+        if not file.options.keep_overlaps:
+            found = list(_joined(file, samples, same_span, covers))
+        events += (event for event in found if event[1:])
+    if covers:
+        upper, lower = (class_names(pair[side] for pair in covers) for side in (0, 1))
+        raise file.error(
+            file.places_of(next(iter(covers.values()))),
+            f"the rows of {listed(upper)} lie over those of "
+            f"{listed([label for label in lower if label not in upper] or lower)}, as rows for "
+            f"periods, possession or players lie over actions. {_advice(samples)}",
+        )
+    return events
+
+
+def _span(sample: Sample) -> tuple[float, float]:
+    return sample.start_s or 0, math.inf if sample.end_s is None else sample.end_s
+
+
+def _joined(
+    file: LabelFile,
+    samples: list[Sample],
+    same_span: dict[tuple[float, float], Event],
+    covers: Covers,
+) -> Iterator[Event]:
+    """Join one video's spans that mostly overlap. Those that lie over others go into `covers`."""
+    running: list[tuple[float, float, Sample, Event | None]] = []
+    events: list[Event] = []
+    for (start, end), rows in sorted(same_span.items(), key=lambda item: (item[0][0], -item[0][1])):
+        running = [each for each in running if each[1] > start]
+        if len(running) > MOST_STACKED:
+            raise file.error("", f"over {MOST_STACKED} tags lie at {start:g} s. {PICK}")
+        home, sample = None, samples[rows[0]]
+        for other_start, other_end, other, event in running:
+            shorter, longer = sorted((end - start, other_end - other_start))
+            if shorter <= 0 or min(end, other_end) - start <= SHARE * shorter + 1e-6:
+                continue
+            if name_key(other.label) == name_key(sample.label):
+                home = home or (event if other.split == sample.split else None)
+            elif longer < LONGER * shorter:
+                home = home or event
+            else:
+                pair = (other, sample) if end - start == shorter else (sample, other)
+                covers.setdefault((pair[0].label, pair[1].label), pair)
+        if home:
+            home += rows
+        else:
+            events.append(list(rows))
+        # Only an event's first span draws others in, so that no chain of neighbours forms one.
+        running.append((start, end, sample, None if home else events[-1]))
+    for event in events:
+        if not event[1:] or _share_a_moment([samples[row] for row in event]):
+            yield sorted(event)
+            continue
+        # The first span reaches over several that are apart.
+        upper, *lower = (samples[row] for row in event)
+        for sample in lower:
+            if name_key(sample.label) != name_key(upper.label):
+                covers.setdefault((upper.label, sample.label), (upper, sample))
+        yield from (same_span[span] for span in {_span(each) for each in (upper, *lower)})
+
+
+def _share_a_moment(samples: list[Sample]) -> bool:
+    starts, ends = zip(*map(_span, samples), strict=True)
+    return bool(max(starts) < min(ends))
+
+
+def _refuse_parallel_rows(file: LabelFile, samples: list[Sample], disputes: list[Event]) -> None:
+    """When most spans have a label from each of two sets, one set is not actions at all."""
+    timed = [event for event in disputes if samples[event[0]].end_s is not None]
+    if len(timed) < 2 or 2 * sum(map(len, timed)) <= len(samples):
+        return
+    firsts = class_names(samples[event[0]].label for event in timed)
+    others = class_names(samples[row].label for event in timed for row in event[1:])
+    if set(map(name_key, firsts)).isdisjoint(map(name_key, others)):
+        raise file.error(
+            file.places_of([samples[row] for row in timed[0]]),
+            f"the rows of {listed(firsts)} have the same times as those of {listed(others)}, as "
+            f"rows for players have. {_advice(samples)}",
+        )
+
+
+def _advice(samples: Sequence[Sample]) -> str:
+    return f"Its labels are: {listed(class_names(s.label for s in samples), 40)}. {PICK}"

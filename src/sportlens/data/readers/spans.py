@@ -1,0 +1,191 @@
+"""The spans in a table's columns of times, in seconds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from sportlens.data.readers.cells import Table
+from sportlens.data.readers.checks import LAG_S, video_length
+from sportlens.data.readers.columns import Unit, column_key, time_name
+from sportlens.data.readers.context import LabelFile, Times
+from sportlens.data.readers.times import (
+    MAY_BE_THOUSANDS,
+    fits_thousands,
+    parse_grouped,
+    parse_seconds,
+)
+
+# How long spans in whole numbers typically are, when they may be frames.
+SHORTEST_FRAMES = 8
+LONGEST_SECONDS = 15
+BRIEF_S = 0.25  # spans that are typically shorter may have had their thousands taken for decimals
+
+Rows = Sequence[tuple[str, list[str]]]
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """Two of a span's start, end and duration."""
+
+    indices: dict[str, int]
+    units: dict[str, Unit | None]
+
+    @classmethod
+    def of(cls, header: Sequence[str]) -> "TimeColumns | None":
+        keys = list(map(column_key, header))
+        names = {index: name for index, key in enumerate(keys) if (name := time_name(key))}
+        found: dict[str, int] = {}
+        # Seconds need no frame rate, so they go first. `From` and `To` may be zones of the court.
+        for index in sorted(
+            names, key=lambda i: (keys[i] in ("from", "to"), names[i].unit == "frames")
+        ):
+            found.setdefault(names[index].role, index)
+        for first, second in (("in", "out"), ("onset", "offset"), ("t1", "t2"), ("t0", "t1")):
+            if first in keys and second in keys and "end" not in found:
+                found |= {"start": keys.index(first), "end": keys.index(second)}
+        if "start" not in found and "moment" in found:
+            found["start"] = found["moment"]
+        roles = [role for role in ("start", "end", "duration") if role in found][:2]
+        if len(roles) < 2:
+            return None
+        stated = [names[found[role]].unit if found[role] in names else None for role in roles]
+        units = dict(zip(roles, (stated[0] or stated[1], stated[1] or stated[0]), strict=True))
+        return cls({role: found[role] for role in roles}, units)
+
+
+def read_spans(
+    file: LabelFile, table: Table, columns: TimeColumns, rows: Rows, paths: Sequence[Path]
+) -> list[Times]:
+    """One span for each row. A row with both cells empty is about its whole file."""
+    units = [unit or file.options.time_unit for unit in columns.units.values()]
+    pairs = list(_numbers(file, columns, rows, units))
+    if "start" not in columns.indices and units[0] != units[1]:
+        raise file.error("", "its end and its duration have different units. Add a start column.")
+    spans: list[Times] = []
+    in_frames, has_start = [u == "frames" for u in units], "start" in columns.indices
+    has_duration = "duration" in columns.indices
+    for (place, _), path, pair in zip(rows, paths, pairs, strict=True):
+        if pair is None:
+            spans.append((None, None))
+            continue
+        first, second = pair
+        if has_duration and in_frames[0] == in_frames[1]:
+            first, second = (first, first + second) if has_start else (first - second, first)
+        start = file.frame_time(place, path, first) if in_frames[0] else first
+        end = file.frame_time(place, path, second) if in_frames[1] else second
+        if has_duration:
+            end = round(end if in_frames[0] == in_frames[1] else start + end, 9)
+        spans.append((start, end))
+    _check_thousands(file, columns, rows, paths, spans, units)
+    if not any(units):
+        _check_unit(file, table, columns, rows, paths, spans)
+    return spans
+
+
+def _numbers(
+    file: LabelFile, columns: TimeColumns, rows: Rows, units: Sequence[Unit | None]
+) -> Iterator[tuple[float, float] | None]:
+    """Each row's two cells, as seconds or as frame numbers."""
+    first, second = columns.indices.values()
+    grouped = [_is_grouped(_cells(rows, columns), unit) for unit in units]
+
+    def number(place: str, text: str, side: int) -> float:
+        unit = units[side]
+        value = (parse_grouped(text) if grouped[side] else None) or parse_seconds(text)
+        if unit == "frames" and (value is None or value < 0 or ":" in text):
+            raise file.error(place, f"{text!r} is not a frame number")
+        if value is None:
+            raise file.error(place, f"{text!r} is not a time such as 83.5, 1:23.5 or 00:01:23,500")
+        if unit in ("milliseconds", "minutes") and ":" not in text and text[-1].isdecimal():
+            return value * 60 if unit == "minutes" else value / 1000
+        return value
+
+    for place, row in rows:
+        is_timed = row[first] or row[second]
+        yield (number(place, row[first], 0), number(place, row[second], 1)) if is_timed else None
+
+
+def _cells(rows: Rows, columns: TimeColumns) -> Iterator[str]:
+    return (row[index] for _, row in rows for index in columns.indices.values() if row[index])
+
+
+def _is_grouped(texts: Iterator[str], unit: Unit | None) -> bool:
+    """Milliseconds and frames are whole, so `1,500` is 1500 unless other cells have decimals."""
+    if unit not in ("milliseconds", "frames"):
+        return False
+    cells = list(texts)
+    is_padded = unit == "frames" and all(cell.endswith(".000") for cell in cells)
+    return not is_padded and fits_thousands(cell for cell in cells if not cell.isdecimal())
+
+
+def _check_thousands(
+    file: LabelFile,
+    columns: TimeColumns,
+    rows: Rows,
+    paths: Sequence[Path],
+    spans: Sequence[Times],
+    units: Sequence[Unit | None],
+) -> None:
+    """In seconds `1,500` is 1.5, unless the table shows that it may be 1500."""
+    if units[0] in ("milliseconds", "frames"):
+        return
+    first, second = columns.indices.values()
+    doubts = [
+        (place, found[0], path, (end or 0) - (start or 0))
+        for (place, row), path, (start, end) in zip(rows, paths, spans, strict=True)
+        if (found := MAY_BE_THOUSANDS.fullmatch(row[first]))
+        or (found := MAY_BE_THOUSANDS.fullmatch(row[second]))
+    ]
+    if not doubts:
+        return
+    place, text, path, _ = doubts[0]
+    mark, other = (",", ".") if "," in text else (".", ",")
+    cells = list(_cells(rows, columns))
+    if not fits_thousands(cell for cell in cells if mark in cell):
+        return
+    is_mixed = any(cell.isdecimal() and len(cell) == 3 for cell in cells)
+    is_mixed = is_mixed or any(other in cell and ":" not in cell for cell in cells)
+    if is_mixed or median(length for *_, length in doubts) < BRIEF_S:
+        whole = text.replace(mark, "")
+        if units[0] and int(whole) > (video_length(path) or 0):
+            return
+        raise file.error(
+            place,
+            f"{text} may have decimals or be {whole}. Write the times with no mark between the "
+            f"thousands, or else with a fourth decimal, as in {text}0.",
+        )
+
+
+def _check_unit(
+    file: LabelFile,
+    table: Table,
+    columns: TimeColumns,
+    rows: Rows,
+    paths: Sequence[Path],
+    spans: Sequence[Times],
+) -> None:
+    """Bare whole numbers are seconds only if they fit the video and are short for frames."""
+    timed = {n: (start or 0.0, end) for n, (start, end) in enumerate(spans) if end is not None}
+    if not timed or not all(float(time).is_integer() for span in timed.values() for time in span):
+        return
+    typical = median(end - start for start, end in timed.values())
+    if typical < SHORTEST_FRAMES or any(":" in cell for cell in _cells(rows, columns)):
+        return
+    last = max(timed, key=lambda n: timed[n][1])
+    (start, end), place, path = timed[last], rows[last][0], paths[last]
+    if not (length_s := video_length(path)):
+        return
+    says_time = any("time" in column_key(table.header[i]) for i in columns.indices.values())
+    if (says_time or typical <= LONGEST_SECONDS) and end <= length_s + 1:
+        return
+    ways = {
+        "For seconds, pass --time-unit seconds.": (start, end),
+        "For frames, pass --time-unit frames.": [
+            file.frame_time(place, path, max(number, 0)) for number in (start, end)
+        ],
+        "For milliseconds, add (ms) to the names of both columns.": (start / 1000, end / 1000),
+    }
+    fitting = [way for way, (a, b) in ways.items() if a < length_s and b <= length_s + LAG_S]
+    problem = f"the unit of {start:g} to {end:g} in {path} ({length_s:.1f} s) is not stated."
+    raise file.error(place, " ".join([problem, *(fitting or ways)]))
