@@ -171,6 +171,16 @@ FORMATS = {
         "Name;Position;Duration;Side\nserve (1);1000;1500;near\nsmash (12);83500;1500;far",
         SPANS,
     ),
+    "dartfish resaved": (
+        "match.csv",
+        "Name,Position,Duration\nserve,1000.0,1500.0\nsmash,83500.0,1500.0\nTotal,84500,3000",
+        SPANS,
+    ),
+    "elan reordered": (
+        "match.txt",
+        table("hit\tBegin Time - ss.msec\tEnd Time - ss.msec", "{l}\t{a}\t{b}"),
+        SPANS,
+    ),
     "dartfish clock": (
         "match.csv",
         "Nom,Position,Durée\nserve,0:01.0,0:01.5\nsmash,1:23.5,0:01.5".encode(),
@@ -441,6 +451,7 @@ BOMB = '<!DOCTYPE a [<!ENTITY x "y">]><annotations>&x;</annotations>'
         ("match.csv", "start,end,label,which video\n1,2,a,x\n3,4,b,y", "'which video' may say"),
         ("match.csv", "start,end,label\n1500,3000,a", r"stated\. For milliseconds[^.]*\.$"),
         ("match.csv", 'start,end,label\n950,"1,020",a', "1,020 may have decimals or be 1020"),
+        ("match.csv", "Name,Position,Duration\na,12,2", "less than a frame"),
         ("match.csv", "start,end,Schlag\n1,2,a", "Schlag with --label-column"),
         ("match.csv", "Name,Position,Duration,Sport\na,1,2,b", "may be Name or Sport"),
         ("l.csv", BORIS + "o,A,a,START,1,match.mp4", "row 2: this START of a has no STOP"),
@@ -504,6 +515,7 @@ def test_columns_that_are_no_times_in_a_video_are_named_and_passed_over(caplog):
     caplog.set_level("INFO", "sportlens")
     assert read("l.csv", "path,label,frame\nb.jpg,a,7") == [("échecs/b.jpg", "a")]
     assert read("l.csv", "path,label,duration,frames\nmatch.mp4,a,1:30,180") == [("match.mp4", "a")]
+    assert read("l.csv", "path,label,position,length\nmatch.mp4,a,left,9") == [("match.mp4", "a")]
     assert "not used: frame" in caplog.text and "not used: duration, frames" in caplog.text
 
 

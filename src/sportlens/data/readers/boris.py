@@ -6,6 +6,7 @@ from sportlens.data.readers.cells import Table, named_cells
 from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.context import LabelFile
 from sportlens.data.readers.times import parse_seconds
+from sportlens.data.samples import name_key
 
 MEDIA = ("mediafilename", "mediafilepath", "mediafile", "source")
 
@@ -42,7 +43,7 @@ def _spans(
                 "Export observations of one video each.",
             )
         kind = (row.get("status") or row.get("behaviortype", "")).upper()
-        event = (observation, media, row.get("subject", ""), row["behavior"])
+        event = (observation, media, name_key(row.get("subject", "")), name_key(row["behavior"]))
         time = row.get("time") or row.get("times", "")
         if kind == "POINT":
             file.refuse_moment(place, labels)
@@ -58,8 +59,8 @@ def _spans(
             if not start:
                 raise file.error(place, "it has no Start (s), nor a status of START or STOP")
             yield place, media, start, stop, labels
-    for event, (place, _) in begun.items():
-        raise file.error(place, f"this START of {event[-1]} has no STOP")
+    for (*_, behavior), (place, _time) in begun.items():
+        raise file.error(place, f"this START of {behavior} has no STOP")
 
 
 def _check_offset(file: LabelFile, place: str, text: str) -> None:

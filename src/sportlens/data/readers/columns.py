@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 Unit = Literal["seconds", "milliseconds", "minutes", "frames"]
 
@@ -69,7 +70,7 @@ class TimeName(NamedTuple):
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """`Start (s)`, `start_s` and `StartS` are one column."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())
 
 
 def time_name(key: str) -> TimeName | None:

@@ -29,7 +29,7 @@ def as_table(file: LabelFile, table: Table) -> Table:
     name, position, duration = _columns(header)
     # Dartfish writes whole milliseconds, so a table with decimals was typed in seconds.
     times = (cell for _, row in rows for i in (position, duration) for cell in row[i : i + 1])
-    has_decimals = any(re.fullmatch(r"\d*[.,](\d\d?|\d{4,})", cell) for cell in times)
+    has_decimals = any(re.fullmatch(r"\d*[.,](?!0+$)(\d\d?|\d{4,})", cell) for cell in times)
     unit = file.options.time_unit or ("s" if has_decimals else "ms")
     header[position], header[duration] = f"start {unit}", f"duration {unit}"
     rivals = [column for column in header if column_key(column) in LABEL_NAMES]

@@ -111,11 +111,12 @@ def _annotation(file: LabelFile, place: str, row: list[str], first: int, media: 
 
 
 def _of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
-    tiers = file.label_fields(list(dict.fromkeys(each[1] for each in annotations)))
+    names = {column_key(each[1]): each[1] for each in annotations}
+    tiers = set(map(column_key, file.label_fields(list(names.values()))))
     return Table.of_spans(
         (place, media, start, end, [value])
         for place, tier, media, start, end, value in annotations
-        if tier in tiers
+        if column_key(tier) in tiers
     )
 
 

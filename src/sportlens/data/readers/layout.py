@@ -1,5 +1,6 @@
 """Which column of a table holds what. No column of times or of media is passed over unnamed."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,7 +65,9 @@ def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
     """Give each column its role, by its name and by its cells in `rows`."""
     header, keys = table.header, list(map(column_key, table.header))
     cells = [[row[index] for _, row in rows if row[index]] for index in range(len(header))]
-    times = TimeColumns.of(header)
+    times = TimeColumns.of(
+        ["" if _is_on_court(*column) else column[0] for column in zip(keys, cells, strict=True)]
+    )
     roles = {
         role: keys.index(name)
         for role, names in OTHER_ROLES.items()
@@ -90,8 +93,21 @@ def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
         raise file.error("", f"none of its columns ({listed(header)}) is named path or video")
     if unused:
         names = listed([header[index] or f"column {index + 1}" for index in unused], 30)
-        log.info("%s: these columns are not used: %s", file.path, names)
+        # A column that looks like media or a length, and lost to another, is worth a warning.
+        is_telling = any(
+            _MEDIA_WORD.search(keys[i])
+            or MEDIA_NAME.search(cells[i][0])
+            or (not times and time_name(keys[i]))
+            for i in unused
+        )
+        level = logging.WARNING if is_telling else logging.INFO
+        log.log(level, "%s: these columns are not used: %s", file.path, names)
     return Layout(labels, times, roles)
+
+
+def _is_on_court(key: str, cells: list[str]) -> bool:
+    """Whether a column named `position` says where a player stands, and not when."""
+    return key == "position" and not any(map(_NUMBERS.fullmatch, cells))
 
 
 def _label_columns(file: LabelFile, header: list[str], free: list[int]) -> list[int]:
@@ -175,7 +191,7 @@ def _refuse_times(
     names = " and ".join(repr(header[index]) for index in suspects[:4])
     if all((name := time_name(keys[i])) and name.role == "moment" for i in suspects):
         raise file.error(
-            "", f"each row has one moment, in {names}. {MOMENTS} Add a column named duration."
+            "", f"each row has one moment, in {names}. {MOMENTS} Add a column named duration_s."
         )
     raise file.error(
         "",

@@ -21,6 +21,8 @@ def _lines(path: Path) -> list[tuple[str, str]]:
 
 def is_list(path: Path) -> bool:
     first = next((line for _, line in _lines(path)), "")
+    if re.search(r"\.(ms|msec|eaf|\d+)$", first):  # as a line of ELAN's text may end
+        return False
     return bool(LINE.fullmatch(first) or re.fullmatch(r"\S+( \d+){2,}", first))
 
 

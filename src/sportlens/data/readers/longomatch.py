@@ -26,7 +26,7 @@ def as_table(file: LabelFile, table: Table) -> Table:
 
 def _heading(row: list[str]) -> str | None:
     found = None if any(row[2:4]) else HEADING.fullmatch(";".join(filter(None, row)))
-    return found[1].strip() if found else None
+    return found[1].strip(" ,") if found else None
 
 
 def _spans(

@@ -19,6 +19,7 @@ from sportlens.data.readers.times import (
 # How long spans in whole numbers typically are, when they may be frames.
 SHORTEST_FRAMES = 8
 LONGEST_SECONDS = 15
+INSTANT_S = 0.02  # spans that are typically shorter than a frame were read in the wrong unit
 BRIEF_S = 0.25  # spans that are typically shorter may have had their thousands taken for decimals
 
 Rows = Sequence[tuple[str, list[str]]]
@@ -46,7 +47,7 @@ class TimeColumns:
                 found |= {"start": keys.index(first), "end": keys.index(second)}
         if "start" not in found and "moment" in found:
             found["start"] = found["moment"]
-        roles = [role for role in ("start", "end", "duration") if role in found][:2]
+        roles: list[str] = [role for role in ("start", "end", "duration") if role in found][:2]
         if len(roles) < 2:
             return None
         stated = [names[found[role]].unit if found[role] in names else None for role in roles]
@@ -78,6 +79,13 @@ def read_spans(
             end = round(end if in_frames[0] == in_frames[1] else start + end, 9)
         spans.append((start, end))
     _check_thousands(file, columns, rows, paths, spans, units)
+    lengths = [end - (start or 0) for start, end in spans if end is not None]
+    if "frames" not in units and lengths and 0 < median(lengths) < INSTANT_S:
+        raise file.error(
+            "",
+            f"its spans come to about {median(lengths):g} s each, which is less than a frame. "
+            "State their unit in the columns' names, as in start_s and duration_s.",
+        )
     if not any(units):
         _check_unit(file, table, columns, rows, paths, spans)
     return spans

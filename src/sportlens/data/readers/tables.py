@@ -14,9 +14,11 @@ from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be
 from sportlens.data.readers.spans import Rows, read_spans
 from sportlens.data.samples import Sample, name_key, original_of
 from sportlens.errors import DataError
+from sportlens.messages import log
 
 # Each has `fits(header)`, and `as_table(file, table)`, which gives a table with the usual columns.
 TOOLS = (boris, dartfish, elan, longomatch, via)
+TOTALS = {"total", "totals", "grand total", "sum"}
 TELLING_CELLS = 50_000  # so many cells, from the top, show what each column holds
 
 
@@ -91,6 +93,9 @@ def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
     rows: Iterator[tuple[tuple[str, list[str]], Path, Times]]
     if layout.times:
         timed = [(place, row[:width]) for place, row in chain(head, rest)]
+        named = [index for index in (*layout.labels, layout.roles.get("path")) if index is not None]
+        if timed[1:] and any(name_key(timed[-1][1][index]) in TOTALS for index in named):
+            log.warning("%s, %s: passed over, as it is a total", file.path, timed.pop()[0])
         paths = _videos(file, layout, timed, is_kinetics=is_kinetics)
         rows = zip(timed, paths, read_spans(file, table, layout.times, timed, paths), strict=True)
     else:
@@ -147,7 +152,8 @@ def read_roboflow(file: LabelFile) -> Iterator[Sample]:
     table = next(read_tables(file.path, lambda cells: column_key(cells[0]) == "filename"), None)
     if not table:
         raise file.error("", "its header must start with filename")
-    for place, (name, *marks) in table.rows:
+    for place, (name, *cells) in table.rows:
+        marks = [cell.removesuffix(".0") for cell in cells]
         pairs = list(zip(table.header[1:], marks, strict=False))
         if len(marks) < len(table.header) - 1 or any(c and m not in ("0", "1") for c, m in pairs):
             raise file.error(place, "expected a 0 or a 1 for each class")
