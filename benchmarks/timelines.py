@@ -51,13 +51,18 @@ def channel(data: Path, work: Path) -> None:
     show("channel.mp4, no training", figure, "95%; 1 s; 3")
 
 
-def hour(data: Path, work: Path) -> None:
-    """The channel 25 times over, with a key frame every two seconds, as broadcasts have."""
-    once, whole, truth = work / "once.mp4", work / "hour.mp4", channel_truth(data)
+def hour_of_video(data: Path, work: Path) -> tuple[Path, Path]:
+    """The channel once and 25 times over, with a key frame every 2 s, as broadcasts have."""
+    once, whole = work / "once.mp4", work / "hour.mp4"
     coding = "-vf scale=1280:720 -an -preset superfast -g 50 -sc_threshold 0 -b:v 2500k".split()
     if not whole.exists():
         ffmpeg("-i", data / "video/channel.mp4", *coding, once)
         ffmpeg("-stream_loop", 24, "-i", once, "-c", "copy", whole)
+    return once, whole
+
+
+def hour(data: Path, work: Path) -> None:
+    (once, whole), truth = hour_of_video(data, work), channel_truth(data)
     short, long = (sportlens("timeline", path, "--device=cpu") for path in (once, whole))
     length_s = truth[-1][1]
     peer_s = python("-c", PEER, whole, PEER_S).rows[0] * 25 * length_s / PEER_S
@@ -67,6 +72,23 @@ def hour(data: Path, work: Path) -> None:
     figure = f"{long.seconds:.0f} s beside {peer_s:.0f} s: {peer_s / long.seconds:.1f} times"
     show("An hour of 720p", f"{figure}; {missed} of {len(wanted)} missed", "10 times; none")
     show("Peak memory: 143 s, an hour", f"{short.peak_gb:.2f} GB, {long.peak_gb:.2f} GB", "flat")
+
+
+def restarts(data: Path, work: Path) -> None:
+    """The same hour as a broadcast recording: whole, and with its clock restarting 100 times."""
+    whole, joined = work / "hour.ts", work / "restarts.ts"
+    if not joined.exists():
+        ffmpeg("-i", hour_of_video(data, work)[1], "-c", "copy", whole)
+        split = "-c copy -f segment -segment_time 35.4 -reset_timestamps 1".split()
+        ffmpeg("-i", whole, *split, work / "part-%03d.ts")
+        with joined.open("wb") as file:
+            for part in sorted(work.glob("part-*.ts")):
+                file.write(part.read_bytes())
+                part.unlink()
+    for path in (whole, joined):
+        result = sportlens("timeline", path, "--device=cpu")
+        found = f"{len(result.rows)} segments in {result.rows[-1]['end_s']:.0f} s"
+        show(f"An hour of 720p, as {path.name}", f"{result.seconds:.0f} s; {found}")
 
 
 def stitch(clips: list[Path], target: Path, chance: random.Random) -> list[list[object]]:
@@ -106,4 +128,4 @@ def strokes(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (channel, hour, strokes)})
+    main(__doc__, {f.__name__: f for f in (channel, hour, restarts, strokes)})

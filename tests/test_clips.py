@@ -105,10 +105,11 @@ def test_a_file_that_was_cut_short_says_so():
             if packet.size:
                 packet.stream = stream
                 new.mux(packet)
-    for name, cause in (("a.mp4", "Invalid data"), ("b.mp4", "cut short")):
+    for name in ("a.mp4", "b.mp4"):
         Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
-        with pytest.raises(UnreadableError, match=f"{name}: .*{cause}"):
-            numbers(name, 4)
+    with pytest.raises(UnreadableError, match=r"a\.mp4: .*its index is missing"):
+        numbers("a.mp4", 4)
+    assert len(numbers("b.mp4", 4)) == 4
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])

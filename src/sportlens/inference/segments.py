@@ -1,6 +1,9 @@
 """A labelled stretch of a video."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+SHORTEST_HOLE_S = 5.0  # shorter damage does not split a segment
 
 
 @dataclass(frozen=True)
@@ -11,3 +14,17 @@ class Segment:
     label: str | None
     """None when it is unlike every class."""
     score: float
+
+
+def without_stretches(
+    segments: Sequence[Segment], stretches: Sequence[tuple[float, float]], *, mark: bool
+) -> list[Segment]:
+    """Take long damaged stretches out of the segments. With `mark`, they become unknown ones."""
+    kept = list(segments)
+    for start_s, end_s in ((round(a, 3), round(b, 3)) for a, b in stretches):
+        if end_s - start_s >= SHORTEST_HOLE_S and kept:
+            hole = [Segment(kept[0].path, start_s, end_s, None, 0.0)] * mark
+            before = [replace(s, end_s=min(s.end_s, start_s)) for s in kept if s.start_s < start_s]
+            after = [replace(s, start_s=max(s.start_s, end_s)) for s in kept if s.end_s > end_s]
+            kept = [*before, *hole, *after]
+    return kept

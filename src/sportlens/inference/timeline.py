@@ -12,8 +12,7 @@ from sportlens.inference.actions import find_actions
 from sportlens.inference.archive import FileJob, Result, each_file
 from sportlens.inference.model import Model, ModelSource, as_model
 from sportlens.inference.scenes import Scenes
-from sportlens.inference.segments import Segment
-from sportlens.media.clips import warn_if_short
+from sportlens.inference.segments import Segment, without_stretches
 from sportlens.media.video import open_video
 from sportlens.options import DEFAULT_STEP_S, PathLike, several
 from sportlens.progress import progress
@@ -36,10 +35,13 @@ def timeline(
         open_video(Path(path), 3 * max(size.width, size.height)) as opened,
         progress(f"Seconds of {Path(path).name}", int(opened.duration_s)) as advance,
     ):
-        warn_if_short(opened, path)
+        opened.find_damage()
         if model.takes_clips:
-            return find_actions(model, path, opened.duration_s, advance)
-        return Scenes(model, opened, step).segments(path, advance)
+            segments = find_actions(model, path, opened.duration_s, advance)
+        else:
+            segments = Scenes(model, opened, step).segments(path, advance)
+        opened.damage.report(path)
+        return without_stretches(segments, opened.damage.stretches, mark=not model.takes_clips)
 
 
 def timelines(

@@ -14,8 +14,7 @@ from PIL import Image
 
 from sportlens.errors import UnreadableError
 from sportlens.media.images import ImageSource, looks_like_image, read_image
-from sportlens.media.video import SAME_TIME_S, Frame, Video, open_video
-from sportlens.messages import log
+from sportlens.media.video import SAME_TIME_S, Frame, has_video, open_video
 from sportlens.options import PathLike
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
@@ -24,7 +23,7 @@ OVERRUN_S = 0.5  # a span may end this far past its video: labels are often roun
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Part of a video file, in seconds from its first frame. With no end, it runs to the last."""
+    """Part of a video, in seconds as a player counts. With no end, it runs to the last frame."""
 
     path: PathLike
     start_s: float = 0
@@ -73,21 +72,17 @@ def source_path(source: Source) -> str | None:
 
 
 def is_video(source: Source) -> bool:
-    """By content. False for a damaged file."""
+    """Whether the source is a video, judged by its content and not by its name."""
     if isinstance(source, Span):
         return True
     if not isinstance(source, str | os.PathLike | bytes) or looks_like_image(source):
         return False
-    try:
-        with open_video(source if isinstance(source, bytes) else Path(source)):
-            return True
-    except UnreadableError:
-        return False
+    return has_video(source if isinstance(source, bytes) else Path(source))
 
 
 @contextmanager
 def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Iterator[Clip]:
-    """With `warn`, say so when the file holds clearly less than its header claims."""
+    """Open a clip. With `warn`, the user is told if the video is cut off or damaged."""
     name = str(source) if isinstance(source, Span) else source_path(source)
     name = name or f"<{type(source).__name__}>"
     if isinstance(source, np.ndarray) and source.ndim == 4 and len(source):
@@ -104,20 +99,18 @@ def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Itera
         end_s = length_s if span.end_s is None else span.end_s
         if not is_within(span.start_s, end_s, length_s):
             raise UnreadableError(name, f"not a span within the video's {length_s:.2f} s")
-        if warn and span.end_s is None:
-            warn_if_short(video, name)
-        yield Clip(video.at, span.start_s, min(end_s, length_s))
+        # The time before the first picture is left out, unless the span lies wholly there.
+        start_s = video.start_s if span.start_s < video.start_s < end_s else span.start_s
+        is_whole = span.end_s is None
+        if warn and is_whole:
+            video.find_damage()
+        yield Clip(video.at, start_s, min(end_s, length_s))
+        if warn:
+            video.damage.report(name, with_end=is_whole)
 
 
 def is_within(start_s: float, end_s: float, length_s: float) -> bool:
     return 0 <= start_s < min(end_s, length_s) and end_s <= length_s + OVERRUN_S
-
-
-def warn_if_short(video: Video, name: str) -> None:
-    if video.duration_s < 0.9 * video.stated_s - OVERRUN_S:
-        log.warning(
-            "%s: it holds %.1f s of a stated %.1f s", name, video.duration_s, video.stated_s
-        )
 
 
 def _in_memory(frames: NDArray[Any], longest_side: int) -> Clip:

@@ -9,8 +9,10 @@ import av
 from av.container import InputContainer
 from PIL import Image
 
+from sportlens.media.containers import video_tracks
+from sportlens.media.pictures import PictureMaker, PixelAspect
+from sportlens.media.recordings import MAX_FRAME_PIXELS
 from sportlens.media.streams import StreamError
-from sportlens.media.video import MAX_FRAME_PIXELS, Upright, video_tracks
 
 LONGEST_SIDE = 1280
 KEY_WAIT_S = 2.5  # for a key frame, before decoding all the frames since the last one
@@ -40,7 +42,7 @@ class LiveVideo:
         self._decoder.thread_count = 1
         self._decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._container, self._stall_s = container, stall_s
-        self._upright = Upright(self._track)
+        self._make_picture, self._aspect = PictureMaker(), PixelAspect(self._track)
         self._is_recording = bool(container.duration and container.duration > 0)
         # A playlist that has stopped growing gives its last segment again on each connection.
         is_playlist = container.format.name == "hls" and not self._is_recording
@@ -134,4 +136,5 @@ class LiveVideo:
             return []
 
     def _picture(self, frame: av.VideoFrame) -> LiveFrame:
-        return LiveFrame(self._clock_s(frame.pts), self._upright(frame, LONGEST_SIDE))
+        image = self._make_picture(frame, self._aspect.now(), LONGEST_SIDE)
+        return LiveFrame(self._clock_s(frame.pts), image)

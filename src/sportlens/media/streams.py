@@ -16,7 +16,7 @@ import certifi
 from av.container import InputContainer
 
 from sportlens.errors import UsageError
-from sportlens.media.video import FILE_OPTIONS
+from sportlens.media.containers import FILE_OPTIONS
 from sportlens.urls import HIDDEN, redacted, scheme_of
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")

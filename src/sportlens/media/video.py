@@ -1,36 +1,37 @@
-"""Frames of a video file by time, upright and with square pixels."""
+"""Frames of a video file by time.
+
+A video has one clock: the time at which a player shows the frame. It starts with the file's first
+sound or picture, and runs on where a recording's own time stamps restart or jump.
+"""
 
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
-from io import BytesIO
 from pathlib import Path
 
 import av
-import numpy as np
-from av.container import InputContainer
 from PIL import Image
 
 from sportlens.errors import UnreadableError
+from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
+from sportlens.media.damage import Damage
 from sportlens.media.images import open_file
+from sportlens.media.pictures import PictureMaker
+from sportlens.media.recordings import Decoded, IndexedRecording, Recording, ScannedRecording
 
-# Containers that hold their own frames. FFmpeg's playlists would open other files and URLs.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe"
-FILE_OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-MAX_FRAME_PIXELS = 8192 * 8192
 SEEK_BEYOND_S = 3.0  # a nearer frame is reached sooner by decoding on
 SAME_TIME_S = 1e-6
-
-Timed = tuple[float, av.VideoFrame]
+MOST_FALSE_SUSPECTS = 5  # some codecs pad every frame with zeros
+MOST_SUSPECTS = 100
+AROUND_SUSPECT_S = 0.5
 
 
 @dataclass(frozen=True)
 class Frame:
     time_s: float
-    """From the start of the video."""
+    """When it shows, on the video's clock."""
     image: Image.Image
     until_s: float = math.inf
     """When the next frame comes."""
@@ -40,173 +41,131 @@ class Frame:
         return f"{max(self.time_s, 0):09.3f}.jpg"
 
 
-def video_tracks(container: InputContainer) -> list[av.VideoStream]:
-    return [
-        stream
-        for stream in container.streams.video
-        if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
-    ]
-
-
-class Upright:
-    """Turns a track's frames into pictures as a player shows them."""
-
-    def __init__(self, track: av.VideoStream) -> None:
-        self._track, self._scaler = track, av.video.reformatter.VideoReformatter()
-
-    def __call__(self, frame: av.VideoFrame, longest_side: int | None) -> Image.Image:
-        stretch = float(self._track.sample_aspect_ratio or 1)
-        size = frame.width * (stretch if 0.2 <= stretch <= 5 else 1), frame.height
-        scale = min((longest_side or math.inf) / max(size), 1)
-        width, height = (max(round(side * scale), 1) for side in size)
-        scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
-        image = Image.fromarray(scaled.to_ndarray())
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return image
-        # `frame.rotation` alone would hide a mirror.
-        a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
-        if a * d - b * c < 0:
-            image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
-        return image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True)
-
-
 class Video:
-    def __init__(self, container: InputContainer, longest_side: int | None) -> None:
-        if not (streams := video_tracks(container)):
-            raise ValueError("it has no video track that can be decoded")
-        self._container, self._stream = container, streams[0]
-        self._stream.thread_type = "AUTO"
-        self._stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        self._longest_side = longest_side
-        self._upright = Upright(self._stream)
-        self._tick_s = float(self._stream.time_base or 0)
-        self._start = self._stream.start_time or 0
-        # These keep only the order of decoding, and FFmpeg's guess at the order of showing fails.
-        self._has_times = container.format.name not in ("avi", "asf")
-        self.rate = self._stream.guessed_rate or Fraction(25)
-        self.origin_s = self._start * self._tick_s
-        """The first frame's time in the container."""
-        self.stated_s = self._stated_s()
-        """The length that the header claims."""
-        self.duration_s = self._measured_s()
-        self._frames: Iterator[Timed] = iter(())
-        self._shown: Timed | None = None
-        self._coming: Timed | None = None
+    """An open video. During a damaged stretch, the last good frame goes on showing."""
+
+    def __init__(self, recording: Recording, longest_side: int | None) -> None:
+        self.recording, self.rate = recording, recording.rate
+        self.start_s = recording.start_s
+        """When the first frame shows. That frame also answers for the time before it."""
+        self.duration_s = recording.end_s
+        self.damage = Damage(recording)
+        """The damaged stretches that have been met so far."""
+        self._longest_side, self._picture = longest_side, PictureMaker()
+        self._frames: Iterator[Decoded] = iter(())
+        self._shown: Decoded | None = None
+        self._coming: Decoded | None = None
         self._latest: Frame | None = None
+        self._first_s = -math.inf  # the time of the first frame that decodes, once it is known
         self._seek_beyond_s = SEEK_BEYOND_S
-
-    def _stated_s(self) -> float:
-        if self._stream.duration:
-            return self._stream.duration * self._tick_s
-        alone = len(self._container.streams) == 1  # or it may be the length of the sound
-        return (self._container.duration or 0) / av.time_base if alone else 0
-
-    def _measured_s(self) -> float:
-        """To the end of the last frame that is there. Headers are wrong, or missing, too often."""
-        index = self._stream.index_entries
-        if len(index) and index[-1].pos + index[-1].size > (self._container.size or math.inf):
-            raise ValueError("the file is cut short")
-        guess_s = self.stated_s or (self._container.duration or 0) / av.time_base
-        for place_s in (guess_s, 0.9 * guess_s - 10, 0):
-            self._seek(max(place_s, 0))
-            if ends := max(((start + length,) for start, length in self._packets()), default=None):
-                return ends[0]
-        raise ValueError("it has no frames")
 
     def frame_times(self) -> list[float]:
         """When each frame starts, and when the last one ends. It reads the whole file."""
-        self._seek(0)
-        return [*sorted(start for start, _ in self._packets()), self.duration_s]
+        starts = (part.index.starts + part.shift_s for part in self.recording.parts)
+        return [*(time_s for each in starts for time_s in each.tolist()), self.duration_s]
 
     def key_times(self) -> list[float]:
         """When the frames start that decode on their own. It reads the whole file."""
-        self._seek(0)
-        return sorted(start for start, _ in self._packets(only_keys=True))
+        parts = self.recording.parts
+        return sorted(key_s + part.shift_s for part in parts for key_s, _ in part.index.keys)
 
-    def _packets(self, *, only_keys: bool = False) -> Iterator[tuple[float, float]]:
-        """The start and the length of each frame from here on, without decoding."""
-        usual_s = 1 / float(self.rate)
-        for packet in self._container.demux(self._stream):
-            ticks = packet.pts if self._has_times and packet.pts is not None else packet.dts
-            is_wanted = packet.size and (packet.is_keyframe or not only_keys)
-            if ticks is not None and is_wanted and not packet.is_discard:
-                yield self._seconds(ticks), (packet.duration or 0) * self._tick_s or usual_s
-
-    def _seconds(self, ticks: int) -> float:
-        return (ticks - self._start) * self._tick_s
-
-    def _seek(self, time_s: float) -> None:
-        self._shown = None
-        place = self._start + round(time_s / self._tick_s)
-        try:
-            self._container.seek(place, stream=self._stream)
-        except av.PermissionError:  # FFmpeg's way to say that no key frame lies before that
-            self._container.seek(self._start, stream=self._stream, backward=False)
+    def find_damage(self) -> None:
+        """Read the whole file, and decode only where its packets look damaged."""
+        tried = false = 0
+        for part in self.recording.parts:
+            for start_s, end_s in part.index.lost():
+                self.damage.add(start_s + part.shift_s, end_s + part.shift_s)
+            checked_s = -math.inf
+            for time_s in sorted(own_s + part.shift_s for own_s in part.index.suspects):
+                # Where recordings were joined, the last packets are marked although they are whole.
+                is_at_join = time_s > part.end_s - AROUND_SUSPECT_S
+                if time_s <= checked_s or is_at_join or self.damage.is_near(time_s):
+                    continue
+                if tried >= MOST_SUSPECTS or false >= MOST_FALSE_SUSPECTS + tried // 2:
+                    break
+                checked_s = time_s + AROUND_SUSPECT_S
+                self._move_to(time_s - AROUND_SUSPECT_S)
+                self._move_to(checked_s)
+                tried, false = tried + 1, false + (not self.damage.is_near(time_s))
 
     def frames_at(self, times_s: Iterable[float]) -> Iterator[Frame]:
-        """In rising order of time. One frame may answer several times."""
+        """The frames for those times, in rising order. One frame may answer several times."""
         return map(self.at, sorted(times_s))
 
     def at(self, time_s: float) -> Frame:
         """The frame that shows at that time. It is quickest when the times rise."""
-        time_s += SAME_TIME_S
-        if (
-            self._shown is None
-            or time_s < self._shown[0] > SAME_TIME_S
-            or (self._coming and time_s - self._coming[0] > self._seek_beyond_s)
-        ):
-            self._shown = self._go_to(time_s)
-            self._coming = next(self._frames, None)
-            # With key frames far apart, each seek would decode the same stretch again.
-            self._seek_beyond_s = max(self._seek_beyond_s, time_s - self._shown[0])
-        while self._coming and self._coming[0] <= time_s:
-            self._shown, self._coming = self._coming, next(self._frames, None)
-        if self._latest is None or self._latest.time_s != self._shown[0]:
-            until_s = self._coming[0] if self._coming else math.inf
-            image = self._upright(self._shown[1], self._longest_side)
-            self._latest = Frame(self._shown[0], image, until_s)
+        shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
+        if self._latest is None or self._latest.time_s != shown.time_s:
+            following = coming.frame if coming else None
+            image = self._picture(shown.frame, shown.pixel_aspect, self._longest_side, following)
+            self._latest = Frame(shown.time_s, image, coming.time_s if coming else math.inf)
         return self._latest
 
-    def _go_to(self, time_s: float) -> Timed:
-        """A frame at or before `time_s`. The frames after it are left in `_frames`."""
-        back_s = 0.0
-        while True:  # without an index, as in MPEG-TS, a seek can land after the wanted key frame
-            self._seek(time_s - back_s)
-            self._frames = self._decoded()
-            first, at_start = next(self._frames, None), back_s > time_s + 1
-            if first and (first[0] <= time_s or at_start):
-                return first
-            if at_start:
-                raise ValueError("none of its frames can be decoded")
-            back_s = 2 * back_s + 1
+    def _move_to(self, time_s: float) -> Decoded:
+        if (
+            self._shown is None
+            or max(time_s, self._first_s) < self._shown.time_s
+            or (self._coming and time_s - self._coming.time_s > self._seek_beyond_s)
+        ):
+            self._shown = self._seek(time_s)
+            self._coming = next(self._frames, None)
+            # With key frames far apart, each seek would decode the same stretch again.
+            if not self.damage.is_near(time_s):
+                self._seek_beyond_s = max(self._seek_beyond_s, time_s - self._shown.time_s)
+        while self._coming and self._coming.time_s <= time_s:
+            self._shown, self._coming = self._coming, next(self._frames, None)
+        return self._shown
 
-    def _decoded(self) -> Iterator[Timed]:
-        waiting: list[int] = []  # without times of their own, frames take the packets' in turn
-        for packet in self._container.demux(self._stream):
-            is_start = waiting or packet.is_keyframe or self._shown
-            if not self._has_times and packet.dts is not None and packet.size and is_start:
-                waiting.append(packet.dts)
-            for frame in packet.decode():
-                ticks = waiting.pop(0) if waiting else frame.pts
-                if ticks is not None:
-                    yield self._seconds(ticks), frame
+    def _seek(self, time_s: float) -> Decoded:
+        """Give a frame at or before that time, and leave the frames after it in `_frames`."""
+        back_s = 0.0
+        while time_s - back_s > self.start_s:  # a seek can land too late, or on damage
+            self._frames = self.damage.skipped(self.recording.frames_from(time_s - back_s))
+            if (first := next(self._frames, None)) and first.time_s <= time_s:
+                return first
+            back_s = 2 * back_s + 1
+        for need_key in (True, False):  # some streams mark none of their frames as key frames
+            frames = self.recording.frames_from(self.start_s - 1, need_key=need_key)
+            self._frames = self.damage.skipped(frames, is_from_start=True)
+            if first := next(self._frames, None):
+                self._first_s = first.time_s
+                return first
+        raise ValueError("none of its frames can be decoded")
 
 
 @contextmanager
-def open_video(source: Path | bytes, longest_side: int | None = None) -> Iterator[Video]:
-    """Any failure to decode, also later in the block, becomes an `UnreadableError`.
+def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator[Video]:
+    """Open a video file. Any failure, also later in the block, becomes an `UnreadableError`.
 
     Frames larger than `longest_side` are shrunk to it.
     """
-    name = "<bytes>" if isinstance(source, bytes) else os.fspath(source)
-    if not isinstance(source, bytes):
-        with open_file(source):
-            pass  # an ordinary file, and not empty
-    file = BytesIO(source) if isinstance(source, bytes) else f"file:{name}"
+    with _named_errors(source), ExitStack() as stack:
+        container = stack.enter_context(open_container(source))
+        recording: Recording
+        if (form := container.format.name) in BYTE_STREAMS:
+            recording = ScannedRecording(source, form, stack)
+        else:
+            recording = IndexedRecording(source, container)
+        yield Video(recording, longest_side)
+
+
+def has_video(source: VideoSource) -> bool:
+    """Whether the file has a video track. Only its start is read."""
     try:
-        with av.open(file, "r", options=dict(FILE_OPTIONS), metadata_errors="replace") as container:
-            yield Video(container, longest_side)
+        with _named_errors(source), open_container(source) as container:
+            return bool(video_tracks(container))
+    except UnreadableError:
+        return False
+
+
+@contextmanager
+def _named_errors(source: VideoSource) -> Iterator[None]:
+    if isinstance(source, Path):
+        with open_file(source):
+            pass  # it is an ordinary file, and not empty
+    try:
+        yield
     except (av.FFmpegError, ValueError) as error:
+        name = "<bytes>" if isinstance(source, bytes) else os.fspath(source)
         cause = getattr(error, "strerror", None) or error
         raise UnreadableError(name, f"not a video that can be read: {cause}") from error

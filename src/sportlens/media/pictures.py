@@ -1,0 +1,133 @@
+"""Turning decoded frames into pictures as a player shows them."""
+
+import math
+from collections.abc import Sequence
+
+import av
+import numpy as np
+from av.filter import Graph
+from av.video.reformatter import VideoReformatter
+from PIL import Image
+
+# These numbers are those of ITU-T H.273. FFmpeg's scaler refuses the other colour matrices.
+UNSPECIFIED, BT709_PRIMARIES = 2, 1
+KNOWN_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
+PQ, HLG = 16, 18
+# FFmpeg expressions for the light of an HDR signal `X`, as a share of 1,000 nits (ITU-R BT.2100).
+LIGHT = {
+    PQ: "10*pow(max(pow(X,1/78.84375)-0.8359375,0)/(18.8515625-18.6875*pow(X,1/78.84375)),6.27739)",
+    HLG: "pow(if(lte(X,0.5),X*X/3,(exp((X-0.55991073)/0.17883277)+0.28466892)/12),1.2)",
+}
+WIDE_TO_USUAL_GAMUT = (
+    "rr=1.6605:rg=-0.5876:rb=-0.0728:gr=-0.1246:gg=1.1329:gb=-0.0083:"
+    "br=-0.0182:bg=-0.1006:bb=1.1187"
+)
+# HDR's white is 203 nits. Light above 0.6 of it is rolled off, so that highlights keep their detail
+# and 1,000 nits become white. The result is coded as sRGB.
+SCREEN_VALUE = (
+    "st(0,X*1000/203);st(0,if(lte(ld(0),0.6),ld(0),0.6+(ld(0)-0.6)/(1+2.269*(ld(0)-0.6))));"
+    "if(lte(ld(0),0.0031308),12.92*ld(0),1.055*pow(ld(0),1/2.4)-0.055)"
+)
+
+Filter = tuple[str, str]
+
+
+class PictureMaker:
+    """Makes upright RGB pictures with square pixels, without interlacing and in ordinary range."""
+
+    def __init__(self) -> None:
+        self._scaler = VideoReformatter()
+        self._tone_mapper: tuple[object, Graph] | None = None
+
+    def __call__(
+        self,
+        frame: av.VideoFrame,
+        pixel_aspect: float,
+        longest_side: int | None,
+        following: av.VideoFrame | None = None,
+    ) -> Image.Image:
+        """The `following` frame, where there is one, makes deinterlacing sharper."""
+        size = frame.width * (pixel_aspect if 0.2 <= pixel_aspect <= 5 else 1), frame.height
+        scale = min((longest_side or math.inf) / max(size), 1)
+        width, height = (max(round(side * scale), 1) for side in size)
+        if frame.colorspace not in KNOWN_MATRICES:
+            frame.colorspace = UNSPECIFIED
+        whole = _deinterlaced(frame, following) if frame.interlaced_frame else frame
+        is_hdr = frame.color_trc in LIGHT
+        form = "rgb48le" if is_hdr else "rgb24"
+        scaled = self._scaler.reformat(whole, width, height, form, interpolation="AREA")
+        if is_hdr:
+            scaled = self._tone_mapped(scaled, frame.color_trc, frame.color_primaries)
+        return _turned(Image.fromarray(scaled.to_ndarray()), frame)
+
+    def _tone_mapped(self, frame: av.VideoFrame, transfer: int, primaries: int) -> av.VideoFrame:
+        """The scaler's own tone mapping takes seconds to start, so simpler filters are used."""
+        frame.color_trc = frame.color_primaries = UNSPECIFIED  # or the scaler would act on them
+        key = frame.width, frame.height, transfer, primaries
+        if self._tone_mapper is None or self._tone_mapper[0] != key:
+            gamut = [("colorchannelmixer", WIDE_TO_USUAL_GAMUT)] * (primaries != BT709_PRIMARIES)
+            filters = [_curve(LIGHT[transfer]), *gamut, _curve(SCREEN_VALUE), ("format", "rgb24")]
+            self._tone_mapper = key, _graph(frame, filters)
+        self._tone_mapper[1].vpush(frame)
+        return self._tone_mapper[1].vpull()
+
+
+class PixelAspect:
+    """Follows the shape of a track's pixels, which a broadcast changes between programmes."""
+
+    def __init__(self, track: av.VideoStream) -> None:
+        self._track = track
+        stated = track.sample_aspect_ratio
+        self._stated = stated if stated != track.codec_context.sample_aspect_ratio else None
+
+    def now(self) -> float:
+        """The container's value where it overrules the codec's, or else the latest frame's."""
+        return float(self._stated or self._track.codec_context.sample_aspect_ratio or 1)
+
+
+def _curve(expression: str) -> Filter:
+    """A filter that applies an expression from 0..1 to 0..1 to each colour channel."""
+    value = f"'maxval*({expression.replace('X', '(val/maxval)')})'"
+    return "lutrgb", f"r={value}:g={value}:b={value}"
+
+
+def _graph(frame: av.VideoFrame, filters: Sequence[Filter]) -> Graph:
+    graph = Graph()
+    graph.threads = 1
+    source = (
+        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1:"
+        f"colorspace={frame.colorspace}:range={frame.color_range}"
+    )
+    nodes = [graph.add(*each) for each in [("buffer", source), *filters, ("buffersink", "")]]
+    graph.link_nodes(*nodes).configure()
+    return graph
+
+
+def _deinterlaced(frame: av.VideoFrame, following: av.VideoFrame | None) -> av.VideoFrame:
+    """Remove the comb. No earlier frame is used, so a seek gives the same picture."""
+    if min(frame.width, frame.height) < 8:  # the filters refuse these
+        return frame
+    if following is None or _layout(following) != _layout(frame):
+        # With no second frame to show what moves, one field stands for the whole picture.
+        graph = _graph(frame, [("field", "top")])
+        graph.vpush(frame)
+    else:
+        graph = _graph(frame, [("yadif", "mode=send_frame")])
+        graph.vpush(frame)
+        graph.vpush(following)
+    return graph.vpull()
+
+
+def _layout(frame: av.VideoFrame) -> tuple[object, ...]:
+    return frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
+
+
+def _turned(image: Image.Image, frame: av.VideoFrame) -> Image.Image:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return image
+    # `frame.rotation` alone would hide a mirror.
+    a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    if a * d - b * c < 0:
+        image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
+    return image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True)
