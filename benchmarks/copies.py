@@ -49,7 +49,7 @@ PADDINGS = {
     "portrait, off centre": lambda c: f"scale=360:-2,pad=360:780:0:{c.randrange(500)}:white",
     "portrait, blurred": lambda c: (
         "split[a][b];[a]scale=36:64,boxblur=3,scale=360:640[c];[b]scale=360:-2[d];"
-        "[c][d]overlay=0:(H-h)/2"
+        "[c][d]overlay=0:(H-h)/2,setsar=1"
     ),
     "square": lambda c: "scale=360:-2,pad=360:360:0:(oh-ih)/2",
     "pillar-boxed": lambda c: f"scale=480:-2,pad={c.choice([640, 960, 1440])}:270:(ow-iw)/2:0",

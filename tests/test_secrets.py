@@ -45,6 +45,7 @@ def test_the_rest_of_a_message_is_kept():
     assert redacted("RTSP://user:pw@host:554/cam1?x=1") == "rtsp://host:554"
     for text in ("Serving s at http://[::1]:80", "The webhook http://a.b failed: 5", "C:\\a/b.jpg"):
         assert without_secrets(text) == text
+    assert without_secrets("'http://a/x y' is wrong; stop") == "'http://a' is wrong; stop"
     assert without_secrets("'http://a/x y', ftp://u:p w@b/z. Go") == "'http://a', ftp://b. Go"
 
 

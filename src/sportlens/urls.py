@@ -27,11 +27,9 @@ def scheme_of(url: str) -> str:
 def holds_url(argument: str) -> bool:
     """Tell whether something that was given as a path is a URL, or has one in it."""
     if found := _START_IN_TEXT.search(argument):
-        if "//" not in found[0] and os.path.lexists(argument[: found.end()]):
-            return False  # it is below a real folder whose name ends in a colon
-    elif not _LOGIN_WITHOUT_SCHEME.match(argument):
-        return False
-    return not os.path.lexists(argument)
+        # With one slash, it may lie below a real folder whose name ends in a colon.
+        return "//" in found[0] or not os.path.lexists(argument[: found.end()])
+    return bool(_LOGIN_WITHOUT_SCHEME.match(argument)) and not os.path.lexists(argument)
 
 
 def redacted(url: str) -> str:
@@ -61,8 +59,11 @@ def without_secrets(text: str) -> str:
         following = _NEXT_URL.search(text, start.end())
         limit = following.start() if following else len(text)
         host_at = max(text.rfind("@", start.end(), limit) + 1, start.end())
+        quote = text[start.start() - 1 : start.start()]
         if bare := _BARE_HOST.match(text, host_at, limit):
             end = bare.end()
+        elif quote in ("'", '"') and (closing := text.rfind(f"{quote} ", host_at, limit)) >= 0:
+            end = closing
         else:
             end = found.start() if (found := _URL_END.search(text, host_at, limit)) else limit
         parts += [text[done : start.start()], redacted(text[start.start() : end])]

@@ -15,12 +15,13 @@ from sportlens.arrays import Floats, Pixels, unit
 RATE = 4  # a reference's frames a second. Stored references depend on this and on GRID.
 GRID = (24, 14)
 WORK = (192, 108)
-MOST_STRETCH = 4  # of `WORK`, for a frame of another shape
+LEAST_STRETCH, MOST_STRETCH = 1.5, 4  # of `WORK`, for a frame of another shape
 MIDDLE = (0.2, 0.8)  # logos, banners and crops mostly spare it
 WAVES = (8, 6)
 LEAST_CONTRAST = 1.0
 EDGE, LEAST_EDGE_SHARE = 10, 0.55
 LEAST_BOX = 0.25  # of each side of `WORK`
+LEAST_PADDED_BOX, LEAST_PADDING = 0.15, 0.75  # the same, where this share of the frame is one tone
 
 Interval = tuple[float, float]
 Box = tuple[Interval, Interval]
@@ -35,8 +36,11 @@ def grey(image: Image.Image, size: tuple[int, int] | None = None) -> Pixels:
 def _work_size(image: Image.Image) -> tuple[int, int]:
     """A tall or wide frame gets more rows or columns, as its picture may fill only some of them."""
     tallness = image.height / image.width * WORK[0] / WORK[1]
-    across, down = (min(max(round(ratio), 1), MOST_STRETCH) for ratio in (1 / tallness, tallness))
-    return WORK[0] * across, WORK[1] * down
+    across, down = (
+        min(ratio, MOST_STRETCH) if ratio > LEAST_STRETCH else 1
+        for ratio in (1 / tallness, tallness)
+    )
+    return round(WORK[0] * across), round(WORK[1] * down)
 
 
 def grid_of(image: Image.Image) -> Pixels:
@@ -116,7 +120,7 @@ class Guesses:
 
 
 def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
-    """The whole frame, and two rectangles with straight edges that stay: borders, or an inset."""
+    """Guess where the picture is: in the whole frame, or within straight edges that stay put."""
     height, width = pictures[-1].shape  # a stream may change its shape
     frames = np.array([shrunk(picture, (width, height)) for picture in pictures], np.int16)
     sums, lines = [], []
@@ -128,8 +132,10 @@ def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
         peaks = 2 + np.argsort(-(strength * is_peak)[2:-2])[:6]
         lines.append(sorted({0, len(strength) - 1, *peaks.tolist()}))
         sums.append(edges.cumsum(axis=0))
+    is_padded = (np.abs(frames[-1] - np.median(frames[-1])) <= EDGE).mean() >= LEAST_PADDING
+    least = LEAST_PADDED_BOX if is_padded else LEAST_BOX
     spans = [
-        [(a, b) for a, b in combinations(own, 2) if b - a >= LEAST_BOX * size]
+        [(a, b) for a, b in combinations(own, 2) if b - a >= least * size]
         for own, size in zip(lines, WORK, strict=True)
     ]
     found = []
@@ -145,7 +151,10 @@ def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
             activity = frames[:, down[0] : down[1] : 3, across[0] : across[1] : 3].std(axis=0)
             # The picture moves all over, where a border and a logo do not.
             found.append((min(shares) * np.sqrt(area) * (activity > 2).mean() ** 2, box))
-    return [WHOLE, *(box for _, box in sorted(found, reverse=True)[:3])]
+    # A blurred surround has no clear edge, so a 16:9 picture in the middle is always tried.
+    x, y = (1 - WORK[0] / width) / 2, (1 - WORK[1] / height) / 2
+    middle = ((x, 1 - x), (y, 1 - y))
+    return list(dict.fromkeys([WHOLE, middle, *(b for _, b in sorted(found, reverse=True)[:3])]))
 
 
 def _share(span: tuple[int, int], size: int) -> Interval:
