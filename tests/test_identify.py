@@ -220,15 +220,14 @@ def test_the_cache_saves_work_and_never_changes_an_answer(monkeypatch):
     write_video("a.mp4", play("a", 0, 7, 4), 4)
     monkeypatch.setenv("SPORTLENS_CACHE", "cache")
     [match] = sportlens.identify("a.mp4", "a.mp4")
-    [entry] = Path("cache/references").iterdir()
+    [entry] = Path("cache").glob("*.sqlite")
     whole = entry.read_bytes()
     with monkeypatch.context() as patch:
         patch.delattr("sportlens.monitor.copies.references._read_frames")
         assert sportlens.identify("a.mp4", "a.mp4") == [match]
-    for start in (200, len(whole) // 2, len(whole) - 1000):
+    for start in (0, len(whole) // 2, len(whole) - 1000):
         entry.write_bytes(whole[:start] + bytes(500) + whole[start + 500 :])
         assert sportlens.identify("a.mp4", "a.mp4") == [match]
-        assert zipfile.ZipFile(entry).testzip() is None
     results = identify_each(["a.mp4", "a.mp4"], ["a.mp4"], None)
     assert next(results) == match
     shutil.rmtree("cache")

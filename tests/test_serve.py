@@ -20,6 +20,7 @@ from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
 from sportlens.monitor.store import Store
+from sportlens.names import safe_name
 
 NAME = "<img src=x onerror=alert(1)>"
 TENNIS = to_jpeg(draw("tennis", "train 0"))
@@ -128,4 +129,4 @@ def test_a_person_logs_in_corrects_a_label_and_exports_it(small_model, page):
         zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())).extractall()
         assert all(url.startswith(str(client.base_url)) for url in asked)
     [sample] = sportlens.read_labels("corrections")
-    assert (sample.label, sample.path.read_bytes()) == ("_._tennis", TENNIS)
+    assert (sample.label, sample.path.read_bytes()) == (safe_name("../tennis"), TENNIS)

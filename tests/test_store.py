@@ -1,5 +1,6 @@
 """The store: its migrations, its retention, and its one watcher."""
 
+import io
 import json
 import math
 import shutil
@@ -18,6 +19,7 @@ from test_identify import RATE, play
 
 import sportlens
 from sportlens.monitor import migrations
+from sportlens.monitor.bundles import write_corrections
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan
 from sportlens.monitor.store import OF_LABEL, OF_MATCH, Store
@@ -167,6 +169,18 @@ def test_the_store_keeps_its_limits_and_matches_expire_only_on_request():
     assert watch_once(keep_days=1, keep_mb=1e-6, keep_match_days=40) == [2]
     assert watch_once(keep_match_days=math.inf) == watch_once() == [2]
     assert watch_once(keep_match_days=30) == []
+
+
+def test_each_corrected_class_gets_its_own_valid_folder():
+    labels = ["a/b", "a_b", "a\\b", "庭" * 100, "庭" * 99, "CON", "Serve", "serve", "..", "golf"]
+    with closing(Store(Path("s"))) as store:
+        for label in labels:
+            store.correct(store.add_screenshot("a", 0, label.encode(), evidence=0), label)
+        write_corrections(store, file := io.BytesIO())
+    zipfile.ZipFile(file).extractall()
+    folders = {p.read_bytes().decode(): p.parts[1] for p in Path("corrections").rglob("*.jpg")}
+    assert len({name.casefold() for name in folders.values()}) == len(labels)
+    assert (folders["golf"], folders["a_b"]) == ("golf", "a_b") and folders["CON"] != "CON"
 
 
 def test_a_second_watch_is_refused_until_the_first_has_ended(run, small_model):

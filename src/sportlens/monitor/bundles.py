@@ -13,7 +13,7 @@ from sportlens.cache import digest
 from sportlens.errors import DataError
 from sportlens.messages import log
 from sportlens.monitor.store import Store, iso_time
-from sportlens.names import safe_name
+from sportlens.names import folder_names
 from sportlens.options import DEFAULT_STORE, PathLike
 from sportlens.storage import atomic, check_new_file
 
@@ -25,11 +25,13 @@ def versions() -> dict[str, str]:
 
 
 def write_corrections(store: Store, file: IO[bytes]) -> None:
-    """Class folders. Screenshots of one stream in one hour are a group, since they look alike."""
+    """Write class folders. One stream's screenshots of one hour are a group, as they look alike."""
+    rows = store.corrections()
+    folders = folder_names(row["correction"] for row in rows)
     with zipfile.ZipFile(file, "w") as archive:
-        for row in store.corrections():
+        for row in rows:
             group = f"{digest(row['stream'])[:8]}-{iso_time(row['time'])[:13]}"
-            name = f"corrections/{safe_name(row['correction'])}/{group}/{row['id']}.jpg"
+            name = f"corrections/{folders[row['correction']]}/{group}/{row['id']}.jpg"
             if (path := store.screenshot_path(row["id"])).exists():
                 archive.write(path, name)
             else:
