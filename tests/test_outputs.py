@@ -205,6 +205,8 @@ def test_an_unfinished_list_that_was_edited_is_not_replaced(timeline):
     assert timeline(*arguments).status == 1
     Path("list.csv").write_text("corrected")
     assert "it exists" in timeline(*arguments).err
+    assert timeline("a.mp4", "-o", "other.csv").status == 0
+    assert tree() == ["a.mp4", "b.mp4", "list.csv", "other.csv"]
 
 
 def test_a_missing_video_costs_only_its_own_clips(timeline):

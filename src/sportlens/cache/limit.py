@@ -15,7 +15,8 @@ ROW_BYTES = 170  # what a row and its indexes take beside the value
 SLACK = 0.1  # The size is measured again once this share of the limit has been written.
 # SPORTLENS_CACHE may name a folder with other things in it, so only these names are ours.
 OWN_NAMES = {
-    ".": r"(cache|results)-1\.sqlite|references",
+    ".": r"(cache|results)-1\.sqlite",
+    "references": r"[0-9a-f]{64}\.zip|store\.sqlite(-wal|-shm)?",
     "graphs": r"[0-9a-f]{16}-int8-.+",
     "stages": r"[0-9a-f]{24}",
     "frames": r"[0-9a-f]{24}",
@@ -68,19 +69,10 @@ def _trim(folder: Path, most_bytes: float) -> None:
 
 def remove_entry(path: Path) -> None:
     with suppress(OSError):
-        if path.name == "references":
-            for file in _files_of(path):
-                file.unlink()
-        elif path.is_dir():
+        if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink()
-
-
-def _files_of(entry: Path) -> list[Path]:
-    if entry.name == "references":
-        return list(entry.glob("store.sqlite*"))
-    return list(entry.rglob("*")) if entry.is_dir() else [entry]
 
 
 def _file_entries(folder: Path) -> Iterator[_Entry]:
@@ -88,8 +80,8 @@ def _file_entries(folder: Path) -> Iterator[_Entry]:
         for path in (folder / kind).glob("*"):
             with suppress(OSError):  # Another process has just removed it.
                 if re.fullmatch(pattern, path.name):
-                    states = [file.stat() for file in _files_of(path)]
-                    used = max(state.st_mtime for state in (path.stat(), *states))
+                    states = [file.stat() for file in (path, *path.rglob("*"))]
+                    used = max(state.st_mtime for state in states)
                     yield _Entry(used, sum(state.st_size for state in states), path)
 
 

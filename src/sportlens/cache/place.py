@@ -15,6 +15,8 @@ from sportlens.messages import log
 DEFAULT_MB = 10_000
 LONGEST_WAIT_S = 600
 
+_unusable: set[Path] = set()
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SPORTLENS_CACHE") or user_cache_path("sportlens")).expanduser()
@@ -41,11 +43,12 @@ def warn_once(message: str) -> None:
 
 
 def warn_unusable(error: Exception) -> None:
-    cause = getattr(error, "strerror", None) or error
-    warn_once(
-        f"Going on without the cache in {cache_folder()}: {cause}. "
-        "SPORTLENS_CACHE names another folder for it."
-    )
+    if (folder := cache_folder()) not in _unusable:
+        _unusable.add(folder)
+        log.warning(
+            "Going on without the cache in %s: %s. SPORTLENS_CACHE names another folder for it.",
+            *(folder, getattr(error, "strerror", None) or error),
+        )
 
 
 @contextmanager

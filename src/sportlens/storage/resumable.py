@@ -21,6 +21,8 @@ from sportlens.storage.files import (
 )
 from sportlens.storage.scratch import PREFIX, Scratch, remove_empty_parents
 
+RECORD = ".unfinished-1.jsonl"
+
 
 @dataclass
 class Piece:
@@ -42,14 +44,9 @@ class ResumableOutput:
 
     def __init__(self, folder: Path, job: str) -> None:
         self.folder, self._job = folder, job[:16]
-        self._record = folder / f"{PREFIX}{self._job}.unfinished-1.jsonl"
-        self._pieces: dict[str, Piece] = {}
+        self._record = folder / f"{PREFIX}{self._job}{RECORD}"
+        self._pieces = _read_record(self._record)
         self._has_whole_folder = self._is_complete = False
-        with suppress(OSError):
-            for line in self._record.read_bytes().splitlines():
-                with suppress(ValueError, TypeError):  # A full disk may have cut the line off.
-                    piece = Piece(**json.loads(line))
-                    self._pieces[piece.key] = piece
 
     def check_folder(self) -> None:
         """Refuse a folder that is not empty, unless this job was writing it."""
@@ -71,7 +68,8 @@ class ResumableOutput:
                     f"{self.folder}: another run of this command is writing there. "
                     f"If none is, delete {PREFIX}{self._job}.partial in it."
                 ) from None
-            self._record.touch()
+            if self._has_whole_folder:  # Files may appear in it before our first piece does.
+                self._record.touch()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -83,6 +81,7 @@ class ResumableOutput:
         self._scratch.close()
         if self._is_complete:
             self.folder.mkdir(parents=True, exist_ok=True)
+            _remove_spent_records(self.folder)
 
     def finished(self, key: str) -> Piece | None:
         """Return the piece with this key, if all of its files are in the folder."""
@@ -137,3 +136,23 @@ class ResumableOutput:
             if stamp(path) == written and path.resolve().is_relative_to(self.folder.resolve()):
                 path.unlink()
                 remove_empty_parents(self.folder, name)
+
+
+def _read_record(path: Path) -> dict[str, Piece]:
+    pieces = {}
+    with suppress(OSError):
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError, TypeError):  # A full disk may have cut the line off.
+                piece = Piece(**json.loads(line))
+                pieces[piece.key] = piece
+    return pieces
+
+
+def _remove_spent_records(folder: Path) -> None:
+    """Delete the records of jobs that are not running, and none of whose files are left."""
+    with suppress(OSError):
+        for path in folder.glob(f"{PREFIX}*{RECORD}"):
+            files = (file for piece in _read_record(path).values() for file in piece.files.items())
+            is_running = path.with_name(path.name.replace(RECORD, ".partial")).exists()
+            if not is_running and all(stamp(folder / name) != written for name, written in files):
+                path.unlink()
