@@ -131,3 +131,19 @@ def test_a_table_of_moments_is_refused_as_train_refuses_it(run):
 def test_evaluate_refuses_what_the_model_was_trained_on(run, small_model, own_fields):
     result = run("evaluate", small_model, own_fields / "train")
     assert (result.status, "trained or tuned on every image" in result.err) == (1, True)
+    (own_fields / "test").rename(own_fields / "val")
+    model = sportlens.train(own_fields, backbone=SMALL_BACKBONE)
+    assert "has seen" in sportlens.evaluate(model, own_fields).basis
+    with pytest.raises(sportlens.DataError, match="every image"):
+        sportlens.evaluate(model, own_fields, split="train")
+
+
+def test_a_timeline_is_not_scored_on_the_spans_that_it_was_trained_on():
+    kinds = ["fall", "grow"] * 2
+    write_clip(Path("v.mp4"), [f for n, kind in enumerate(kinds) for f in draw_clip(kind, n)])
+    samples = [
+        Sample(Path("v.mp4"), k, start_s=n / 2, end_s=n / 2 + 0.5) for n, k in enumerate(kinds)
+    ]
+    model = sportlens.train(samples, backbone=SMALL_BACKBONE, image_size=64, gaps=False)
+    with pytest.raises(sportlens.DataError, match="every span"):
+        sportlens.evaluate_timeline(model, samples)

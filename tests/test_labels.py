@@ -608,3 +608,14 @@ def test_a_written_table_keeps_labels_as_text_and_reads_back(label):
     assert read_labels("data/out.csv") == samples
     with Path("data/out.csv").open(encoding="utf-8-sig") as file:
         assert next(csv.DictReader(file))["label"][0] not in "=+-@"
+
+
+def test_a_long_table_finds_each_file_and_no_folder():
+    Path("data/many/dir.jpg").mkdir(parents=True)
+    rows = [(f"many/{number}.jpg", "a") for number in range(40)]
+    for name, _ in rows:
+        Path("data", name).touch()
+    text = "path,label\n" + "".join(f"{name},a\n" for name, _ in rows)
+    assert read("l.csv", text + "./many/39.jpg,a") == rows
+    with pytest.raises(DataError, match=r"dir\.jpg: no such file"):
+        read("l.csv", text + "many/dir.jpg,a")

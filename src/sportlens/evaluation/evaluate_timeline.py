@@ -1,7 +1,7 @@
 """`sportlens.evaluate_timeline`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from sportlens.data.dataset import DataSource, content_digest, read_samples
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
-from sportlens.data.samples import name_key
+from sportlens.data.samples import Sample, name_key
 from sportlens.errors import DataError, UnreadableError
 from sportlens.evaluation.detection import TimelineScores, score_segments
 from sportlens.evaluation.evaluate import all_seen, chosen_split
@@ -44,9 +44,7 @@ def evaluate_timeline(
         found = _read_timeline(Path(model))
     elif model is None or isinstance(model, Model | str | os.PathLike):
         model, found = as_model(model), []
-        seen = model.parts.trained_on
-        if seen and all(fingerprint(content_digest(sample)) in seen for sample in own):
-            raise all_seen(name, "span")
+        _check_unseen(name, model, samples, split)
         for result in timelines(list(videos), model, resume=False):
             if isinstance(result, UnreadableError):
                 raise result
@@ -61,6 +59,20 @@ def evaluate_timeline(
             "Left out %s with no labels, such as %s", counted(len(others), "video"), min(others)
         )
     return score_segments(truth, [segment for segment in found if segment.path in videos])
+
+
+def _check_unseen(name: str, model: Model, samples: list[Sample], split: Split) -> None:
+    """Refuse spans that were all trained on. The model's own validation split only tuned it."""
+
+    def seen(part: Split) -> Iterator[bool]:
+        digests = (content_digest(sample) for sample in samples if sample.split == part)
+        return (fingerprint(digest) in model.parts.trained_on for digest in digests)
+
+    if not model.parts.trained_on or not all(seen(split)):
+        return
+    if split != "val" or not any(seen("train")):
+        raise all_seen(name, "span")
+    log.warning("The model was tuned on these spans, so new videos will score lower.")
 
 
 def _read_timeline(path: Path) -> list[Segment]:

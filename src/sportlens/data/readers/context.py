@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -70,7 +71,7 @@ class LabelFile:
     bad_labels: list[tuple[str, str]] = field(default_factory=list)
     """The places and texts of labels that are a formula's error."""
     _places: dict[int, str] = field(default_factory=dict)
-    _folders: dict[str, tuple[Path, set[str]] | int] = field(default_factory=dict)
+    _finds_in: Counter[str] = field(default_factory=Counter)
     _warned: bool = False
     _claims: dict[Path, str] = field(default_factory=dict)
     _found: dict[str, Path] = field(default_factory=dict)
@@ -235,17 +236,14 @@ class LabelFile:
 
     def _in_first_root(self, name: str) -> Path | None:
         """Find a plain relative path. It is the usual case, and kept quick for a million rows."""
-        if name[:1] == "/":
+        if name[:1] == "/" or not os.path.isfile(plain := f"{self._roots[0]}/{name}"):  # noqa: PTH113
             return None
-        folder, _, last = name.rpartition("/")
-        if isinstance(known := self._folders.get(folder, 0), tuple):
-            return known[0] / last if last in known[1] else None
-        if not os.path.isfile(plain := f"{self._roots[0]}/{name}"):  # noqa: PTH113
-            return None
-        self._folders[folder], path = known + 1, Path(plain)
-        if known == LISTED_AFTER and os.access(path.parent, os.R_OK):
-            files = {entry.name for entry in os.scandir(path.parent) if entry.is_file()}
-            self._folders[folder] = path.parent, files
+        path, prefix = Path(plain), name[: name.rfind("/") + 1]
+        self._finds_in[prefix] += 1
+        if self._finds_in[prefix] == LISTED_AFTER and os.access(path.parent, os.R_OK):
+            others = {entry.name for entry in os.scandir(path.parent) if not entry.is_file()}
+            listed_paths = ((each.name, each) for each in path.parent.iterdir())
+            self._found.update((prefix + n, each) for n, each in listed_paths if n not in others)
         return path
 
     def is_media(self, name: str) -> bool:

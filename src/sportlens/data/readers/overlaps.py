@@ -55,10 +55,10 @@ def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> li
 
 def _events(file: LabelFile, samples: list[Sample]) -> list[Event]:
     """The events that have several samples."""
-    first_rows: dict[str, int] = {}
+    first_rows: dict[tuple[str, ...], int] = {}
     repeated: dict[int, Event] = {}
     for row, sample in enumerate(samples):
-        if (first := first_rows.setdefault(str(sample.path), row)) != row:
+        if (first := first_rows.setdefault(sample.path.parts, row)) != row:
             repeated.setdefault(first, [first]).append(row)
     events: list[Event] = []
     covers: Covers = {}

@@ -21,6 +21,7 @@ SHORTEST_FRAMES = 8
 LONGEST_SECONDS = 15
 INSTANT_S = 0.02  # spans that are typically shorter than a frame were read in the wrong unit
 BRIEF_S = 0.25  # spans that are typically shorter may have had their thousands taken for decimals
+SPAN_ROLES = ["start", "end", "duration"]
 
 Rows = Sequence[tuple[str, list[str]]]
 
@@ -47,7 +48,7 @@ class TimeColumns:
                 found |= {"start": keys.index(first), "end": keys.index(second)}
         if "start" not in found and "moment" in found:
             found["start"] = found["moment"]
-        roles: list[str] = [role for role in ("start", "end", "duration") if role in found][:2]
+        roles = [role for role in SPAN_ROLES if role in found][:2]
         if len(roles) < 2:
             return None
         stated = [names[found[role]].unit if found[role] in names else None for role in roles]

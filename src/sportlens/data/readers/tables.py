@@ -102,7 +102,9 @@ def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
         rows = ((row, _media(file, layout, *row), (None, None)) for row in chain(head, rest))
     for (place, row), path, span in rows:
         cells = {role: row[index] for role, index in roles}
-        labels = [label for index in layout.labels for label in row[index].split(SEVERAL)]
+        labels = []
+        for index in layout.labels:
+            labels += row[index].split(SEVERAL)
         if is_set and name_key(cells["split"]) not in SPLIT_NAMES:  # a set of tennis
             cells["split"] = ""
         if is_kinetics:
