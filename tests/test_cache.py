@@ -83,7 +83,7 @@ def test_a_read_only_or_full_database_still_gives_what_it_has(monkeypatch, setti
 def test_the_limit_removes_the_oldest_of_our_own_things(cache, monkeypatch):
     monkeypatch.setenv("SPORTLENS_CACHE_MB", "1")
     store_entry(NAME, {"state": bytes(300_000)})
-    for name in (f"references/{64 * 'a'}.zip", "references/final.mp4", "frames/holiday/1.jpg"):
+    for name in ("references/store.sqlite", "references/final.mp4", "frames/holiday/1.jpg"):
         (cache / name).parent.mkdir(parents=True, exist_ok=True)
         (cache / name).write_bytes(bytes(1000))
     for index in range(100):

@@ -16,7 +16,7 @@ SLACK = 0.1  # The size is measured again once this share of the limit has been 
 # SPORTLENS_CACHE may name a folder with other things in it, so only these names are ours.
 OWN_NAMES = {
     ".": r"(cache|results)-1\.sqlite",
-    "references": r"[0-9a-f]{64}\.zip|store\.sqlite(-wal|-shm)?",
+    "references": r"store\.sqlite(-wal|-shm)?",
     "graphs": r"[0-9a-f]{16}-int8-.+",
     "stages": r"[0-9a-f]{24}",
     "frames": r"[0-9a-f]{24}",
