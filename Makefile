@@ -17,7 +17,8 @@ ifndef DATA
 	$(BIN)/python examples/synthetic.py demo/synthetic
 endif
 	$(BIN)/sportlens train "$$DEMO_DATA" -o demo/model --overwrite
-	$(BIN)/sportlens evaluate demo/model "$$DEMO_DATA" --report demo/evaluation.report.html
+	@# Data with no test or val split has nothing left to score, which evaluate says.
+	-$(BIN)/sportlens evaluate demo/model "$$DEMO_DATA" --report demo/evaluation.report.html
 	@# Unreadable files make predict exit with 1, after it has answered for the rest.
 	$(BIN)/sportlens predict -m demo/model "$$DEMO_DATA" > demo/predictions.txt || test -s demo/predictions.txt
 	@head -n 6 demo/predictions.txt

@@ -126,7 +126,8 @@ def test_training_images_do_not_count_as_test_images(own_fields, small_model):
     evaluation = sportlens.evaluate(small_model, own_fields)
     assert evaluation.metrics.images == 16
     assert "c.jpg" in evaluation.notes[0]
-    assert "has seen" in sportlens.evaluate(small_model, own_fields / "train").basis
+    with pytest.raises(sportlens.DataError, match="trained"):
+        sportlens.evaluate(small_model, own_fields / "train")
 
 
 def test_the_real_messy_set(shared):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sportlens.evaluation.evaluate import evaluate
     from sportlens.evaluation.evaluate_timeline import evaluate_timeline
     from sportlens.evaluation.evaluation import Evaluation
-    from sportlens.evaluation.timeline_files import cut_segments
+    from sportlens.evaluation.timeline_clips import cut_segments
     from sportlens.inference.archive import predict_files
     from sportlens.inference.export.check import onnx_inputs
     from sportlens.inference.export.export import export
@@ -98,7 +98,7 @@ _HOMES = {
     "TimelineScores": "evaluation.detection",
     "audit": "training.audit",
     "compare": "training.compare",
-    "cut_segments": "evaluation.timeline_files",
+    "cut_segments": "evaluation.timeline_clips",
     "evaluate": "evaluation.evaluate",
     "evaluate_timeline": "evaluation.evaluate_timeline",
     "export": "inference.export.export",

@@ -7,9 +7,15 @@ from collections.abc import Iterable
 
 MAX_LETTERS = 100
 MAX_BYTES = 200  # File systems allow 255, and callers add a time or an extension.
-SYSTEM_NAMES = frozenset(
-    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
-    | {"system volume information", "lost+found", "#recycle", "#snapshot", "@recycle"}
+# What systems and network drives keep for themselves: thumbnails, recycle bins and snapshots.
+SYSTEM_NAME = re.compile(
+    r"\..*|~\$.*|(eh)?thumbs\.db|desktop\.ini|icon\r|__macosx|lost\+found|found\.\d{3}"
+    r"|system volume information|dfsrprivate|backups\.backupdb|temporary items"
+    r"|the(volumesettings|findbycontent)folder|network trash folder|trashbox|recycle[rd]"
+    r"|[@#$]recycle([ ._-]?bin)?|(network )?recycle[ ._-]?bin( \d+)?"
+    r"|[@#~](recently-)?snapshots?|@gmt-[\d.-]+"
+    r"|@(eadir|tmp|sharebin|sharesnap|transcode|thumbnail|__thumb|syno\w+)",
+    re.IGNORECASE | re.DOTALL,
 )
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 _FORBIDDEN = re.compile(r'[/\\:*?"<>|]|^[. ]|[. ]$')
@@ -23,7 +29,7 @@ def safe_name(label: str) -> str:
     """
     name = "".join("_" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in label)
     name = _FORBIDDEN.sub("_", name)
-    if _WINDOWS_DEVICE.match(name) or name.lower() in SYSTEM_NAMES:
+    if _WINDOWS_DEVICE.match(name) or SYSTEM_NAME.fullmatch(name):
         name = f"_{name}"
     if name and name == label and len(name) <= MAX_LETTERS and _size(name) <= MAX_BYTES:
         return name

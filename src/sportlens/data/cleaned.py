@@ -1,20 +1,19 @@
 """Samples as a table that `read_labels` reads back."""
 
 import csv
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from sportlens.data.samples import Sample
 from sportlens.errors import OutputError
 from sportlens.spreadsheet import as_text
-from sportlens.storage import atomic
+from sportlens.storage import atomic, path_from
 
 
 def write_samples(samples: Sequence[Sample], path: Path) -> None:
     """Paths are relative to the table. The byte-order mark tells Excel that it is UTF-8."""
     place = path.resolve().parent
-    folders = {f: os.path.relpath(f.resolve(), place) for f in {s.path.parent for s in samples}}
+    folders = {f: path_from(place, f.resolve()) for f in {s.path.parent for s in samples}}
     with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["path", "label", "split", "group", "start_s", "end_s"])

@@ -12,6 +12,7 @@ import numpy as np
 from sportlens.arrays import Ints
 from sportlens.media.clips import Span
 from sportlens.options import Split
+from sportlens.urls import shown_path
 
 _ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
 
@@ -35,7 +36,7 @@ class Sample:
         return Span(self.path, self.start_s or 0, self.end_s)
 
     def __str__(self) -> str:
-        return str(self.source)
+        return shown_path(str(self.source))
 
 
 @lru_cache(maxsize=4096)

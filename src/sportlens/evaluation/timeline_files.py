@@ -9,7 +9,6 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sportlens.evaluation.pages import render_page
-from sportlens.evaluation.timeline_clips import cut_segments as cut_segments
 from sportlens.inference.segments import Segment
 from sportlens.media.video import open_video
 from sportlens.storage import path_from

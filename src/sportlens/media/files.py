@@ -8,17 +8,8 @@ from pathlib import Path
 from sportlens.errors import DataError, UnreadableError
 from sportlens.media.images import looks_like_image
 from sportlens.messages import counted, log
+from sportlens.names import SYSTEM_NAME
 
-# What systems and network drives keep for themselves: thumbnails, recycle bins and snapshots.
-SYSTEM_NAME = re.compile(
-    r"\..*|~\$.*|(eh)?thumbs\.db|desktop\.ini|icon\r|__macosx|lost\+found|found\.\d{3}"
-    r"|system volume information|dfsrprivate|backups\.backupdb|temporary items"
-    r"|the(volumesettings|findbycontent)folder|network trash folder|trashbox|recycle[rd]"
-    r"|[@#$]recycle([ ._-]?bin)?|(network )?recycle[ ._-]?bin( \d+)?"
-    r"|[@#~](recently-)?snapshots?|@gmt-[\d.-]+"
-    r"|@(eadir|tmp|sharebin|sharesnap|transcode|thumbnail|__thumb|syno\w+)",
-    re.IGNORECASE | re.DOTALL,
-)
 # The folders of proxies, thumbnails and indexes on a camera's card, by the folder that holds them.
 CARD_FOLDERS = {
     "m4root": {"sub", "thmbnl", "general"},

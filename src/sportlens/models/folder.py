@@ -18,7 +18,7 @@ from sportlens.models.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, Backbo
 from sportlens.models.head import Head
 from sportlens.models.hub import fetch_model
 from sportlens.models.settings import Settings, first_problem
-from sportlens.names import SYSTEM_NAMES
+from sportlens.names import SYSTEM_NAME
 from sportlens.options import PathLike
 from sportlens.storage import atomic_folder, check_writable, file_state, is_empty
 from sportlens.storage.scratch import PREFIX
@@ -92,7 +92,10 @@ def check_output(folder: Path, *, overwrite: bool) -> dict[str, str | None]:
 
 def _is_litter(name: str) -> bool:
     parts = name.lower().split("/")
-    return any(p in SYSTEM_NAMES or p.startswith((PREFIX, ".ds_store", "._")) for p in parts)
+    return any(
+        p.startswith((PREFIX, ".ds_store", "._")) if p[0] == "." else SYSTEM_NAME.fullmatch(p)
+        for p in parts
+    )
 
 
 def _is_model(folder: Path) -> bool:

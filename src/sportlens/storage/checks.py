@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 
 from sportlens.errors import OutputError
-from sportlens.names import SYSTEM_NAMES
+from sportlens.names import SYSTEM_NAME
 from sportlens.storage.files import named_write_errors
 from sportlens.storage.scratch import remove_drafts
+from sportlens.urls import holds_url, shown_path
 
 
 def check_writable(target: Path) -> None:
     """Raise OutputError if `target` cannot be made. Also clear away what killed runs left there."""
+    if holds_url(str(target)):
+        raise OutputError(f"{shown_path(str(target))}: an output is a file or a folder, not a URL")
     with named_write_errors(target):
         final = target.resolve()
         place = final if final.is_dir() else next(f for f in final.parents if f.exists())
@@ -24,7 +27,7 @@ def check_writable(target: Path) -> None:
 
 def is_empty(folder: Path) -> bool:
     """Hidden and system files do not count: a newly formatted disk already has some."""
-    return all(p.name[0] == "." or p.name.lower() in SYSTEM_NAMES for p in folder.iterdir())
+    return all(SYSTEM_NAME.fullmatch(path.name) for path in folder.iterdir())
 
 
 def check_new_folder(target: Path) -> None:

@@ -24,6 +24,7 @@ from sportlens.parallel import map_threads
 from sportlens.storage import check_new_file
 from sportlens.training.recipe import load_recipe
 from sportlens.training.suspects import find_suspects
+from sportlens.urls import shown_path
 
 ENOUGH = 20  # examples in a class
 UNEVEN = 3  # the largest class over the smallest
@@ -40,7 +41,7 @@ class Finding:
 
     @property
     def paths(self) -> list[str]:
-        return [str(sample.path) for sample in self.samples]
+        return [shown_path(str(sample.path)) for sample in self.samples]
 
 
 def audit(
