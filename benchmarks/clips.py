@@ -16,10 +16,10 @@ from synthetic_clips import CLASSES, draw_clips
 # Each prints the seconds that each clip takes, decoding included, after the weights are loaded.
 PREDICTING = """
 import json, sys, time, sportlens
-from sportlens.inference.encoders import make_encoder
-from sportlens.options import Runtime
-from sportlens.inference.freeze import as_backbone
-from sportlens.models.networks import Network
+from sportlens.model.encoders import make_encoder
+from sportlens.core.options import Runtime
+from sportlens.networks.with_torch.saving import as_backbone
+from sportlens.networks.with_torch.network import Network
 from sportlens.training.recipe import load_recipe
 
 model, *paths = sys.argv[1:]

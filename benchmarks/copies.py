@@ -17,8 +17,8 @@ import numpy as np
 from common import main, python, show, sportlens
 from scipy.fft import dctn
 
+from sportlens.core.parallel import map_threads
 from sportlens.media.video import open_video
-from sportlens.parallel import map_threads
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig import Server, Watch, ffmpeg, stream_file
@@ -197,7 +197,7 @@ import copies; copies.search_in(*map(copies.Path, sys.argv[2:]))
 
 def search(data: Path, work: Path) -> None:
     """One real reference among 100 hours of generated grids, which drift and cut as video does."""
-    from sportlens.monitor.database import Database
+    from sportlens.store.database import Database
 
     folder, chance = work / "hundred", np.random.default_rng(0)
     shutil.rmtree(folder, ignore_errors=True)
@@ -216,12 +216,12 @@ def search(data: Path, work: Path) -> None:
 
 
 def search_in(videos: Path, folder: Path) -> None:
-    from sportlens.monitor.copies.agreement import Look
-    from sportlens.monitor.copies.index import Index
-    from sportlens.monitor.copies.matcher import Matcher
-    from sportlens.monitor.copies.references import stored_references
-    from sportlens.monitor.copies.signatures import grey
-    from sportlens.monitor.database import Database
+    from sportlens.copies.agreement import Look
+    from sportlens.copies.index import Index
+    from sportlens.copies.matcher import Matcher
+    from sportlens.copies.references import stored_references
+    from sportlens.copies.signatures import grey
+    from sportlens.store.database import Database
 
     begin = time.perf_counter()
     index, seconds, found = Index(stored_references(Database(folder))), [], set()

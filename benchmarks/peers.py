@@ -18,8 +18,8 @@ from unittest.mock import patch
 from common import PEER_SCRIPTS, Measured, environment, main, python, sportlens
 
 from sportlens import ModelError
-from sportlens.models.hub import fetch
-from sportlens.options import DEFAULT_BACKBONE
+from sportlens.core.options import DEFAULT_BACKBONE
+from sportlens.networks.hub import fetch
 
 RARE = 20  # training images
 PREDICT = ("-m", "sportlens", "predict", "--device=cpu", "--format=jsonl")

@@ -23,7 +23,7 @@ from sportlens.media.video import open_video
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
-from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
+from sportlens.store.records import RECENT_SCREENSHOTS, Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig import Receiver, Server, Watch, ffmpeg, stream_file

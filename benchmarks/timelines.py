@@ -21,7 +21,7 @@ PEER_S = 60
 PEER = """
 import sys, time, av
 from transformers import pipeline
-from sportlens.options import DEFAULT_BACKBONE
+from sportlens.core.options import DEFAULT_BACKBONE
 classify = pipeline("image-classification", model=DEFAULT_BACKBONE, device="cpu")
 begin, video, count = time.perf_counter(), av.open(sys.argv[1]), int(sys.argv[2])
 video.streams.video[0].thread_type = "AUTO"

@@ -15,7 +15,7 @@ from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.cli import main
-from sportlens.inference.encoders import TorchEncoder
+from sportlens.model.encoders import TorchEncoder
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -13,10 +13,10 @@ from drawn import write_video
 from synthetic import draw, draw_classes
 
 import sportlens
-from sportlens.inference import archive
-from sportlens.inference.cluster import check_shared
-from sportlens.messages import log
-from sportlens.parallel import map_threads
+from sportlens.core.messages import log
+from sportlens.core.parallel import map_threads
+from sportlens.jobs import resuming as archive
+from sportlens.jobs.spreading import check_shared
 
 
 def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded):

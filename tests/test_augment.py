@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from sportlens.training.augment import augment, draw
+from sportlens.training.finetune.augment import augment, draw
 from sportlens.training.recipe import Augmentation, load_recipe
 
 PAPER = load_recipe("two-stage").augmentation

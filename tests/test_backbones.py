@@ -11,9 +11,9 @@ from safetensors.numpy import load_file, save_file
 from synthetic import draw
 
 import sportlens
-from sportlens.inference.encoders import make_encoder
-from sportlens.models.backbone import find_backbone
-from sportlens.options import Runtime
+from sportlens.core.options import Runtime
+from sportlens.model.encoders import make_encoder
+from sportlens.networks.backbone import find_backbone
 
 
 @pytest.mark.parametrize("architecture", LAYOUTS)

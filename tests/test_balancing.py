@@ -9,9 +9,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sportlens.options import Balance
+from sportlens.core.options import Balance
 from sportlens.training.balancing import phases
-from sportlens.training.trainer import balanced_loss_sum
+from sportlens.training.finetune.trainer import balanced_loss_sum
 
 LABELS = np.repeat([0, 1, 2], [40, 10, 1])
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from synthetic import draw
 
-from sportlens.cache import cache_get, cache_put, one_process
-from sportlens.cache.database import VALUES
-from sportlens.models.cached_files import find_entry, private_entry, store_entry
+from sportlens.core.cache import cache_get, cache_put, one_process
+from sportlens.core.cache.database import VALUES
+from sportlens.core.cached_files import find_entry, private_entry, store_entry
 
 NAME = "stages/" + "a" * 24
 

@@ -15,7 +15,7 @@ from conftest import SMALL_BACKBONE, TRAIN_COUNTS
 from synthetic import draw, draw_classes
 
 import sportlens
-from sportlens import progress
+from sportlens.core import progress
 
 
 def test_help_imports_nothing_heavy():

@@ -9,8 +9,8 @@ from drawn import write_video
 from synthetic import draw
 
 import sportlens
-from sportlens.training.teacher import read_pool
-from sportlens.training.trainer import Trainer
+from sportlens.training.finetune.teacher import read_pool
+from sportlens.training.finetune.trainer import Trainer
 
 
 def test_unlabelled_images_and_videos_teach_a_small_network(run, fields, monkeypatch):

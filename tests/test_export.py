@@ -14,12 +14,12 @@ from playground import page_of_text
 from synthetic import draw
 
 import sportlens
-from sportlens.inference.export import heads, pixels
-from sportlens.inference.graph import Graph
-from sportlens.inference.model import SETTLED_CLEARANCE
-from sportlens.inference.session import open_session
-from sportlens.models.head import Head
-from sportlens.models.preprocessing import Preprocessing
+from sportlens.model.exporting import heads, pixels
+from sportlens.model.head import Head
+from sportlens.model.predictor import SETTLED_CLEARANCE
+from sportlens.networks.graphs.builder import Graph
+from sportlens.networks.graphs.sessions import open_session
+from sportlens.networks.preprocessing import Preprocessing
 
 CLIENT = """
 import json, sys, numpy as np, onnxruntime as ort

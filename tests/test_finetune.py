@@ -19,13 +19,14 @@ from safetensors.numpy import load_file
 from synthetic import draw, draw_classes
 
 import sportlens
+from sportlens.core.options import Balance
 from sportlens.evaluation.history import best_epoch
-from sportlens.models.backbone import find_backbone
-from sportlens.options import Balance
-from sportlens.training import checkpoint
-from sportlens.training.classifier import Classifier
+from sportlens.jobs.features import deciding_features
+from sportlens.networks.backbone import find_backbone
+from sportlens.training.finetune import checkpoint
+from sportlens.training.finetune.classifier import Classifier
+from sportlens.training.finetune.trainer import Trainer
 from sportlens.training.recipe import load_recipe
-from sportlens.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("no_stages_kept")
 SMALL = {"backbone": SMALL_BACKBONE, "image_size": 48, "batch_size": 8}
@@ -119,7 +120,7 @@ def test_class_weights_act_in_batches_of_one(fields):
 
 
 def test_scratch_needs_no_download_and_the_seed_decides(fields, monkeypatch):
-    monkeypatch.setattr("sportlens.models.backbone.fetch", None)
+    monkeypatch.setattr("sportlens.networks.backbone.fetch", None)
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         model = train(fields, name, "scratch", backbone="test_resnet", seed=seed)
     train(fields, "plain", "scratch-no-aug", backbone="test_resnet")
@@ -135,7 +136,7 @@ def test_scratch_needs_no_download_and_the_seed_decides(fields, monkeypatch):
 def test_hugging_face_backbones_come_back_as_they_were_trained(architecture, fields):
     model = train(fields / "train", "model", backbone=tiny_backbone(architecture), image_size=None)
     held_out = model.evaluation
-    loaded = sportlens.load("model").features(held_out.data)
+    loaded = deciding_features(sportlens.load("model"), held_out.data)
     np.testing.assert_allclose(loaded, held_out.features, atol=1e-4)
 
 

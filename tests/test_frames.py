@@ -9,9 +9,9 @@ from playground import page_of_text
 from synthetic import draw
 
 import sportlens
+from sportlens.curation import frames as frames_module
+from sportlens.curation.frames import spread_times
 from sportlens.data.readers.folders import read_folders
-from sportlens.training import frames as frames_module
-from sportlens.training.frames import spread_times
 
 
 def match(path, sport, count, extra=()):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sportlens.arrays import softmax, unit
+from sportlens.core.arrays import softmax, unit
 from sportlens.data.splits import stratified_folds
 from sportlens.evaluation.metrics import Answers, measure
-from sportlens.models.head import Head
+from sportlens.model.head import Head
 from sportlens.training.calibration import fit_temperature
 from sportlens.training.selection import fit_head
 

@@ -16,14 +16,14 @@ from synthetic import draw
 from test_serve import serving
 
 import sportlens
+from sportlens.copies.identify import identify_each
+from sportlens.copies.references import LIVE_S
 from sportlens.media.images import to_jpeg
-from sportlens.monitor.copies.identify import identify_each
-from sportlens.monitor.copies.live import CopyFinder
-from sportlens.monitor.copies.references import LIVE_S
 from sportlens.monitor.follower import Trace
+from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.settings import Plan, Stream
-from sportlens.monitor.store import Store
+from sportlens.store.records import Store
 
 SIZE, RATE = (320, 180), 12
 FIELD = draw("basketball", 3).resize(SIZE)
@@ -129,7 +129,7 @@ def test_references_are_added_searched_and_removed(run, reference):
 
 
 def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, page, monkeypatch):
-    monkeypatch.setattr("sportlens.monitor.copies.live.REINDEX_S", 0)
+    monkeypatch.setattr("sportlens.monitor.live_copies.REINDEX_S", 0)
     streams = [
         Stream(url="x", name=name, reference=name == "feed") for name in ("feed", "copy", "other")
     ]
@@ -223,7 +223,7 @@ def test_the_cache_saves_work_and_never_changes_an_answer(monkeypatch):
     [entry] = Path("cache").glob("*.sqlite")
     whole = entry.read_bytes()
     with monkeypatch.context() as patch:
-        patch.delattr("sportlens.monitor.copies.references._read_frames")
+        patch.delattr("sportlens.copies.references._read_frames")
         assert sportlens.identify("a.mp4", "a.mp4") == [match]
     for start in (0, len(whole) // 2, len(whole) - 1000):
         entry.write_bytes(whole[:start] + bytes(500) + whole[start + 500 :])

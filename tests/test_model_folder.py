@@ -7,7 +7,7 @@ import pytest
 from synthetic import draw
 
 import sportlens
-from sportlens.models.backbone import Backbone
+from sportlens.networks.backbone import Backbone
 
 
 @pytest.fixture

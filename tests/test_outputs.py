@@ -17,9 +17,10 @@ from synthetic import draw
 
 import sportlens
 from sportlens import OutputError, Segment
-from sportlens.evaluation import pages, timeline_clips, timeline_files
-from sportlens.names import folded, folder_names, safe_name, with_extension
-from sportlens.storage import atomic, atomic_folder, check_new_folder, file_state
+from sportlens.core import pages
+from sportlens.core.names import folded, folder_names, safe_name, with_extension
+from sportlens.core.storage import atomic, atomic_folder, check_new_folder, file_state
+from sportlens.segments import cuts, writers
 from sportlens.training import train as train_module
 
 
@@ -85,7 +86,7 @@ def test_only_the_file_that_was_there_at_the_start_is_overwritten():
 KILLED = """
 import os, sys
 from pathlib import Path
-from sportlens.storage import atomic_folder, file_state, scratch
+from sportlens.core.storage import atomic_folder, file_state, scratch
 move, calls = scratch.move_new, []
 def dying(*paths):
     calls.append(move(*paths))
@@ -182,7 +183,7 @@ def test_the_same_command_twice_at_once_is_refused(timeline):
 
 @pytest.mark.parametrize("room", [0, 3])
 def test_the_same_command_goes_on_after_a_full_disk(timeline, monkeypatch, room):
-    cut, calls = timeline_clips.cut, []
+    cut, calls = cuts.cut, []
 
     def filling_up(*arguments):
         cut(*arguments)
@@ -190,7 +191,7 @@ def test_the_same_command_goes_on_after_a_full_disk(timeline, monkeypatch, room)
         if len(calls) == room + 1:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(timeline_clips, "cut", filling_up)
+    monkeypatch.setattr(cuts, "cut", filling_up)
     arguments = ("a.mp4", "b.mp4", "-o", "out/list.csv", "--cut", "out")
     assert "No space left" in timeline(*arguments).err
     assert len(list(Path("out").rglob("*.mp4"))) == room
@@ -268,7 +269,7 @@ def test_any_names_are_valid_and_distinct(labels):
 
 def test_a_page_may_be_on_another_drive_than_its_video(timeline, monkeypatch):
     monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath("D:\\a.mp4", "C:\\"))
-    assert Path("a.mp4").absolute().as_uri() in timeline_files.page({"a.mp4": []}, Path())
+    assert Path("a.mp4").absolute().as_uri() in writers.page({"a.mp4": []}, Path())
 
 
 def test_a_change_shows_where_ctime_is_the_time_of_creation(monkeypatch):

@@ -17,11 +17,11 @@ from rig import ffmpeg
 from synthetic import draw
 
 from sportlens import Segment, UnreadableError
-from sportlens.evaluation import timeline_files
 from sportlens.media.clips import open_clip
 from sportlens.media.cutting import cut
 from sportlens.media.pictures import PictureMaker
 from sportlens.media.video import open_video
+from sportlens.segments import writers
 
 COLOURS = ("red", "lime", "blue")
 H264 = "-c:v libx264 -preset veryfast -g 25 -sc_threshold 0 -pix_fmt yuv420p"
@@ -355,7 +355,7 @@ def test_a_click_on_the_page_shows_the_segments_own_frames(name, page):
         starts = [video.start_s + 4 * n for n in range(3)]
         assert [colour(video.at(start + 0.1).image) for start in starts] == list(COLOURS)
     segments = [Segment(name, a, a + 4, c, 1) for a, c in zip(starts, COLOURS, strict=True)]
-    Path("t.html").write_text(timeline_files.page({name: segments}, Path()))
+    Path("t.html").write_text(writers.page({name: segments}, Path()))
     page.goto(Path("t.html").resolve().as_uri())
     page.wait_for_function("() => document.querySelector('video').readyState > 0")
     for wanted in ("lime", "blue", "red"):

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import sportlens
 from sportlens.cli import app
-from sportlens.messages import log
-from sportlens.monitor.naming import stream_names
-from sportlens.urls import holds_url, redacted, without_secrets
+from sportlens.core.messages import log
+from sportlens.core.urls import holds_url, redacted, without_secrets
+from sportlens.store.stream_names import stream_names
 
 FORMS = [
     "rtsp://s3cr3t:{}@127.0.0.1:1/cam1",

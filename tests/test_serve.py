@@ -13,14 +13,14 @@ from rig import memory_mb, served
 from synthetic import draw
 
 import sportlens
+from sportlens.core.names import safe_name
 from sportlens.media.images import to_jpeg
 from sportlens.monitor.follower import Health
-from sportlens.monitor.guard import MAX_UPLOAD_BYTES
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
-from sportlens.monitor.store import Store
-from sportlens.names import safe_name
+from sportlens.store.records import Store
+from sportlens.web.guard import MAX_UPLOAD_BYTES
 
 NAME = "<img src=x onerror=alert(1)>"
 TENNIS = to_jpeg(draw("tennis", "train 0"))

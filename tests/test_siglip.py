@@ -13,10 +13,10 @@ from playground import page_of_text
 from synthetic import FIELDS, draw
 
 import sportlens
-from sportlens.arrays import unit
-from sportlens.inference.encoders import make_encoder
-from sportlens.models.backbone import find_backbone
-from sportlens.options import DEFAULT_BACKBONE, Runtime
+from sportlens.core.arrays import unit
+from sportlens.core.options import DEFAULT_BACKBONE, Runtime
+from sportlens.model.encoders import make_encoder
+from sportlens.networks.backbone import find_backbone
 
 
 @pytest.fixture(scope="module")

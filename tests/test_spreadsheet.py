@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import draw
 
-from sportlens.spreadsheet import as_written, csv_row
+from sportlens.core.spreadsheet import as_written, csv_row
 
 
 @given(st.lists(st.text("a=+-@'\",;\r\n\t 1"), min_size=1, max_size=3))

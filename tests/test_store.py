@@ -18,11 +18,11 @@ from rig import Receiver, Watch, until
 from test_identify import RATE, play
 
 import sportlens
-from sportlens.monitor import migrations
-from sportlens.monitor.bundles import write_corrections
+from sportlens.copies.evidence import write_corrections
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan
-from sportlens.monitor.store import OF_LABEL, OF_MATCH, Store
+from sportlens.store import migrations
+from sportlens.store.records import OF_LABEL, OF_MATCH, Store
 
 DAY_S = 86_400
 # Nothing listens on this port. The first two had one name and a mark in version 1.

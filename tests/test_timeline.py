@@ -20,10 +20,10 @@ from synthetic_clips import RATE, draw_clip, write_clip
 
 import sportlens
 from sportlens import Segment, Span
-from sportlens.evaluation import timeline_files
 from sportlens.evaluation.detection import score_segments
-from sportlens.inference.scenes import best_path
 from sportlens.media.video import open_video
+from sportlens.segments import writers
+from sportlens.segments.image_segments import best_path
 
 EXPECTED = [(0, 31, "soccer"), (31, 43, None), (43, 54.2, "tennis"), (54.2, 74.2, "soccer")]
 
@@ -82,7 +82,7 @@ def test_the_page_plays_the_clicked_segment(channel, page):
     shutil.copy(channel, channel.name)
     segments = [Segment(channel.name, a, b, label and f"<i>{label}", 1) for a, b, label in EXPECTED]
     Path("out").mkdir()
-    Path("out/t.html").write_text(timeline_files.page({channel.name: segments}, Path("out")))
+    Path("out/t.html").write_text(writers.page({channel.name: segments}, Path("out")))
     page.goto(Path("out/t.html").resolve().as_uri())
     page.locator(".track button", has_text="<i>tennis").click()
     page.locator(".list .now", has_text="<i>tennis").wait_for()

@@ -14,16 +14,16 @@ from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.evaluation.history import Epoch, best_epoch
-from sportlens.models import swin_weights
-from sportlens.models.backbone import find_backbone
-from sportlens.models.networks import Network
-from sportlens.models.video_swin import SIZES, architecture, build
+from sportlens.networks.backbone import find_backbone
+from sportlens.networks.with_torch import swin_weights
+from sportlens.networks.with_torch.network import Network
+from sportlens.networks.with_torch.video_swin import SIZES, architecture, build
 from sportlens.training.balancing import phases
-from sportlens.training.checkpoint import Checkpoint
-from sportlens.training.erasing import distracted, feature_loss_sum
+from sportlens.training.finetune.checkpoint import Checkpoint
+from sportlens.training.finetune.erasing import distracted, feature_loss_sum
+from sportlens.training.finetune.schedules import learning_rate
+from sportlens.training.finetune.trainer import Trainer
 from sportlens.training.recipe import load_recipe
-from sportlens.training.schedules import learning_rate
-from sportlens.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("no_stages_kept")
 SMALL = {"backbone": "narrow.pth", "image_size": 32, "frames": 4, "batch_size": 4}

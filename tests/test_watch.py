@@ -17,7 +17,7 @@ from sportlens.monitor.follower import Inbox
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream, read_plan
-from sportlens.monitor.store import RECENT_SCREENSHOTS, Store
+from sportlens.store.records import RECENT_SCREENSHOTS, Store
 
 KINDS = ("rtsp", "rtmp", "hls", "srt")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from transformers import pipeline
 
-from sportlens.options import DEFAULT_BACKBONE
+from sportlens.core.options import DEFAULT_BACKBONE
 
 if __name__ == "__main__":
     paths = [str(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))]

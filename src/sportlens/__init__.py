@@ -7,7 +7,7 @@ sportlens.load("model").predict("match.jpg").label
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sportlens.errors import (
+from sportlens.core.errors import (
     ClusterError,
     DataError,
     ModelError,
@@ -19,30 +19,30 @@ from sportlens.errors import (
 )
 
 if TYPE_CHECKING:
+    from sportlens.copies.evidence import export_evidence
+    from sportlens.copies.identify import Match, identify
+    from sportlens.copies.references import references
+    from sportlens.curation.audit import Finding, audit
+    from sportlens.curation.frames import frames
     from sportlens.data.labels import read_labels
     from sportlens.data.samples import Sample
     from sportlens.evaluation.detection import TimelineScores
     from sportlens.evaluation.evaluate import evaluate
     from sportlens.evaluation.evaluate_timeline import evaluate_timeline
-    from sportlens.evaluation.evaluation import Evaluation
-    from sportlens.evaluation.timeline_clips import cut_segments
-    from sportlens.inference.archive import predict_files
-    from sportlens.inference.export.check import onnx_inputs
-    from sportlens.inference.export.export import export
-    from sportlens.inference.model import Model, Prediction, load, zero_shot
-    from sportlens.inference.segments import Segment
-    from sportlens.inference.submission import mediaeval_submission
-    from sportlens.inference.timeline import timeline, timelines
+    from sportlens.evaluation.results import Evaluation
+    from sportlens.jobs.resuming import predict_files
     from sportlens.media.clips import Span
-    from sportlens.monitor.bundles import export_evidence
-    from sportlens.monitor.copies.identify import Match, identify
-    from sportlens.monitor.copies.references import references
-    from sportlens.monitor.serve import serve
+    from sportlens.model.exporting.check import onnx_inputs
+    from sportlens.model.exporting.export import export
+    from sportlens.model.predictor import Model, Prediction, load, zero_shot
     from sportlens.monitor.watch import watch
-    from sportlens.training.audit import Finding, audit
+    from sportlens.segments.cuts import cut_segments
+    from sportlens.segments.mediaeval_run import mediaeval_submission
+    from sportlens.segments.segment import Segment
+    from sportlens.segments.timeline import timeline, timelines
     from sportlens.training.compare import compare
-    from sportlens.training.frames import frames
     from sportlens.training.train import train
+    from sportlens.web.serve import serve
 
 __all__ = [
     "ClusterError",
@@ -87,36 +87,36 @@ __all__ = [
 
 # Imported on first use, so that `sportlens --help` loads no numerical library.
 _HOMES = {
-    "Evaluation": "evaluation.evaluation",
-    "Finding": "training.audit",
-    "Match": "monitor.copies.identify",
-    "Model": "inference.model",
-    "Prediction": "inference.model",
+    "Evaluation": "evaluation.results",
+    "Finding": "curation.audit",
+    "Match": "copies.identify",
+    "Model": "model.predictor",
+    "Prediction": "model.predictor",
     "Sample": "data.samples",
-    "Segment": "inference.segments",
+    "Segment": "segments.segment",
     "Span": "media.clips",
     "TimelineScores": "evaluation.detection",
-    "audit": "training.audit",
+    "audit": "curation.audit",
     "compare": "training.compare",
-    "cut_segments": "evaluation.timeline_clips",
+    "cut_segments": "segments.cuts",
     "evaluate": "evaluation.evaluate",
     "evaluate_timeline": "evaluation.evaluate_timeline",
-    "export": "inference.export.export",
-    "export_evidence": "monitor.bundles",
-    "frames": "training.frames",
-    "identify": "monitor.copies.identify",
-    "load": "inference.model",
-    "mediaeval_submission": "inference.submission",
-    "onnx_inputs": "inference.export.check",
-    "predict_files": "inference.archive",
+    "export": "model.exporting.export",
+    "export_evidence": "copies.evidence",
+    "frames": "curation.frames",
+    "identify": "copies.identify",
+    "load": "model.predictor",
+    "mediaeval_submission": "segments.mediaeval_run",
+    "onnx_inputs": "model.exporting.check",
+    "predict_files": "jobs.resuming",
     "read_labels": "data.labels",
-    "references": "monitor.copies.references",
-    "serve": "monitor.serve",
-    "timeline": "inference.timeline",
-    "timelines": "inference.timeline",
+    "references": "copies.references",
+    "serve": "web.serve",
+    "timeline": "segments.timeline",
+    "timelines": "segments.timeline",
     "train": "training.train",
     "watch": "monitor.watch",
-    "zero_shot": "inference.model",
+    "zero_shot": "model.predictor",
 }
 
 if not TYPE_CHECKING:

@@ -22,9 +22,9 @@ from sportlens.cli.serve import serve
 from sportlens.cli.timeline import timeline
 from sportlens.cli.train import train
 from sportlens.cli.watch import watch
-from sportlens.errors import SportlensError, UsageError
-from sportlens.messages import log
-from sportlens.parallel import launch_number
+from sportlens.core.errors import SportlensError, UsageError
+from sportlens.core.messages import log
+from sportlens.core.parallel import launch_number
 
 app = typer.Typer(
     add_completion=False,

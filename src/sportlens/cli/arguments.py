@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sportlens.errors import UsageError
-from sportlens.urls import holds_url, shown_path
+from sportlens.core.errors import UsageError
+from sportlens.core.urls import holds_url, shown_path
 
 # The code behind these never shows their values whole.
 TAKE_SECRETS = ("--ray", "--token")

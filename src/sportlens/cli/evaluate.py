@@ -25,8 +25,8 @@ from sportlens.cli.options import (
     split_names,
 )
 from sportlens.cli.scores import write_evaluation, write_timeline_scores
-from sportlens.errors import UsageError
-from sportlens.options import Split
+from sportlens.core.errors import UsageError
+from sportlens.core.options import Split
 
 
 def evaluate(

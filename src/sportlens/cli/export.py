@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import sportlens
-from sportlens.options import Precision
-from sportlens.storage import file_state
+from sportlens.core.options import Precision
+from sportlens.core.storage import file_state
 
 
 def export(
@@ -26,7 +26,7 @@ def export(
     ] = "auto",
 ) -> None:
     """Write a model as one ONNX file, and check it against the library."""
-    from sportlens.inference.export.export import check_target
+    from sportlens.model.exporting.export import check_target
 
     check_target(output, overwrite)
     old_state = file_state(output)

@@ -9,9 +9,9 @@ import typer
 import sportlens
 from sportlens.cli.options import FormatOption, StoreOption
 from sportlens.cli.output import Failures, write_rows
-from sportlens.errors import UnreadableError
-from sportlens.messages import log
-from sportlens.options import DEFAULT_STORE
+from sportlens.core.errors import UnreadableError
+from sportlens.core.messages import log
+from sportlens.core.options import DEFAULT_STORE
 
 MATCH_KEYS = ["path", "reference", "start_s", "end_s", "reference_start_s", "offset_s", "score"]
 
@@ -28,7 +28,7 @@ def identify(
     form: FormatOption = "table",
 ) -> None:
     """Say which reference each video copies, over which span and at what offset."""
-    from sportlens.monitor.copies.identify import identify_each
+    from sportlens.copies.identify import identify_each
 
     failures, rows = Failures(), []
     paths, originals = failures.expand(videos), failures.expand(reference) if reference else []

@@ -8,8 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 import sportlens
-from sportlens.errors import UsageError
-from sportlens.options import DEFAULT_BACKBONE, Precision, SeveralLabels, TimeUnit
+from sportlens.core.errors import UsageError
+from sportlens.core.options import DEFAULT_BACKBONE, Precision, SeveralLabels, TimeUnit
 
 LISTS = ("--reference", "--add", "--remove")
 Format = Literal["table", "csv", "jsonl"]

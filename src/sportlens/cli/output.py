@@ -10,9 +10,9 @@ from typing import Any
 
 import typer
 
-from sportlens.errors import UnreadableError
-from sportlens.messages import counted, log
-from sportlens.spreadsheet import csv_row
+from sportlens.core.errors import UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.spreadsheet import csv_row
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 

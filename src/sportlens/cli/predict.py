@@ -20,7 +20,7 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.output import Failures, printable, write_csv, write_json
-from sportlens.errors import UnreadableError, UsageError
+from sportlens.core.errors import UnreadableError, UsageError
 
 if TYPE_CHECKING:
     from sportlens import Prediction

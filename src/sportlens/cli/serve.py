@@ -16,7 +16,7 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.stopping import until_terminated
-from sportlens.options import DEFAULT_PORT, DEFAULT_STORE
+from sportlens.core.options import DEFAULT_PORT, DEFAULT_STORE
 
 
 def serve(
@@ -33,7 +33,7 @@ def serve(
     precision: PrecisionOption = "auto",
 ) -> None:
     """Serve the HTTP API, and a page of the streams that watch follows."""
-    from sportlens.monitor.serve import check_access
+    from sportlens.web.serve import check_access
 
     check_access(host, token)
     predictor = chosen_model(model, labels, backbone, device, precision)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 import typer
 
 import sportlens
-from sportlens.cache import digest
 from sportlens.cli.options import (
     DeviceOption,
     LabelsBackboneOption,
@@ -21,10 +20,11 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
-from sportlens.errors import OutputError, UnreadableError, UsageError
-from sportlens.names import folded, with_extension
-from sportlens.options import DEFAULT_STEP_S
-from sportlens.storage import ResumableOutput
+from sportlens.core.cache import digest
+from sportlens.core.errors import OutputError, UnreadableError, UsageError
+from sportlens.core.names import folded, with_extension
+from sportlens.core.options import DEFAULT_STEP_S
+from sportlens.core.storage import ResumableOutput
 
 if TYPE_CHECKING:
     from sportlens import Segment
@@ -68,8 +68,8 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
-    from sportlens.evaluation import timeline_clips, timeline_files
-    from sportlens.inference.timeline import check_step
+    from sportlens.segments import cuts, writers
+    from sportlens.segments.timeline import check_step
 
     check_step(step)
     form, failures = form or _form_of(output), Failures()
@@ -116,17 +116,17 @@ def timeline(
             for path, segments in done.items():
                 name = with_extension(Path(path).stem, FILE_FOR_EACH[form])
                 with lists.writing_file(name) as draft:
-                    draft.write_text(getattr(timeline_files, form)(path, segments), "utf-8")
+                    draft.write_text(getattr(writers, form)(path, segments), "utf-8")
         else:
             with _written_to(lists, output):
                 _write_rows(results(), form)
                 if form == "html":
-                    print(timeline_files.page(done, output.parent if output else Path()))
+                    print(writers.page(done, output.parent if output else Path()))
                 elif form in FILE_FOR_EACH and done:
-                    print(getattr(timeline_files, form)(*next(iter(done.items()))), end="")
+                    print(getattr(writers, form)(*next(iter(done.items()))), end="")
                 if not done:
                     failures.finish()
-        for error in timeline_clips.cut_into(clips, done) if clips else ():
+        for error in cuts.cut_into(clips, done) if clips else ():
             failures.add(error)
         failures.finish()
         for each in outputs:
@@ -159,7 +159,7 @@ def _written_to(folder: ResumableOutput | None, output: Path | None) -> Iterator
 
 
 def _write_rows(timelines: Iterable[list["Segment"]], form: Form) -> None:
-    from sportlens.evaluation.timeline_files import clock
+    from sportlens.segments.writers import clock
 
     if form == "csv":
         write_csv(["path", "start_s", "end_s", "label", "score"])

@@ -32,8 +32,8 @@ from sportlens.cli.options import (
     split_names,
 )
 from sportlens.cli.scores import write_evaluation
-from sportlens.options import Balance
-from sportlens.parallel import launch_number
+from sportlens.core.options import Balance
+from sportlens.core.parallel import launch_number
 
 
 def train(

@@ -20,7 +20,7 @@ from sportlens.cli.options import (
 )
 from sportlens.cli.output import printable, write_csv, write_json
 from sportlens.cli.stopping import until_terminated
-from sportlens.options import DEFAULT_STORE
+from sportlens.core.options import DEFAULT_STORE
 
 COLUMNS = ["id", "time", "event", "stream", "label", "score", "reason", "reference", "delay_s"]
 

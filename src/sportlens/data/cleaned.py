@@ -4,10 +4,10 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
+from sportlens.core.errors import OutputError
+from sportlens.core.spreadsheet import as_text
+from sportlens.core.storage import atomic, path_from
 from sportlens.data.samples import Sample
-from sportlens.errors import OutputError
-from sportlens.spreadsheet import as_text
-from sportlens.storage import atomic, path_from
 
 
 def write_samples(samples: Sequence[Sample], path: Path) -> None:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.arrays import Bools, Ints, Pixels
-from sportlens.cache import cache_get, cache_put, digest
+from sportlens.core.arrays import Bools, Ints, Pixels
+from sportlens.core.cache import cache_get, cache_put, digest
+from sportlens.core.errors import DataError, UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.options import PathLike, Split, check_choice
+from sportlens.core.parallel import batched, map_threads
+from sportlens.core.progress import progress
 from sportlens.data.labels import Labels, read_labels
 from sportlens.data.samples import Sample
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
-from sportlens.errors import DataError, UnreadableError
 from sportlens.media.clips import Span, is_video
 from sportlens.media.digests import file_digest
 from sportlens.media.images import looks_like_image
-from sportlens.messages import counted, log
-from sportlens.options import PathLike, Split, check_choice
-from sportlens.parallel import batched, map_threads
-from sportlens.progress import progress
 
 DataSource = PathLike | Iterable[Sample] | Callable[[], Labels]
 """A function is called only once the options and outputs have been checked."""

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from sportlens.arrays import Bools, Ints, Pixels
+from sportlens.core.arrays import Bools, Ints, Pixels
+from sportlens.core.parallel import batched, map_threads
 from sportlens.data.dataset import Dataset
 from sportlens.data.duplicates import clusters, equal_pairs
 from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import copy_pairs, group_names, overlap_pairs
 from sportlens.media.clips import open_clip
 from sportlens.media.images import read_image
-from sportlens.parallel import batched, map_threads
 
 DETAIL = (48, 48)
 DETAIL_FRAMES = 4

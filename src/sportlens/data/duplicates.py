@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from sportlens.arrays import Floats, Ints, Pixels, unit
+from sportlens.core.arrays import Floats, Ints, Pixels, unit
 from sportlens.data.sketches import SIDE
 
 # A copy is resized, re-encoded or mirrored: the same pattern, and no patch that differs by much.

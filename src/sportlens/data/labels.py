@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from sportlens.core.errors import DataError, UsageError
+from sportlens.core.messages import counted, listed, log
+from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
 from sportlens.data.readers.checks import Lengths, missing_media, trimmed, video_lengths
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.exports import read_json, read_tagged_xml
@@ -17,10 +20,7 @@ from sportlens.data.readers.mediaeval import CLASSIFICATION, DETECTION, read_med
 from sportlens.data.readers.overlaps import one_label_each
 from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
 from sportlens.data.samples import Sample, name_key
-from sportlens.errors import DataError, UsageError
 from sportlens.media.files import entries, is_sidecar_name
-from sportlens.messages import counted, listed, log
-from sportlens.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
 LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".eaf", ".txt")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.arrays import Ints
+from sportlens.core.arrays import Ints
+from sportlens.core.options import Split
+from sportlens.core.urls import shown_path
 from sportlens.media.clips import Span
-from sportlens.options import Split
-from sportlens.urls import shown_path
 
 _ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
 

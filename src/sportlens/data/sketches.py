@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from sportlens.arrays import Pixels
+from sportlens.core.arrays import Pixels
 from sportlens.media.clips import Source, open_clip
 from sportlens.media.images import ImageSource, read_image
 

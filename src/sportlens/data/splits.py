@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from sportlens.arrays import Bools, Floats, Ints
+from sportlens.core.arrays import Bools, Floats, Ints
+from sportlens.core.messages import counted, log
+from sportlens.core.options import Split
 from sportlens.data.dataset import Dataset
 from sportlens.data.duplicates import (
     NEAR_CORRELATION,
@@ -19,8 +21,6 @@ from sportlens.data.duplicates import (
 )
 from sportlens.data.gaps import NO_ACTION
 from sportlens.data.samples import class_indices, class_names, name_key, original_of
-from sportlens.messages import counted, log
-from sportlens.options import Split
 
 FOLDS = 5
 LONGEST_S = 1e9

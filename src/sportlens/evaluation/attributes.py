@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.core.errors import UsageError
+from sportlens.core.options import PathLike
+from sportlens.core.text_files import read_toml
 from sportlens.data.samples import class_names, name_key
-from sportlens.data.text import read_toml
-from sportlens.errors import UsageError
-from sportlens.options import PathLike
 
 Attributes = Mapping[str, Mapping[str, Sequence[str]]]
 """For each attribute and each of its values, the classes that have it."""

@@ -11,13 +11,14 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
+from sportlens.core.errors import DataError, OutputError
+from sportlens.core.pages import load_template, write_page
+from sportlens.core.storage import atomic
 from sportlens.data.samples import class_indices, class_names
-from sportlens.errors import DataError, OutputError
 from sportlens.evaluation import plots
-from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory, stage_order
-from sportlens.evaluation.pages import write_page
-from sportlens.storage import atomic
+from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.summary import duration
 
 
 class Run(BaseModel):
@@ -122,7 +123,7 @@ def write_comparison(rows: list[Row], data_name: str, noun: str, path: Path) -> 
     runs = [run for row in rows for run in row.runs]
     write_page(
         path,
-        "comparison.html",
+        load_template(__package__, "comparison.html", duration=duration),
         data_name=data_name,
         noun=noun,
         rows=rows,

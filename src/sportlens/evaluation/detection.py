@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sportlens.arrays import Bools, Floats
+from sportlens.core.arrays import Bools, Floats
 from sportlens.data.samples import name_key
-from sportlens.inference.segments import Segment
+from sportlens.segments.segment import Segment
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
 

@@ -5,20 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.arrays import Bools
+from sportlens.core.arrays import Bools
+from sportlens.core.errors import DataError
+from sportlens.core.messages import counted, log, note
+from sportlens.core.options import PathLike, Split, check_choice
+from sportlens.core.pages import check_report
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.defects import exact_copies_of
 from sportlens.data.samples import Sample
 from sportlens.data.splits import copies_of
-from sportlens.errors import DataError
 from sportlens.evaluation.attributes import AttributeSource, read_attributes
-from sportlens.evaluation.evaluation import Evaluation, score
-from sportlens.evaluation.pages import check_report
 from sportlens.evaluation.report import write_report
-from sportlens.inference.model import Model, as_model
-from sportlens.messages import counted, log, note
-from sportlens.models.folder import fingerprint
-from sportlens.options import PathLike, Split, check_choice
+from sportlens.evaluation.results import Evaluation, score
+from sportlens.model.folder import fingerprint
+from sportlens.model.predictor import Model, as_model
 
 SPLIT_WORDS: dict[Split, str] = {"test": "test ", "val": "validation ", "train": ""}
 

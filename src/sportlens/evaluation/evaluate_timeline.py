@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from sportlens.core.errors import DataError, UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.options import Split
 from sportlens.data.dataset import DataSource, content_digest, read_samples
 from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import Sample, name_key
-from sportlens.errors import DataError, UnreadableError
 from sportlens.evaluation.detection import TimelineScores, score_segments
 from sportlens.evaluation.evaluate import all_seen, chosen_split
-from sportlens.inference.model import Model, ModelSource, as_model
-from sportlens.inference.segments import Segment
-from sportlens.inference.timeline import timelines
-from sportlens.messages import counted, log
-from sportlens.models.folder import fingerprint
-from sportlens.options import Split
+from sportlens.model.folder import fingerprint
+from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.segments.segment import Segment
+from sportlens.segments.timeline import timelines
 
 
 def evaluate_timeline(

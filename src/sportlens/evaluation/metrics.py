@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sportlens.arrays import Bools, Floats, Ints
+from sportlens.core.arrays import Bools, Floats, Ints
 
 Z_95 = 1.959964
 CALIBRATION_BINS = 10

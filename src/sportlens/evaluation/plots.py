@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sportlens.arrays import Floats, Ints, unit
+from sportlens.core.arrays import Floats, Ints, unit
 from sportlens.evaluation.history import StageHistory, best_epoch, stage_order
 from sportlens.evaluation.metrics import Metrics
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.core.pages import load_template, write_page
 from sportlens.data.samples import name_key
 from sportlens.evaluation import plots
-from sportlens.evaluation.evaluation import Evaluation
 from sportlens.evaluation.history import StageHistory
-from sportlens.evaluation.pages import write_page
-from sportlens.evaluation.summary import headline
+from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.summary import duration, headline, interval, percent
 from sportlens.evaluation.thumbnails import thumbnail
 
 MISTAKES = 24
@@ -31,9 +31,10 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
     metrics, samples = evaluation.metrics, evaluation.data.samples
     spellings = {name_key(name): name for name in evaluation.model.classes}
     labels = [spellings.setdefault(name_key(sample.label), sample.label) for sample in samples]
+    filters = {"percent": percent, "interval": interval, "duration": duration}
     write_page(
         path,
-        "report.html",
+        load_template(__package__, "report.html", **filters),
         stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
         metrics=metrics,

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from sportlens.core.messages import counted
 from sportlens.evaluation.metrics import GROUPS, Estimate, Metrics
-from sportlens.messages import counted
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from PIL import Image
 
+from sportlens.core.errors import UnreadableError
+from sportlens.core.messages import log
 from sportlens.data.samples import Sample
-from sportlens.errors import UnreadableError
 from sportlens.evaluation.plots import data_uri
 from sportlens.media.clips import open_clip
 from sportlens.media.images import read_image, to_jpeg
-from sportlens.messages import log
 
 STRIP_FRAMES, STRIP_SIDE, STRIP_GAP = 5, 256, 4
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sportlens.errors import UnreadableError
+from sportlens.core.errors import UnreadableError
+from sportlens.core.options import PathLike
 from sportlens.media.images import ImageSource, looks_like_image, read_image
 from sportlens.media.video import SAME_TIME_S, Frame, has_video, open_video
-from sportlens.options import PathLike
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
 OVERRUN_S = 0.5  # a span may end this far past its video: labels are often rounded up

@@ -9,7 +9,7 @@ from typing import Any
 import av
 from PIL import ImageOps
 
-from sportlens.errors import OutputError
+from sportlens.core.errors import OutputError
 from sportlens.media.recordings import Sound
 from sportlens.media.video import SAME_TIME_S, open_video
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from sportlens.core.messages import listed, log
 from sportlens.media.packets import Stretch
 from sportlens.media.recordings import Decoded, Frames, Recording
-from sportlens.messages import listed, log
 
 LONGEST_SKIP_S = 10.0  # frames that follow a lost one are skipped for at most this long
 NEAR_S = 0.5  # stretches that are closer than this count as one

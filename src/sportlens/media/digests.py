@@ -6,9 +6,9 @@ import threading
 from functools import lru_cache
 from pathlib import Path
 
-from sportlens.cache import cache_get, cache_put, digest
+from sportlens.core.cache import cache_get, cache_put, digest
+from sportlens.core.storage import file_state
 from sportlens.media.images import open_file
-from sportlens.storage import file_state
 
 LARGE_BYTES = 16 * 2**20
 

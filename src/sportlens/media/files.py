@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sportlens.errors import DataError, UnreadableError
+from sportlens.core.errors import DataError, UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.names import SYSTEM_NAME
 from sportlens.media.images import looks_like_image
-from sportlens.messages import counted, log
-from sportlens.names import SYSTEM_NAME
 
 # The folders of proxies, thumbnails and indexes on a camera's card, by the folder that holds them.
 CARD_FOLDERS = {

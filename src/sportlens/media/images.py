@@ -14,8 +14,8 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from sportlens.errors import UnreadableError
-from sportlens.options import PathLike
+from sportlens.core.errors import UnreadableError
+from sportlens.core.options import PathLike
 
 ImageSource = PathLike | bytes | Image.Image | NDArray[Any]
 

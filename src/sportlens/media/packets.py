@@ -7,7 +7,7 @@ from functools import cached_property
 import av
 import numpy as np
 
-from sportlens.arrays import Floats
+from sportlens.core.arrays import Floats
 from sportlens.media.containers import BARE_FORMATS, BYTE_STREAMS, Packet
 
 ZEROS = bytes(512)  # a disk's smallest block; coded pictures rarely hold as many in a row

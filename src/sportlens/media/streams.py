@@ -15,9 +15,9 @@ import av
 import certifi
 from av.container import InputContainer
 
-from sportlens.errors import UsageError
+from sportlens.core.errors import UsageError
+from sportlens.core.urls import HIDDEN, redacted, scheme_of
 from sportlens.media.containers import FILE_OPTIONS
-from sportlens.urls import HIDDEN, redacted, scheme_of
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")
 # Without `file`, nothing that a server sends can make FFmpeg open a local one.

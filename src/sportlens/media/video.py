@@ -14,7 +14,7 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from sportlens.errors import UnreadableError
+from sportlens.core.errors import UnreadableError
 from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
 from sportlens.media.damage import Damage
 from sportlens.media.images import open_file

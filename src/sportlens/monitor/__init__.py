@@ -1,1 +1,1 @@
-"""Live streams: following them, identifying their content, the store, and the server."""
+"""Following a list of live streams, and reporting what they show."""

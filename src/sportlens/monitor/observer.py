@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sportlens.inference.model import Model
+from sportlens.core.parallel import map_threads, thread_count
 from sportlens.media.images import to_jpeg
+from sportlens.model.predictor import Model
 from sportlens.monitor.follower import Follower, Health, Inbox, Trace
 from sportlens.monitor.settings import Stream
-from sportlens.parallel import map_threads, thread_count
 
 STOP_WAIT_S = 1.0
 

@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+from sportlens.core.urls import redacted
 from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
-from sportlens.monitor.store import OF_LABEL, Event, Retention, Store
-from sportlens.urls import redacted
+from sportlens.store.records import OF_LABEL, Event, Retention, Store
 
 AGREEING = 2  # screenshots in a row, before a label changes
 HEARTBEAT_S = 5

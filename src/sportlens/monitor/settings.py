@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from sportlens.data.text import read_toml
-from sportlens.errors import UsageError
+from sportlens.core.errors import UsageError
+from sportlens.core.options import PathLike
+from sportlens.core.settings import Settings, first_problem, option_problem
+from sportlens.core.text_files import read_toml
+from sportlens.core.urls import scheme_of
 from sportlens.media.streams import check_source
-from sportlens.models.settings import Settings, first_problem, option_problem
-from sportlens.options import PathLike
-from sportlens.urls import scheme_of
 
 HLS_STALL_S = 30  # its segments may be ten seconds long, and late
 MAX_STREAMS = 20_000

@@ -6,20 +6,20 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from sportlens.errors import UsageError
-from sportlens.inference.model import Model, ModelSource, as_model
+from sportlens.copies.references import index_video
+from sportlens.core.errors import UsageError
+from sportlens.core.messages import counted, log
+from sportlens.core.options import DEFAULT_STORE, PathLike, several
 from sportlens.media.streams import is_file
-from sportlens.messages import counted, log
-from sportlens.monitor.copies.live import CopyFinder
-from sportlens.monitor.copies.references import index_video
-from sportlens.monitor.naming import migrated_names, stream_names
+from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Observer
+from sportlens.monitor.ray_observer import RemoteObserver
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.remote import RemoteObserver
 from sportlens.monitor.settings import Plan, Stream, read_plan
-from sportlens.monitor.store import Event, Store
 from sportlens.monitor.webhook import Webhook
-from sportlens.options import DEFAULT_STORE, PathLike, several
+from sportlens.store.records import Event, Store
+from sportlens.store.stream_names import migrated_names, stream_names
 
 POLL_S = 0.5
 OVERLOAD_NOTICE_S = 60

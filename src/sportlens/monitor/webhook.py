@@ -10,10 +10,10 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from sportlens.errors import SportlensError, UsageError
-from sportlens.messages import log
-from sportlens.monitor.store import Event, Store
-from sportlens.urls import redacted
+from sportlens.core.errors import SportlensError, UsageError
+from sportlens.core.messages import log
+from sportlens.core.urls import redacted
+from sportlens.store.records import Event, Store
 
 TIMEOUT_S = 10
 REFUSALS = (400, 409, 413, 422)  # of one event, for its content

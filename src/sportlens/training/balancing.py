@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sportlens.arrays import Bools, Floats, Ints
-from sportlens.options import Balance
+from sportlens.core.arrays import Bools, Floats, Ints
+from sportlens.core.options import Balance
 
 
 @dataclass(frozen=True)

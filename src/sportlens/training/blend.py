@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
-from sportlens.arrays import Bools, Floats, Ints, softmax
+from sportlens.core.arrays import Bools, Floats, Ints, softmax
+from sportlens.core.options import Balance
 from sportlens.data.splits import Fold
-from sportlens.options import Balance
 from sportlens.training.calibration import forgiving_loss, sample_weights
 from sportlens.training.selection import FittedHead, fit_head
 
 if TYPE_CHECKING:
-    from sportlens.inference.athletes import View
+    from sportlens.model.clip_encoder import View
 
 MOST_COMPONENTS = 384  # of a view
 WHITENING = 0.25  # one half would give every direction of the backbone's features the same spread

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, stats
 
-from sportlens.arrays import Floats, Ints, log_softmax
-from sportlens.models.head import Head
+from sportlens.core.arrays import Floats, Ints, log_softmax
+from sportlens.model.head import Head
 from sportlens.training.linear import Linear
 
 # Classes count equally, but the images of a smaller class than this count no more than its do:

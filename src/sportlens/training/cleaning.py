@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sportlens.core.messages import counted, listed, note
 from sportlens.data.dataset import Dataset
 from sportlens.data.defects import find_defects
-from sportlens.messages import counted, listed, note
 
 REASONS = {
     "conflict": "for being copies under different labels",

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from sportlens.cache import digest
+from sportlens.core.cache import digest
+from sportlens.core.errors import DataError, OutputError, TrainingError, UsageError
+from sportlens.core.messages import log
+from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
+from sportlens.core.pages import check_report
+from sportlens.core.parallel import launch_number
+from sportlens.core.storage import check_writable
 from sportlens.data.dataset import Dataset, DataSource, holds_clips, read_samples, scan
 from sportlens.data.splits import hold_out
-from sportlens.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
-from sportlens.evaluation.pages import check_report
 from sportlens.media.clips import is_video
 from sportlens.media.digests import file_digest
 from sportlens.media.files import entries, files_in
-from sportlens.messages import log
-from sportlens.options import Balance, PathLike, Precision, Runtime, several
-from sportlens.parallel import launch_number
-from sportlens.storage import check_writable
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
 from sportlens.training.train import fit

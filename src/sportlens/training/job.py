@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sportlens.arrays import Floats
+from sportlens.core.arrays import Floats
+from sportlens.core.errors import UsageError
+from sportlens.core.options import Runtime
 from sportlens.data.dataset import Dataset, DataSource
-from sportlens.errors import UsageError
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
-from sportlens.models.backbone import Backbone
-from sportlens.models.head import Head
-from sportlens.options import Runtime
+from sportlens.model.head import Head
+from sportlens.networks.backbone import Backbone
 from sportlens.training.calibration import Calibration
 from sportlens.training.recipe import Recipe
 

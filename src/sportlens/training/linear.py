@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from sportlens.arrays import Floats, Ints, log_softmax
+from sportlens.core.arrays import Floats, Ints, log_softmax
 from sportlens.training.balancing import Phase
 
 BIAS_FREEDOM = 0.5  # beside the weights', with features scaled to a spread of one

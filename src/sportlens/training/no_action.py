@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sportlens.core.messages import note
 from sportlens.evaluation.metrics import Answers
-from sportlens.messages import note
 from sportlens.training.job import Trained
 
 MANY_MISSED = 0.3

@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from sportlens.data.text import read_toml
-from sportlens.errors import UsageError
-from sportlens.models.backbone import Backbone, find_backbone
-from sportlens.models.settings import Settings, first_problem, option_problem
-from sportlens.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
+from sportlens.core.errors import UsageError
+from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
+from sportlens.core.settings import Settings, first_problem, option_problem
+from sportlens.core.text_files import read_toml
+from sportlens.networks.backbone import Backbone, find_backbone
 
 ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
 IMAGE_NETWORK_FRAMES = 8

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from sportlens.arrays import Bools, Floats, Ints
+from sportlens.core.arrays import Bools, Floats, Ints
+from sportlens.core.options import Balance
+from sportlens.core.parallel import map_threads
+from sportlens.core.progress import progress
 from sportlens.data.splits import Fold
-from sportlens.models.head import Head
-from sportlens.options import Balance
-from sportlens.parallel import map_threads
-from sportlens.progress import progress
+from sportlens.model.head import Head
 from sportlens.training.balancing import phases
 from sportlens.training.calibration import (
     Calibration,

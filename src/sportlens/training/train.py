@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
+from sportlens.core.errors import DataError, OutputError
+from sportlens.core.messages import counted, listed, log, note
+from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
+from sportlens.core.pages import check_report
+from sportlens.core.parallel import launch_number, map_threads
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
 from sportlens.data.labels import Labels
 from sportlens.data.samples import Sample, class_indices, class_names
-from sportlens.errors import DataError, OutputError
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
-from sportlens.evaluation.evaluation import Evaluation
-from sportlens.evaluation.pages import check_report
 from sportlens.evaluation.report import write_report
-from sportlens.inference.encoders import make_encoder
-from sportlens.inference.model import Model
+from sportlens.evaluation.results import Evaluation
 from sportlens.media.clips import open_clip
-from sportlens.messages import counted, listed, log, note
-from sportlens.models.folder import Description, ModelParts, check_output, fingerprint, write_model
-from sportlens.options import Balance, PathLike, Precision, Runtime, several
-from sportlens.parallel import launch_number, map_threads
+from sportlens.model.encoders import make_encoder
+from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
+from sportlens.model.predictor import Model
 from sportlens.training.cleaning import without_defects
-from sportlens.training.frozen import train_frozen
+from sportlens.training.frozen_backbone import train_frozen
 from sportlens.training.job import Job, Trained
 from sportlens.training.no_action import as_rival
 from sportlens.training.recipe import load_recipe
@@ -131,7 +131,9 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
     data = without_defects(data, job.notes)
     classes = _classes(data, job.notes)
     if recipe.stages:
-        from sportlens.training.finetune import fine_tune  # the default recipe needs no torch
+        from sportlens.training.finetune.stages import (
+            fine_tune,  # the default recipe needs no torch
+        )
 
         trained = fine_tune(data, job)
     else:
@@ -141,7 +143,7 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         encoder = make_encoder(backbone, job.runtime)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
     if recipe.onnx and not (size := trained.backbone.info.preprocessing).athletes:
-        from sportlens.inference.freeze import with_graph
+        from sportlens.model.stored_graph import with_graph
 
         checks = [size.pixels(sample.source) for sample in data.samples[:8]]
         trained = replace(trained, backbone=with_graph(trained.backbone, checks))

@@ -14,11 +14,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from sportlens.core.errors import DataError
+from sportlens.core.messages import log
+from sportlens.core.spreadsheet import as_written
+from sportlens.core.text_files import MAX_TEXT_BYTES, read_text
 from sportlens.data.readers.columns import column_key, has_meaning
-from sportlens.data.text import MAX_TEXT_BYTES, read_text
-from sportlens.errors import DataError
-from sportlens.messages import log
-from sportlens.spreadsheet import as_written
 
 Row = tuple[int, list[str]]
 IsHeader = Callable[[Sequence[str]], bool]

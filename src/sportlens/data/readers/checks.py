@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sportlens.core.errors import UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.parallel import map_threads
 from sportlens.data.samples import Sample
-from sportlens.errors import UnreadableError
 from sportlens.media.clips import is_within
 from sportlens.media.video import open_video
-from sportlens.messages import counted, log
-from sportlens.parallel import map_threads
 
 LAG_S = 15  # a tagging tool adds its lag time to a tag, even past the end of the video
 

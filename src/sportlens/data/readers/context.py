@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from sportlens.core.errors import DataError, UnreadableError
+from sportlens.core.messages import listed, log
+from sportlens.core.options import SeveralLabels, Split, TimeUnit
 from sportlens.data.readers.columns import LABEL_NAMES, column_key
 from sportlens.data.readers.finder import Finder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import Sample, name_key
-from sportlens.errors import DataError, UnreadableError
 from sportlens.media.files import IMAGE_NAME
 from sportlens.media.video import open_video
-from sportlens.messages import listed, log
-from sportlens.options import SeveralLabels, Split, TimeUnit
 
 FORMULA_ERROR = re.compile(
     r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!?)", re.I

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from sportlens.core.text_files import read_text
 from sportlens.data.readers import via
 from sportlens.data.readers.cells import parse_json
 from sportlens.data.readers.columns import column_key, time_name
@@ -14,7 +15,6 @@ from sportlens.data.readers.tables import read_labelled_table
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.readers.xml import read_xml
 from sportlens.data.samples import Sample
-from sportlens.data.text import read_text
 
 
 def read_json(file: LabelFile) -> Iterator[Sample]:

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
+from sportlens.core.urls import scheme_of
 from sportlens.media.files import MEDIA_NAME, is_sidecar_name, walk
-from sportlens.urls import scheme_of
 
 MOST_FILES = 2_000_000
 DEPTH = 4  # folders above a file that can tell it from its namesakes

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from sportlens.core.errors import DataError
+from sportlens.core.messages import counted, log
+from sportlens.core.options import Split
 from sportlens.data.samples import Sample, name_key, original_of
-from sportlens.errors import DataError
 from sportlens.media.files import entries, find_media, is_note
-from sportlens.messages import counted, log
-from sportlens.options import Split
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),

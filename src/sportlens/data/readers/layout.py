@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sportlens.core.messages import listed, log
 from sportlens.data.readers.cells import Table
 from sportlens.data.readers.columns import (
     LABEL_NAMES,
@@ -21,7 +22,6 @@ from sportlens.data.readers.context import MOMENTS, LabelFile
 from sportlens.data.readers.spans import Rows, TimeColumns
 from sportlens.data.readers.times import parse_seconds
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
-from sportlens.messages import listed, log
 
 _MEDIA_WORD = re.compile(r"video|media|movie|footage|recording|file|source")
 _CLOCK_OR_RANGE = re.compile(r"\d+:\d\d.*|\d+[.,]\d+\s*(-|\u2013|to)\s*[\d.,]+")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from sportlens.core.messages import log
+from sportlens.core.text_files import read_text
 from sportlens.data.readers.context import LabelFile
 from sportlens.data.samples import Sample, original_of
-from sportlens.data.text import read_text
 from sportlens.media.files import entries
-from sportlens.messages import log
 
 LINE = re.compile(r"(\S.*?\.\w{2,4})((?:\s+\d{1,9})*)")
 NAME_FILES = re.compile(r"(classind|label_?map.*|class(es|_?names)|labels)\.txt", re.IGNORECASE)

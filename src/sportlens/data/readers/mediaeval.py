@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sportlens.core.errors import DataError
 from sportlens.data.readers.folders import read_classes, split_folders
 from sportlens.data.readers.xml import read_xml
 from sportlens.data.samples import Sample, name_key
-from sportlens.errors import DataError
 from sportlens.media.clips import Span
 from sportlens.media.files import entries
 from sportlens.media.video import open_video

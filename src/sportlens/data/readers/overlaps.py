@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from sportlens.core.messages import counted, listed, log
 from sportlens.data.readers.context import LabelFile
 from sportlens.data.samples import Sample, class_names, name_key
-from sportlens.messages import counted, listed, log
 
 SHARE = 0.5  # neighbouring actions may share up to this much of the shorter one
 LONGER = 3  # a tag that is so many times as long as another lies over it, and is not its rival

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from sportlens.core.errors import DataError
+from sportlens.core.messages import counted, log
+from sportlens.core.text_files import read_text
 from sportlens.data.samples import Sample
-from sportlens.data.text import read_text
-from sportlens.errors import DataError
-from sportlens.messages import counted, log
 
 _ROW = re.compile(r"(?:\S*[=/])?([\w-]{11})(?:&\S*)?\s+(\d+(?:\s*,\s*\d+)*)", re.ASCII)
 # The whole name, or as downloaders write it: "Title [id]", "Title-id" or "id_start_end".

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from sportlens.core.messages import listed, log
 from sportlens.data.readers.context import LabelFile, Times
 from sportlens.data.samples import Sample
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
-from sportlens.messages import listed, log
 
 OWN_KEYS = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time"}
 TOOL = "Label Studio"

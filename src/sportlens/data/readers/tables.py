@@ -5,6 +5,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from sportlens.core.errors import DataError
+from sportlens.core.messages import log
 from sportlens.data.readers import boris, dartfish, elan, longomatch, via
 from sportlens.data.readers.cells import SEVERAL, Table, read_tables
 from sportlens.data.readers.columns import LABEL_NAMES, PATH_NAMES, column_key
@@ -13,8 +15,6 @@ from sportlens.data.readers.folders import SPLIT_NAMES
 from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be_header
 from sportlens.data.readers.spans import Rows, read_spans
 from sportlens.data.samples import Sample, name_key, original_of
-from sportlens.errors import DataError
-from sportlens.messages import log
 
 # Each has `fits(header)`, and `as_table(file, table)`, which gives a table with the usual columns.
 TOOLS = (boris, dartfish, elan, longomatch, via)

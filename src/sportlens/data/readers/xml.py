@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from sportlens.data.text import read_text
-from sportlens.errors import DataError
+from sportlens.core.errors import DataError
+from sportlens.core.text_files import read_text
 
 MAX_XML_BYTES = 256 * 2**20
 # XML states its own encoding, unless that is a form of Unicode.

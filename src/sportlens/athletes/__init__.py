@@ -1,0 +1,1 @@
+"""Finding the athletes in a clip, and measuring how they move."""

@@ -1,0 +1,228 @@
+"""Whether a copy and a reference change in the same way over time.
+
+Two frames of one rink look alike whatever the play. So each frame is compared with the most
+similar other frame of the copy, which cancels the scenery, and it is the differences that must
+agree with the reference's. Stills and black frames have none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from sportlens.copies.references import Reference
+from sportlens.copies.signatures import GRID, RATE, WORK, shrunk
+from sportlens.core.arrays import Bools, Floats, Ints, Pixels, unit
+
+FINE = (64, 36)
+LEAST_ALIGNMENT = 0.55
+PARTNER_GAP_S = 0.45
+NOISE = 0.08  # of a frame's contrast
+LEAST_CHANGE = 0.004
+AGREES = 0.5
+MISS = 2.0  # a frame that disagrees undoes this many that agree
+LEAST_MOMENTS, MOMENT_GAP_S = 5, 0.7
+REACH_S = 900
+LEAST_SCORE = 0.68
+
+
+@dataclass(frozen=True)
+class Look:
+    """A frame of a possible copy."""
+
+    time_s: float
+    picture: Pixels
+    jpeg: bytes = b""
+
+
+def spaced(looks: Sequence[Look], gap_s: float) -> list[Look]:
+    kept: list[Look] = []
+    for look in looks:
+        if not kept or look.time_s - kept[-1].time_s >= gap_s:
+            kept.append(look)
+    return kept
+
+
+@dataclass(frozen=True)
+class Alignment:
+    reference: Reference
+    offset_s: float
+    """The reference's time less the copy's."""
+    warp: Floats
+
+    def tick(self, look: Look) -> int:
+        return round((look.time_s + self.offset_s) * RATE)
+
+    def error_s(self, look: Look) -> float:
+        return abs(self.tick(look) / RATE - look.time_s - self.offset_s)
+
+    def nearest(self, looks: Sequence[Look]) -> list[Look]:
+        """One for each of the reference's frames."""
+        best = {self.tick(look): look for look in sorted(looks, key=self.error_s, reverse=True)}
+        return [best[tick] for tick in sorted(best)]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    looks: list[Look]
+    """Those that agree, in the best run."""
+    score: float
+
+    @property
+    def moments(self) -> int:
+        return len(spaced(self.looks, MOMENT_GAP_S))
+
+    @property
+    def is_match(self) -> bool:
+        return self.moments >= LEAST_MOMENTS and self.score >= LEAST_SCORE
+
+
+def _in_pixels(size: tuple[int, int]) -> Floats:
+    return np.array([[size[0], 0, -0.5], [0, size[1], -0.5], [0, 0, 1]])
+
+
+def _square(warp: Floats) -> Floats:
+    return np.vstack([warp, [0, 0, 1]])
+
+
+def _source_size(warp: Floats, size: tuple[int, int]) -> tuple[int, int]:
+    """A size for the copy at which its pixels are as large as the reference's at `size`."""
+    scales = np.linalg.norm(warp[:, :2], axis=1).clip(0.1, 4)
+    return round(size[0] / scales[0]), round(size[1] / scales[1])
+
+
+def undone(pictures: Sequence[Pixels], warp: Floats, size: tuple[int, int]) -> tuple[Floats, Bools]:
+    """The pictures as the reference would show them, and where they reach."""
+    own = _source_size(warp, size)
+    matrix = (_in_pixels(own) @ _square(warp) @ np.linalg.inv(_in_pixels(size)))[:2]
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    whole = [np.ones(WORK[::-1], np.uint8), *pictures]
+    results = np.array(
+        [cv2.warpAffine(shrunk(p, own), matrix, size, flags=flags) for p in whole], np.float32
+    )
+    return results[1:], results[0] > 0.99
+
+
+def reference_picture(reference: Reference, tick: int) -> Floats | None:
+    jpeg = reference.jpeg(tick)
+    return _decoded(jpeg) if jpeg else None
+
+
+@lru_cache(maxsize=512)
+def _decoded(jpeg: bytes) -> Floats:
+    return shrunk(np.asarray(Image.open(BytesIO(jpeg)).convert("L")), FINE)
+
+
+def align(picture: Pixels, reference: Reference, tick: int, warp: Floats) -> Floats | None:
+    """The warp that lays one frame on the other, starting from `warp`, if there is one."""
+    if (target := reference_picture(reference, tick)) is None:
+        return None
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
+    start, likeness, size = warp, 0.0, FINE
+    for blur in (2.0, 0.8):
+        [own], shown = undone([picture], warp, size)
+        first, second = (_detail(p[None], shown, blur)[0] for p in (target, own))
+        try:
+            likeness, change = cv2.findTransformECC(
+                first, second, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, criteria,
+                shown.astype(np.uint8), 1,
+            )  # fmt: skip
+        except cv2.error:  # it does not converge
+            return None
+        warp = (
+            warp @ np.linalg.inv(_in_pixels(size)) @ _square(np.asarray(change)) @ _in_pixels(size)
+        )
+        if np.abs(warp - start).max() > 0.35:
+            return None
+    return warp if likeness >= LEAST_ALIGNMENT else None
+
+
+def _detail(frames: Floats, shown: Bools, blur: float) -> Floats:
+    """Without the overall light, and at a contrast of one. A logo's hard edges are toned down."""
+    mask = shown.astype(np.float32)
+    weights = [np.maximum(cv2.GaussianBlur(mask, (0, 0), s), 1e-3) for s in (blur, 5)]
+    bands = np.array(
+        [
+            cv2.GaussianBlur(f * mask, (0, 0), blur) / weights[0]
+            - cv2.GaussianBlur(f * mask, (0, 0), 5) / weights[1]
+            for f in frames
+        ]
+    )
+    bands *= mask
+    contrast = np.abs(bands).sum(axis=(1, 2), keepdims=True) / max(mask.sum(), 1)
+    result: Floats = (3 * np.tanh(bands / (4 * contrast.clip(min=1.5)))).astype(np.float32)
+    return result
+
+
+def _partners(rows: Floats, times: Floats) -> Ints:
+    rows = np.ascontiguousarray(rows)
+    lengths = np.square(rows).sum(axis=1)
+    distances = lengths[:, None] + lengths - 2 * np.einsum("nd,md->nm", rows, rows)
+    distances[np.abs(times[:, None] - times) < PARTNER_GAP_S] = np.inf
+    return np.asarray(distances.argmin(axis=1))
+
+
+def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> list[float]:
+    """Slide the copy's changes along the reference, around the frame that was found.
+
+    From a fixed camera, the frame that the index finds has the right view and any time.
+    """
+    own, shown = undone([look.picture for look in looks], alignment.warp, GRID)
+    ticks = np.array([round(look.time_s * RATE) for look in looks])
+    places, rows = ticks - ticks[0], own[:, shown]
+    first_tick, span = alignment.reference.first_tick, int(places[-1])
+    skipped = max(alignment.tick(looks[0]) - first_tick - REACH_S * RATE, 0)
+    grids = alignment.reference.grids()[skipped : skipped + 2 * REACH_S * RATE]
+    frames = np.zeros((len(grids) + 2 * span, rows.shape[1]), np.float32)
+    frames[span : span + len(grids)] = grids[:, shown]
+    is_there, total = np.asarray(frames.any(axis=1)), np.zeros(len(grids) + span)
+    frames -= frames.mean(axis=1, keepdims=True)
+    lengths = np.einsum("nd,nd->n", frames, frames)
+    partners = _partners(rows, ticks / RATE)
+    pairs = sorted({(min(pair), max(pair)) for pair in enumerate(partners.tolist())})
+    # Not BLAS, whose idle threads would spin beside the model's.
+    products = np.einsum("nd,pd->np", frames, unit(np.array([rows[a] - rows[b] for a, b in pairs])))
+    for column, pair in enumerate(pairs):
+        a, b = (slice(places[row], places[row] + len(total)) for row in pair)
+        change = lengths[a] + lengths[b] - 2 * np.einsum("nd,nd->n", frames[a], frames[b])
+        likeness = (products[a, column] - products[b, column]) / np.sqrt(change.clip(min=0) + 25)
+        total += np.square(likeness.clip(min=0)) * (is_there[a] & is_there[b])
+    offsets = []
+    for _ in range(count if len(total) else 0):
+        best = int(total.argmax())
+        offsets.append((best - span + first_tick + skipped - ticks[0]) / RATE)
+        total[max(best - 2, 0) : best + 3] = -1
+    return offsets
+
+
+def agreement(looks: Sequence[Look], alignment: Alignment) -> Agreement:
+    found = [
+        (look, picture)
+        for look in alignment.nearest(looks)
+        if (picture := reference_picture(alignment.reference, alignment.tick(look))) is not None
+    ]
+    if len(found) < 3:
+        return Agreement([], 0)
+    own, shown = undone([look.picture for look, _ in found], alignment.warp, FINE)
+    if shown.mean() < 0.3:
+        return Agreement([], 0)
+    theirs = np.array([picture for _, picture in found])
+    sides = [_detail(frames, shown, 1.0)[:, shown] for frames in (own, theirs)]
+    partners = _partners(sides[0], np.array([look.time_s for look, _ in found]))
+    changes = [rows - rows[partners] for rows in sides]
+    changes = [change - change.clip(-NOISE, NOISE) for change in changes]
+    moves = [np.sqrt(np.square(change).mean(axis=1)) > LEAST_CHANGE for change in changes]
+    scores = np.einsum("nd,nd->n", unit(changes[0]), unit(changes[1]))
+    agrees = moves[0] & moves[1] & (scores >= AGREES)
+    # Noise moves a poor copy even where the reference is still, so only the reference can object.
+    totals = np.concatenate([[0], np.where(agrees, 1, -MISS * moves[1]).cumsum()])
+    end = int((totals - np.minimum.accumulate(totals)).argmax())
+    start = int(totals[: end + 1].argmin())
+    rows = start + np.flatnonzero(agrees[start:end])
+    return Agreement(
+        [found[row][0] for row in rows], float(scores[rows].mean()) if len(rows) else 0
+    )

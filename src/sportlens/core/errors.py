@@ -1,0 +1,80 @@
+"""The errors that sportlens raises. Each message names the file and the cause."""
+
+import sys
+
+from sportlens.core.urls import shown_path, without_secrets
+
+
+class SportlensError(Exception):
+    """Something that the user can put right; the command shows it without a traceback.
+
+    A URL in the message is cut down to its scheme and host.
+    """
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*map(_redacted, parts))
+        if self.args != parts:
+            _redact_causes(sys.exception())
+
+
+def _redacted(part: object) -> object:
+    return without_secrets(part) if isinstance(part, str) else part
+
+
+def _redact_causes(cause: BaseException | None) -> None:
+    """A traceback also prints the errors that led to ours, and they may quote the same URL."""
+    seen = set()
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        if not isinstance(cause, SportlensError):
+            cause.args = tuple(map(_redacted, cause.args))
+        if isinstance(cause, OSError) and cause.filename is not None:
+            name = str(cause.filename)
+            if (shown := shown_path(name)) != name:
+                cause.filename = shown
+        cause = cause.__cause__ or cause.__context__
+
+
+class UsageError(SportlensError):
+    """An option, or a combination of options, makes no sense."""
+
+
+class UnreadableError(SportlensError):
+    """One input cannot be decoded."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = shown_path(path), without_secrets(cause)
+        self.args = (self.path, self.cause)
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+    def bare(self) -> "UnreadableError":
+        """Copy this error without its traceback, which would keep decoded pictures in memory."""
+        return UnreadableError(self.path, self.cause)
+
+
+class DataError(SportlensError):
+    """A data set cannot be used as it is."""
+
+
+class ModelError(SportlensError):
+    """A model folder or a backbone cannot be fetched or loaded."""
+
+
+class OutputError(SportlensError):
+    """Writing would destroy something, or is not possible."""
+
+
+class TrainingError(SportlensError):
+    """Training cannot go on. Its last checkpoint is whole."""
+
+
+class ClusterError(SportlensError):
+    """A Ray cluster cannot be reached, or cannot do the work."""
+
+
+def first_line(error: BaseException) -> str:
+    """Give the first line of another library's message, which may run to pages."""
+    return str(error).strip().split("\n")[0]

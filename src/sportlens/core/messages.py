@@ -1,0 +1,32 @@
+"""What sportlens tells the user, through the `sportlens` logger."""
+
+import logging
+
+from sportlens.core.urls import without_secrets
+
+
+def _redact(record: logging.LogRecord) -> bool:
+    """Take the secrets out of a message before any program's handler sees it."""
+    message = record.getMessage()
+    if (shown := without_secrets(message)) != message:
+        record.msg, record.args = shown, ()
+    return True
+
+
+log = logging.getLogger("sportlens")
+log.addFilter(_redact)
+
+
+def note(notes: list[str], text: str) -> None:
+    """Tell the user now, and keep it for the report."""
+    log.warning("%s", text)
+    notes.append(without_secrets(text))
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 image`, `2 images`, `3 classes`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

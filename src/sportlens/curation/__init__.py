@@ -1,0 +1,1 @@
+"""Checking labelled data, and building image sets from videos."""

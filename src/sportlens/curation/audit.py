@@ -1,0 +1,147 @@
+"""`sportlens.audit`."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sportlens.core.messages import counted, log
+from sportlens.core.options import PathLike, Precision, Runtime
+from sportlens.core.pages import check_report, load_template, write_page
+from sportlens.core.parallel import map_threads
+from sportlens.core.storage import check_new_file
+from sportlens.core.urls import shown_path
+from sportlens.curation.suspects import find_suspects
+from sportlens.data.cleaned import write_samples
+from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.defects import find_defects
+from sportlens.data.labels import read_labels
+from sportlens.data.samples import Sample, class_indices, class_names
+from sportlens.evaluation.thumbnails import thumbnail
+from sportlens.model.encoders import make_encoder
+from sportlens.training.recipe import load_recipe
+
+ENOUGH = 20  # examples in a class
+UNEVEN = 3  # the largest class over the smallest
+KINDS = ("unreadable", "conflict", "leak", "suspect_label", "duplicate")
+PICTURED_FINDINGS, PICTURED_SAMPLES = 100, 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    samples: list[Sample]
+    detail: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[str]:
+        return [shown_path(str(sample.path)) for sample in self.samples]
+
+
+def audit(
+    data: DataSource,
+    *,
+    report: PathLike | None = None,
+    clean: PathLike | None = None,
+    suspects: bool = True,
+    backbone: str | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    ray: str | None = None,
+) -> list[Finding]:
+    """What is wrong with `data`, which is only read. `clean` names a new CSV file of the rest."""
+    runtime = Runtime(device, precision, ray)
+    if report is not None:
+        check_report(Path(report))
+    if clean is not None:
+        check_new_file(Path(clean))
+    is_path = isinstance(data, str | os.PathLike)
+    name, samples = read_samples(read_labels(data, check=False) if is_path else data)  # type: ignore[arg-type]
+    dataset = scan(name, samples, quiet=True)
+    readable = set(dataset.samples)
+    broken = zip((s for s in samples if s not in readable), dataset.unreadable, strict=True)
+    findings = [Finding("unreadable", [sample], error.cause) for sample, error in broken]
+    kept = np.ones(len(dataset), bool)
+    for defect in find_defects(dataset) if len(dataset) else ():
+        members = [dataset.samples[row] for row in defect.rows]
+        findings.append(Finding(defect.kind, members, defect.detail))
+        kept[defect.left_out] = False
+    row_of = {sample: row for row, sample in enumerate(dataset.samples)}
+    for same in getattr(samples, "disputed", ()):
+        labels = ", ".join(class_names(sample.label for sample in same))
+        findings.append(Finding("conflict", list(same), f"overlapping spans labelled {labels}"))
+        kept[[row_of[sample] for sample in same if sample in row_of]] = False
+    if suspects and kept.any():
+        recipe = load_recipe("default").with_options(backbone=backbone)
+        encoder = make_encoder(recipe.find_backbone(clips=dataset.has_clips), runtime)
+        rows = np.flatnonzero(kept)
+        for suspect in find_suspects(dataset.where(rows), encoder):
+            sample = dataset.samples[rows[suspect.row]]
+            detail = (
+                f"labelled {sample.label}, but looks like {suspect.likely} ({suspect.score:.0%})"
+            )
+            facts = {"likely": suspect.likely, "score": suspect.score}
+            findings.append(Finding("suspect_label", [sample], detail, facts))
+            # Dropping the test samples that a model gets wrong would flatter its figures.
+            kept[rows[suspect.row]] = sample.split != "train"
+    findings.sort(key=lambda finding: KINDS.index(finding.kind))
+    rest = dataset.where(kept).samples
+    counts = _training_counts(dataset.samples, rest)
+    findings += _imbalance(counts, dataset.noun)
+    if clean is not None:
+        # A dropped span keeps a row with no label, or training would learn it as "no action".
+        dropped = [*dataset.where(~kept).samples, *getattr(samples, "left_out", ())]
+        blanks = [replace(sample, label="") for sample in dropped if sample.end_s is not None]
+        write_samples(rest + blanks, Path(clean))
+        log.info(
+            "Cleaned table, with %d of %s: %s", len(rest), counted(len(samples), "label"), clean
+        )
+    if report is not None:
+        _write_report(Path(report), dataset, findings, counts)
+    return findings
+
+
+def _training_counts(samples: Sequence[Sample], kept: Sequence[Sample]) -> dict[str, int]:
+    """From the fewest to the most."""
+    classes = class_names(sample.label for sample in samples)
+    train = [sample for sample in kept if sample.split == "train"] or kept
+    counts = Counter(class_indices(train, classes).tolist())
+    return dict(sorted(((name, counts[i]) for i, name in enumerate(classes)), key=lambda c: c[1]))
+
+
+def _imbalance(counts: dict[str, int], noun: str) -> Iterator[Finding]:
+    most, fewest = max(counts.values(), default=0), min(counts.values(), default=0)
+    wanted = max(ENOUGH, math.ceil(most / 10))
+    needs = {name: wanted - count for name, count in counts.items() if count < wanted}
+    if needs or most > UNEVEN * fewest:
+        detail = f"from {most} down to {counted(fewest, f'training {noun}')} a class"
+        if needs:
+            listed = ", ".join(f"{name} (+{more})" for name, more in list(needs.items())[:8])
+            detail += f". Most in need of examples: {listed}"
+        yield Finding("imbalance", [], detail, {"counts": counts, "needs": needs})
+
+
+def _write_report(
+    path: Path, data: Dataset, findings: list[Finding], counts: dict[str, int]
+) -> None:
+    groups = {kind: [f for f in findings if f.kind == kind] for kind in KINDS}
+    pictured = (f for kind in KINDS[1:] for f in groups[kind][:PICTURED_FINDINGS])
+    shown = list({sample for f in pictured for sample in f.samples[:PICTURED_SAMPLES]})
+    pictures = map_threads(lambda sample: thumbnail(sample, is_clip=data.has_clips), shown)
+    write_page(
+        path,
+        load_template(__package__, "audit.html"),
+        data=data,
+        groups=groups,
+        pictures=dict(zip(shown, pictures, strict=True)),
+        counts=counts,
+        needs=next((f.facts["needs"] for f in findings if f.kind == "imbalance"), {}),
+        most_findings=PICTURED_FINDINGS,
+        most_samples=PICTURED_SAMPLES,
+    )

@@ -1,1 +1,0 @@
-"""Running a model: encoders, cached features and the predictor."""

@@ -1,0 +1,1 @@
+"""Work over many files, which resumes and may be spread over a Ray cluster."""

@@ -1,0 +1,206 @@
+"""A job over many files, which resumes and may be spread over a cluster."""
+
+import json
+import logging
+import mimetypes
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.core.cache import cache_get, cache_put, code_digest, digest
+from sportlens.core.cache.database import RESULTS
+from sportlens.core.cache.values import drop_unused
+from sportlens.core.errors import UnreadableError
+from sportlens.core.messages import counted, log
+from sportlens.core.options import PathLike, several
+from sportlens.core.parallel import batched
+from sportlens.core.progress import progress
+from sportlens.core.storage import file_state
+from sportlens.jobs.spreading import spread
+from sportlens.media.images import looks_like_image
+from sportlens.model.encoders import Encoder
+from sportlens.model.folder import Description, ModelParts
+from sportlens.model.head import Head
+from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
+
+KEPT_S = 30 * 86_400  # from a result's last use
+READ_AHEAD = 1000  # stored results that are in memory at once
+
+Result = bytes | UnreadableError
+Work = Callable[[Model, list[Path]], list[Result]]
+Outcome = tuple[Result, list[str]]
+"""A file's result and the warnings about it, each without the path that it starts with."""
+Task = list[tuple[int, Path]]
+
+
+@dataclass(frozen=True)
+class FileJob:
+    name: str
+    """With its settings: it keys the stored results."""
+    work: Work
+    batch_size: int
+    shows_progress: bool = False
+    """Whether `work` does, on the machine that runs it."""
+
+
+def predict_files(
+    files: PathLike | Sequence[PathLike], model: ModelSource = None, *, resume: bool = True
+) -> Iterator[Prediction | UnreadableError]:
+    """As `Model.predict_each`, but it keeps what is finished, and uses the model's cluster."""
+    model, paths = as_model(model), [os.fspath(file) for file in several(files)]
+    job = FileJob("Predicting", _predict, model.encoder.batch_size)
+    for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
+        if isinstance(result, UnreadableError):
+            yield result
+        else:
+            values = np.frombuffer(result)
+            yield Prediction.of(path, model.classes, values[1:], bool(values[0]))
+
+
+def _predict(model: Model, paths: list[Path]) -> list[Result]:
+    return [
+        np.array([each.label is not None, *map(each.scores.get, model.classes)]).tobytes()
+        if isinstance(each, Prediction)
+        else each
+        for each in model.predict_each(paths)
+    ]
+
+
+def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) -> Iterator[Result]:
+    """What the job gives for each file, in order.
+
+    A result is stored as soon as it is there, also when an earlier file is still running.
+    Failures are not stored, and are tried again the next time. A warning that starts with a
+    file's path is stored with its result, and is logged again whenever that result is used.
+    """
+    parts, ray = model.parts, model.encoder.runtime.ray
+    # A run that logs no warnings stores none, so its results must not serve a run that does.
+    key = digest(job.name, _model_key(model), str(log.isEnabledFor(logging.WARNING)))
+    stored = _Stored([_file_key(key, path) for path in paths] if resume else None)
+    if count := len(stored.before):
+        log.info("%d of %s: done before, and not again", count, counted(len(paths), "file"))
+    place = Path.absolute if ray else Path
+    run = partial(_run, job.work, parts.description, parts.head)
+
+    def computed(indices: Iterable[int]) -> Generator[dict[int, Outcome]]:
+        files = ((index, place(Path(paths[index]))) for index in indices)
+        batches = (batched if model.takes_clips else _videos_alone)(files, job.batch_size)
+        with closing(spread(model.encoder, run, batches, itemgetter(1))) as tasks:
+            yield from map(stored.add, tasks)
+
+    tasks = computed([index for index in range(len(paths)) if index not in stored.before])
+    ready: dict[int, Outcome] = {}
+    shown = progress(job.name, len(paths) - count) if ray or not job.shows_progress else None
+    with closing(tasks), shown or nullcontext(lambda _: None) as advance:
+        for index, path in enumerate(paths):
+            if index in stored.before and index not in ready:
+                found, lost = stored.read_from(index)
+                ready |= found
+                for fresh in computed(lost):  # The cache was deleted or trimmed meanwhile.
+                    ready |= fresh
+            while index not in ready:
+                ready |= (fresh := next(tasks))
+                advance(len(fresh))
+            result, warnings = ready.pop(index)
+            for warning in warnings if index in stored.before else ():
+                log.warning("%s%s", path, warning)
+            yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
+
+
+def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
+    """A video may be long, and nothing should wait for it to be kept or shown."""
+
+    def is_image(file: tuple[int, Path]) -> bool:
+        kind = mimetypes.guess_type(file[1])[0]
+        return kind.startswith("image/") if kind else looks_like_image(file[1])
+
+    for are_images, group in groupby(files, is_image):
+        yield from batched(group, size if are_images else 1)
+
+
+def _run(
+    work: Work, description: Description, head: Head, encoder: Encoder, task: Task
+) -> dict[int, Outcome]:
+    model = Model(ModelParts(description, encoder.backbone, head), encoder)
+    paths = [path for _, path in task]
+    with _warnings_about(paths) as warnings:
+        results = work(model, paths)
+    pairs = zip(task, results, strict=True)
+    return {index: (result, warnings[str(path)]) for (index, path), result in pairs}
+
+
+@contextmanager
+def _warnings_about(paths: list[Path]) -> Iterator[dict[str, list[str]]]:
+    """Collect what any thread logs about each file. The user still sees it at once."""
+    warnings: dict[str, list[str]] = {str(path): [] for path in paths}
+
+    def collect(record: logging.LogRecord) -> bool:
+        text = record.getMessage() if record.levelno == logging.WARNING else ""
+        if names := [name for name in warnings if text.startswith((f"{name}:", f"{name} "))]:
+            name = max(names, key=len)
+            if (rest := text.removeprefix(name)) not in warnings[name]:
+                warnings[name].append(rest)
+        return True
+
+    log.addFilter(collect)  # A handler would silence the one that Python uses when there is none.
+    try:
+        yield warnings
+    finally:
+        log.removeFilter(collect)
+
+
+class _Stored:
+    """The stored results of one job's files, by their place in it. Without keys it stores none."""
+
+    def __init__(self, keys: list[str | None] | None) -> None:
+        self._keys = {index: key for index, key in enumerate(keys or ()) if key}
+        self.before: set[int] = set()
+        """The files whose results an earlier run stored."""
+        if keys is not None:
+            drop_unused(RESULTS, KEPT_S)
+        for batch in batched(self._keys, READ_AHEAD):
+            self.before.update(self._read(batch))
+
+    def add(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        values = {
+            self._keys[index]: json.dumps(warnings).encode() + b"\n" + result
+            for index, (result, warnings) in outcomes.items()
+            if index in self._keys and isinstance(result, bytes)
+        }
+        cache_put(values, RESULTS)
+        return outcomes
+
+    def read_from(self, first: int) -> tuple[dict[int, Outcome], list[int]]:
+        """Return the next results of `before`, and the files among them whose results are gone."""
+        indices = [index for index in range(first, first + READ_AHEAD) if index in self.before]
+        found = self._read(indices)
+        self.before.difference_update(lost := [index for index in indices if index not in found])
+        return found, lost
+
+    def _read(self, indices: list[int]) -> dict[int, Outcome]:
+        values = cache_get([self._keys[index] for index in indices], RESULTS)
+        outcomes: dict[int, Outcome] = {}
+        for index in indices:
+            if value := values.get(self._keys[index]):
+                warnings, _, result = value.partition(b"\n")
+                outcomes[index] = result, json.loads(warnings)
+        return outcomes
+
+
+def _model_key(model: Model) -> str:
+    head = (np.asarray(x).tobytes() for x in vars(model.parts.head).values() if x is not None)
+    description = json.dumps(model.parts.description.model_dump())
+    return digest(code_digest(), model.encoder.name, description, *head)
+
+
+def _file_key(job: str, path: str) -> str | None:
+    """Key a file by its place, size and times. Reading its content would take too long."""
+    state = file_state(Path(path))
+    return digest(job, os.path.realpath(path), state) if state else None

@@ -1,0 +1,106 @@
+"""Batches of files, here or on a Ray cluster whose machines all have them at the same path."""
+
+import logging
+import socket
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from itertools import islice
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sportlens.core.errors import ClusterError
+from sportlens.core.messages import counted, log
+from sportlens.core.ray_connection import connect, named_errors
+from sportlens.jobs.worker_models import Shipment, shipment_of
+from sportlens.model.encoders import Encoder
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+RETRIES = 5  # of a task whose worker died
+NOTICE_S = 60
+
+
+def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
+    """Of those that exist."""
+    sizes = {}
+    for path in paths:
+        with suppress(OSError):
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
+def check_shared(sizes: dict[Path, int]) -> None:
+    """On a worker. A file that it lacks must not pass for a damaged one. A recording may grow."""
+    own = file_sizes(sizes)
+    if lacking := [path for path, size in sizes.items() if own.get(path, -1) < size]:
+        raise ClusterError(
+            f"{lacking[0]}: {socket.gethostname()} does not have this file. "
+            "Mount the media at the same path on every machine."
+        )
+
+
+def spread(
+    encoder: Encoder,
+    work: Callable[[Encoder, list[T]], R],
+    batches: Iterable[list[T]],
+    file_of: Callable[[T], Path],
+) -> Generator[R]:
+    """The batches' results: in turn on this machine, or from a cluster as they finish."""
+    if encoder.runtime.ray is None:
+        yield from (work(encoder, batch) for batch in batches)
+        return
+    ray, waiting = connect(encoder.runtime.ray), iter(batches)
+    running: dict[Any, tuple[list[T], dict[Path, int]]] = {}
+    shared_work, is_quiet = ray.put(work), False
+
+    def start(batch: list[T]) -> None:
+        shipment, sizes = shipment_of(encoder, ray), file_sizes(map(file_of, batch))
+        task = remote.options(**shipment.needs).remote(shipment, shared_work, batch, sizes)
+        running[task] = batch, sizes
+
+    remote = ray.remote(max_retries=RETRIES)(_run)
+    try:
+        while True:
+            cores = int(ray.cluster_resources().get("CPU", 0))
+            for batch in islice(waiting, max(2 * cores + 2 - len(running), 0)):
+                start(batch)
+            if not running:
+                return
+            was_quiet, is_quiet = is_quiet, not ray.wait(list(running), timeout=NOTICE_S)[0]
+            if is_quiet and not was_quiet:
+                log.info("Waiting for the cluster's %s. See `ray status`.", counted(cores, "core"))
+            for done in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
+                batch, sizes = running.pop(done)
+                try:
+                    with named_errors(ray, str(file_of(batch[0]))):
+                        result, warnings = ray.get(done)
+                except ClusterError:
+                    # One at a time shows which file is at fault. Or it has just been deleted.
+                    if len(batch) == 1 and file_sizes(sizes).keys() == sizes.keys():
+                        raise
+                    for item in batch:
+                        start([item])
+                    continue
+                for warning in warnings:
+                    log.warning("%s", warning)
+                yield result
+    finally:
+        for left in running if ray.is_initialized() else ():
+            ray.cancel(left)
+
+
+def _run(
+    shipment: Shipment,
+    work: Callable[[Encoder, list[T]], R],
+    batch: list[T],
+    sizes: dict[Path, int],
+) -> tuple[R, list[str]]:
+    check_shared(sizes)
+    log.addHandler(kept := BufferingHandler(10_000))
+    try:
+        result = work(shipment.encoder(), batch)
+        return result, [r.getMessage() for r in kept.buffer if r.levelno >= logging.WARNING]
+    finally:
+        log.removeHandler(kept)

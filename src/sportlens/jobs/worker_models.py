@@ -1,0 +1,65 @@
+"""Getting an encoder to a Ray cluster's workers."""
+
+import os
+import socket
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sportlens.core.cache import code_digest, digest, one_process
+from sportlens.core.cached_files import private_entry
+from sportlens.core.errors import ClusterError
+from sportlens.core.options import Runtime
+from sportlens.core.storage import Scratch
+from sportlens.model.encoders import Encoder, make_encoder, resolved_device
+from sportlens.model.folder import read_backbone
+from sportlens.networks.backbone import BackboneInfo
+
+_encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """An encoder on its way to the workers. Each machine keeps the weights in its cache."""
+
+    info: BackboneInfo
+    runtime: Runtime
+    code: str
+    key: str
+    files: Any
+    """A reference to them, which a machine follows only when its cache lacks them."""
+
+    @property
+    def needs(self) -> dict[str, int]:
+        return {"num_cpus": 1, "num_gpus": int(self.runtime.device == "cuda")}
+
+    def encoder(self) -> Encoder:
+        if self.code != code_digest():
+            raise ClusterError(f"{socket.gethostname()} has another version of sportlens")
+        os.environ["SPORTLENS_THREADS"] = "1"  # Ray runs a worker on each core
+        name = digest(self.key, self.info.model_dump_json(), repr(self.runtime))
+        if name not in _encoders:
+            _encoders.clear()
+            _encoders[name] = make_encoder(read_backbone(self._unpacked(), self.info), self.runtime)
+        return _encoders[name]
+
+    def _unpacked(self) -> Path:
+        import ray
+
+        with one_process("shipment"):
+            return private_entry(f"backbones/shipped-{self.key[:24]}", lambda: ray.get(self.files))
+
+
+@lru_cache(maxsize=1)
+def shipment_of(encoder: Encoder, ray: Any) -> Shipment:
+    with Scratch() as scratch:
+        encoder.backbone.copy_to(folder := scratch / "backbone")
+        paths = sorted(filter(Path.is_file, folder.rglob("*")))
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    # The workers compute as this machine would, so that the results are its results.
+    device = resolved_device(encoder.runtime.device)
+    on_gpu = device.startswith("cuda") and "GPU" in ray.cluster_resources()
+    precision = encoder.runtime.precision if device == "cpu" else "fp32"
+    runtime, key = Runtime("cuda" if on_gpu else "cpu", precision), digest(*files, *files.values())
+    return Shipment(encoder.backbone.info, runtime, code_digest(), key, ray.put(files))

@@ -1,0 +1,1 @@
+"""A model: its encoder, its head, its folder and its predictions."""

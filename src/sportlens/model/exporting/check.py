@@ -1,0 +1,65 @@
+"""Comparing an exported file with the library, from raw files on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sportlens.core.errors import ModelError
+from sportlens.core.progress import progress
+from sportlens.media.clips import Source
+from sportlens.media.images import read_image
+from sportlens.model.clip_encoder import AthleteEncoder
+from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
+from sportlens.networks.graphs.sessions import open_session
+
+# Of the scores' logarithms, so that an error shows also where one class has nearly all the score.
+TOLERANCE = 0.02
+INT8_TOLERANCE = 0.5  # it magnifies any difference in rounding, as between two kernels
+LEAST_SCORE = 1e-30
+
+
+def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
+    """What the exported graph takes for one image or clip: the steps that are outside it."""
+    model = as_model(model)
+    size = model.parts.backbone.info.preprocessing
+    if isinstance(model.encoder, AthleteEncoder):
+        from sportlens.model.exporting.views import footage_inputs
+
+        return footage_inputs(model.encoder.prepare(source))
+    if size.frames:
+        frames = size.clip_frames(source)
+        return {"pixels": np.array([[frame.resize(frames[0].size) for frame in frames]])}
+    return {"pixels": np.asarray(read_image(source))[None]}  # type: ignore[arg-type]
+
+
+def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
+    """Between any two scores. Another answer, or too large a gap, is an error."""
+    session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
+
+    tolerance = INT8_TOLERANCE if model.encoder.has_quick_pass else TOLERANCE
+
+    def compare(name: str, inputs: dict[str, Any], answers: list[Prediction]) -> None:
+        for scores, unknown, answer in zip(*session.run(None, inputs), answers, strict=True):
+            both = np.array([scores, [answer.scores[name] for name in model.classes]])
+            gap = np.ptp(np.log(both.clip(LEAST_SCORE)), axis=0).max()
+            label = None if unknown else model.classes[scores.argmax()]
+            if not gap <= tolerance or label != answer.label:
+                raise ModelError(
+                    f"{name}: the graph answers {label or 'unknown'} and the library "
+                    f"{answer.label or 'unknown'}, with scores up to {np.exp(gap):.3g} times "
+                    "apart. Nothing was exported."
+                )
+            gaps.append(float(np.ptp(both, axis=0).max()))
+
+    with progress("Checking the graph", len(files)) as advance:
+        for file in files:
+            compare(file.name, inputs := onnx_inputs(model, file), [model.predict(file)])
+            advance(1)
+    if "pixels" in inputs:  # a batch, and for clips of a length that the graph has to sample
+        [one] = inputs["pixels"]
+        one = np.concatenate([one, one[::2]]) if model.takes_clips else one
+        batch = np.stack([one, 255 - one])
+        compare("a batch", {"pixels": batch}, model.predict(list(batch)))
+    return max(gaps)

@@ -1,0 +1,1 @@
+"""Networks written as ONNX graphs, which run without torch."""

@@ -1,0 +1,69 @@
+"""From an image or a clip to a network's input. Training and predicting share it."""
+
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from sportlens.core.arrays import Pixels
+from sportlens.core.errors import UnreadableError
+from sportlens.core.settings import Settings
+from sportlens.media.clips import Source, Span, open_clip
+from sportlens.media.images import read_image, squashed
+
+Triple = tuple[float, float, float]
+Place = tuple[float, float]
+"""Of a crop, from 0 to 1: across, and down."""
+CENTRE: Place = (0.5, 0.5)
+
+
+class Preprocessing(Settings):
+    """The whole frame is squashed to this size: sport happens at the edges too."""
+
+    width: int = Field(gt=0, le=4096)
+    height: int = Field(gt=0, le=4096)
+    resample: Literal["bilinear", "bicubic"]
+    mean: Triple
+    std: Triple
+    crop: float = Field(default=1, ge=0.25, le=1)
+    """Under one, the frame is squashed to a larger size, and this share of each side is cut out."""
+    frames: int | None = Field(default=None, ge=1, le=256)
+    """For clips: how many evenly spaced frames the network sees."""
+    athletes: Literal[1] | None = None
+    """For clips, in place of `frames`: the version of `inference.athletes` that reads them."""
+
+    @property
+    def takes_clips(self) -> bool:
+        return bool(self.frames or self.athletes)
+
+    @property
+    def uncropped(self) -> tuple[int, int]:
+        """The width and the height that the whole frame is squashed to."""
+        return round(self.width / self.crop), round(self.height / self.crop)
+
+    @property
+    def longest_side(self) -> int:
+        """The decoder first shrinks a clip's frames to this."""
+        return 2 * max(self.uncropped)
+
+    def corner(self, place: Place = CENTRE) -> tuple[int, int]:
+        """The left and the top of the crop."""
+        width, height = self.uncropped
+        return round(place[0] * (width - self.width)), round(place[1] * (height - self.height))
+
+    def clip_frames(self, source: Source) -> list[Image.Image]:
+        with open_clip(source, self.longest_side) as clip:
+            return list(clip.frames(self.frames or 1))
+
+    def pixels(self, source: Source, place: Place = CENTRE) -> Pixels:
+        """(Frames x) height x width x 3. The network applies `mean` and `std`."""
+        size, resample = self.uncropped, Image.Resampling[self.resample.upper()]
+        if self.frames:
+            whole = np.array([squashed(f, size, resample) for f in self.clip_frames(source)])
+        elif isinstance(source, Span):
+            raise UnreadableError(str(source), "it is a clip, where an image is needed")
+        else:
+            whole = np.asarray(read_image(source, size, resample))
+        left, top = self.corner(place)
+        return whole[..., top : top + self.height, left : left + self.width, :]

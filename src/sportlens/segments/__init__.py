@@ -1,0 +1,1 @@
+"""Timelines of long videos, their formats and their clips."""

@@ -1,0 +1,70 @@
+"""A clip model's timeline: the actions in an untrimmed video."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from sportlens.core.parallel import batched
+from sportlens.core.progress import Advance
+from sportlens.data.readers.mediaeval import NEGATIVE
+from sportlens.data.samples import name_key
+from sportlens.media.clips import Span
+from sportlens.model.predictor import Model
+from sportlens.segments.segment import Segment
+
+STRIDE = 0.5  # of a typical training clip
+SURE = 4.0  # a margin of logits; a larger one must not push a boundary
+
+
+def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -> list[Segment]:
+    typical_s, longest_s = model.parts.description.clip_seconds or (1, 1)
+    length_s = min(typical_s, duration_s)
+    count = round((duration_s - length_s) / (STRIDE * length_s)) + 1
+    starts = np.linspace(0, duration_s - length_s, count)
+    idle = np.array([name_key(name) == name_key(NEGATIVE) for name in model.classes])
+    margins, best, done = [], [], 0
+    for batch in batched(starts.tolist(), 8):
+        features = model.encode([Span(path, start, start + length_s) for start in batch])
+        logits, rivals = model.parts.head.logits(features), model.parts.head.rival_logit(features)
+        rivals = np.maximum(rivals, logits[:, idle].max(axis=1, initial=-np.inf))
+        margin = (logits[:, ~idle].max(axis=1, initial=-1e9) - rivals).clip(-SURE, SURE)
+        margins += np.where(model.parts.head.alike(features), margin, -abs(margin)).tolist()
+        best += logits.argmax(axis=1).tolist()
+        advance(int(batch[-1]) - done)
+        done = int(batch[-1])
+    advance(int(duration_s) - done)
+
+    middles = (starts + length_s / 2).tolist()
+    edges = [0.0]
+    for (left, right), (a, b) in zip(pairwise(middles), pairwise(margins), strict=True):
+        edges.append(left + (right - left) * (a / (a - b) if a * b < 0 else 0.5))
+    edges.append(duration_s)
+    spans = []
+    for is_action, members in groupby(range(count), lambda index: margins[index] > 0):
+        rows = list(members)
+        if is_action:
+            parts = _actions(edges[rows[0] : rows[-1] + 2], best[rows[0] : rows[-1] + 1], longest_s)
+            spans += [
+                Span(path, round(a, 3), round(b, 3)) for a, b in parts if b - a > length_s / 4
+            ]
+    # Each is scored again as a whole, and so exactly as `predict` would score it alone.
+    segments = [
+        Segment(path, span.start_s, span.end_s or duration_s, answer.label, answer.score)
+        for span, answer in zip(spans, model.predict(spans), strict=True)
+    ]
+    return [s for s in segments if s.label and name_key(s.label) != name_key(NEGATIVE)]
+
+
+def _actions(
+    edges: list[float], best: list[int], longest_s: float
+) -> Iterator[tuple[float, float]]:
+    """Cut a run of windows where its class changes for good, and into actions of a known length."""
+    cuts = [edges[0]]
+    if edges[-1] - edges[0] > 1.5 * longest_s:
+        for index in range(2, len(best) - 1):
+            if best[index - 1] != best[index] == best[index + 1]:
+                cuts.append(edges[index])
+    for start_s, end_s in pairwise([*cuts, edges[-1]]):
+        pieces = max(round((end_s - start_s) / longest_s - 0.25), 1)
+        yield from pairwise(np.linspace(start_s, end_s, pieces + 1).tolist())

@@ -1,0 +1,179 @@
+"""An image model's timeline. It looks at few frames, and closely only where the answer changes."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from sportlens.core.arrays import Floats, Ints, Pixels
+from sportlens.core.parallel import batched
+from sportlens.core.progress import Advance
+from sportlens.data.sketches import sketch
+from sportlens.media.images import is_blank
+from sportlens.media.video import Frame, Video
+from sportlens.model.predictor import Model
+from sportlens.segments.segment import Segment
+
+KEY_REACH = 1.25  # a step may be this much longer, to land on a key frame
+FINE_S = 0.2
+CLOSE_S = 1.0  # a boundary is narrowed to this by the model, and then put on the sharpest change
+UNCHANGED = 6  # of 255, anywhere in the sketch
+NEARER = 0.45  # a frame this much nearer in looks to one side of a boundary lies on that side
+SHORTEST = 0.5  # of a step: an island needs this much clear evidence
+DOUBT = 0.3  # an unknown frame still counts this much for its best class
+
+
+class Scenes:
+    def __init__(self, model: Model, video: Video, step_s: float) -> None:
+        self._model, self._video, self._step_s = model, video, step_s
+        self._keys = video.key_times()
+        self._support: dict[float, Floats] = {}  # for each class, and last for unknown
+        self._sketches: dict[float, Pixels] = {}
+        self._cuts: dict[tuple[float, float], float] = {}
+        self._last: tuple[Pixels, Floats] | None = None
+
+    def segments(self, path: str, advance: Advance) -> list[Segment]:
+        done = 0
+        for batch in batched(self._first_times(), 16):
+            self._look(self._video.frames_at(batch), skip_unchanged=True)
+            advance(int(batch[-1]) - done)
+            done = int(batch[-1])
+        while True:
+            times, edges, states = self._smoothed()
+            pairs = zip(pairwise(times), pairwise(states), strict=True)
+            gaps = [gap for gap, (a, b) in pairs if a != b and gap not in self._cuts]
+            if not gaps:
+                break
+            self._narrow(gaps)
+        advance(int(self._video.duration_s) - done)
+        segments, classes = [], [*self._model.classes, None]
+        for state, members in groupby(range(len(times)), states.__getitem__):
+            rows = list(members)
+            start_s, end_s = edges[rows[0]], edges[rows[-1] + 1]
+            support = np.array([self._support[times[row]] for row in rows])
+            mean = np.average(support, axis=0, weights=np.diff(edges)[rows].clip(min=1e-6))
+            score = mean[state] if classes[state] else mean[:-1].max()
+            span = round(start_s, 3), round(end_s, 3)
+            segments.append(Segment(path, *span, classes[state], float(score)))
+        return segments
+
+    def _first_times(self) -> list[float]:
+        """A step apart, on key frames where there are some, and at both ends."""
+        times, keys, step_s = [0.0], self._keys, min(self._step_s, self._video.duration_s / 8)
+        end_s = max(self._video.duration_s - FINE_S, 0)
+        while times[-1] + step_s < end_s:
+            now = times[-1]
+            after = bisect_right(keys, now + step_s)
+            near, far = keys[bisect_right(keys, now + step_s / 2) : after], keys[after : after + 1]
+            reachable = [key for key in far if key <= now + KEY_REACH * step_s + 1e-3]
+            times.append([now + step_s, *reachable, *near][-1])
+        return [*times, max(end_s, times[-1])]
+
+    def _look(self, frames: Iterable[Frame], *, skip_unchanged: bool = False) -> None:
+        fresh: list[Frame] = []
+        repeats = []
+        for frame in frames:
+            small = self._sketches[frame.time_s] = sketch(frame.image)
+            support = self._support.setdefault(frame.time_s, np.zeros(len(self._model.classes) + 1))
+            if support.any():
+                continue
+            if is_blank(frame.image):
+                support[-1] = 1
+            elif skip_unchanged and self._last and _change(small, self._last[0]).max() <= UNCHANGED:
+                repeats.append((support, self._last[1]))
+            else:
+                fresh.append(frame)
+                self._last = small, support
+        answers = self._model.predict([frame.image for frame in fresh])
+        for frame, answer in zip(fresh, answers, strict=True):
+            scores = np.array([answer.scores[name] for name in self._model.classes])
+            known = answer.label is not None
+            self._support[frame.time_s][:] = [*scores * (1 if known else DOUBT), 0 if known else 1]
+        for support, original in repeats:
+            support[:] = original
+
+    def _smoothed(self) -> tuple[list[float], list[float], Ints]:
+        """The frames looked at, the edges of the time that each stands for, and their classes."""
+        times = sorted(self._support)
+        inner = [self._cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
+        edges = [0.0, *inner, self._video.duration_s]
+        gains = np.diff(edges)[:, None] * np.array([self._support[time] for time in times])
+        return times, edges, best_path(gains, SHORTEST * self._step_s / 2)
+
+    def _narrow(self, gaps: Sequence[tuple[float, float]]) -> None:
+        """Halve each gap at a key frame. With none left in it, decode it once and find the cut."""
+        keys: dict[float, tuple[float, float]] = {}
+        for left, right in gaps:
+            inside = self._keys[bisect_right(self._keys, left) : bisect_left(self._keys, right)]
+            if inside:
+                keys[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
+            else:
+                self._find_cut(left, right)
+        for batch in batched(sorted(keys), 16):
+            frames = zip(self._video.frames_at(batch), batch, strict=True)
+            self._look(frame for frame, key in frames if not self._takes_side(frame, keys[key]))
+        for key in keys:  # a key frame that does not decode must not be tried for ever
+            if key not in self._support:
+                self._keys.remove(key)
+
+    def _takes_side(self, frame: Frame, sides: tuple[float, float]) -> bool:
+        """Give it the answer of a neighbour that it clearly resembles, and spare the model."""
+        small = sketch(frame.image)
+        (near, side), (far, _) = sorted(
+            (_change(small, self._sketches[t]).mean(), t) for t in sides
+        )
+        if near < NEARER * far:
+            self._support[frame.time_s], self._sketches[frame.time_s] = self._support[side], small
+        return bool(near < NEARER * far)
+
+    def _find_cut(self, left: float, right: float) -> None:
+        count = max(round((right - left) / FINE_S), 1)
+        found = self._video.frames_at(np.linspace(left, right, count + 1).tolist())
+        frames = list({frame.time_s: frame for frame in found}.values())
+        changes = [_change(*pair).mean() for pair in pairwise(sketch(f.image) for f in frames)]
+        low, high, sides = 0, len(frames) - 1, self._support[left] - self._support[right]
+        while high - low > 1:
+            cut = low + int(np.argmax(changes[low:high]))
+            others = max([0, *changes[low:cut], *changes[cut + 1 : high]])
+            is_only_cut = others < NEARER * changes[cut]
+            if is_only_cut or frames[high].time_s - frames[low].time_s <= CLOSE_S:
+                low, high = cut, cut + 1
+                break
+            is_sharp = changes[cut] > 2 * np.median(changes[low:high]) + 2
+            probes = (
+                (cut, cut + 1) if is_sharp else ((2 * low + high) // 3, (low + 2 * high + 2) // 3)
+            )
+            self._look(frames[index] for index in probes)
+            middle = (self._support[left] + self._support[right]) / 2
+            before = [i for i in probes if (self._support[frames[i].time_s] - middle) @ sides > 0]
+            narrowed = max([low, *before]), high
+            narrowed = narrowed[0], min(i for i in [high, *probes] if i > narrowed[0] or i == high)
+            if narrowed == (low, high):
+                break
+            low, high = narrowed
+        place = frames[high].time_s
+        if place not in self._keys[bisect_left(self._keys, place) :][:1]:
+            place = (min(frames[low].until_s, place) + place) / 2
+        times = [time for time in (frame.time_s for frame in frames) if time in self._support]
+        for gap in pairwise(sorted({left, *times, right})):
+            if gap[0] <= place <= gap[1] and gap[0] < frames[high].time_s:
+                self._cuts[gap] = place
+        self._cuts.setdefault((left, right), (left + right) / 2)
+
+
+def _change(first: Pixels, second: Pixels) -> Ints:
+    return np.asarray(np.abs(first.astype(int) - second))
+
+
+def best_path(gains: Floats, switch_cost: float) -> Ints:
+    """Viterbi's: the column for each row with the most gain, less a cost for each change."""
+    totals, origins, own = gains[0], [], np.arange(gains.shape[1])
+    for row in gains[1:]:
+        stays = totals >= totals.max() - switch_cost
+        origins.append(np.where(stays, own, totals.argmax()))
+        totals = np.maximum(totals, totals.max() - switch_cost) + row
+    path = [int(totals.argmax())]
+    for origin in reversed(origins):
+        path.append(int(origin[path[-1]]))
+    return np.array(path[::-1])

@@ -1,0 +1,80 @@
+"""A timeline in other programs' formats, and as a page."""
+
+import html
+import os
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from sportlens.core.pages import load_template
+from sportlens.core.storage import path_from
+from sportlens.media.video import open_video
+from sportlens.segments.segment import Segment
+
+Timelines = Mapping[str, Sequence[Segment]]
+COLOURS = "#2166ac #e08214 #1b7837 #b2182b #762a83 #0e8f8f #8c510a #c51b7d #5a6e1f #4d4dbf".split()
+
+
+def clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+def _one_line(label: str | None) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in label or "unknown")
+
+
+def _xml(root: Element) -> str:
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def vtt(path: str, segments: Sequence[Segment]) -> str:
+    cues = (
+        f"\n{clock(s.start_s)} --> {clock(s.end_s)}\n{html.escape(_one_line(s.label), False)}\n"
+        for s in segments
+    )
+    return "WEBVTT\n" + "".join(cues)
+
+
+def sportscode(path: str, segments: Sequence[Segment]) -> str:
+    root = Element("file")
+    instances = SubElement(root, "ALL_INSTANCES")
+    for number, s in enumerate((s for s in segments if s.label), 1):
+        instance = SubElement(instances, "instance")
+        fields = {"ID": number, "start": s.start_s, "end": s.end_s, "code": _one_line(s.label)}
+        for tag, value in fields.items():
+            SubElement(instance, tag).text = str(value)
+    return _xml(root)
+
+
+def mediaeval(path: str, segments: Sequence[Segment]) -> str:
+    with open_video(Path(path)) as video:
+        times = video.frame_times()
+    root = Element("video")
+    for s in (s for s in segments if s.label):
+        begin, end = (bisect_left(times, t - 1e-3, hi=len(times) - 1) for t in (s.start_s, s.end_s))
+        if begin < end:
+            SubElement(root, "action", begin=str(begin), end=str(end))
+    return _xml(root)
+
+
+def page(timelines: Timelines, place: Path) -> str:
+    """It plays each video from where it lies, as seen from the folder `place`."""
+    videos = []
+    for path, segments in timelines.items():
+        with open_video(Path(path)) as video:
+            address = _address(Path(path), place)
+            videos.append((Path(path).name, address, video.duration_s, segments))
+    labels = dict.fromkeys(s.label for part in timelines.values() for s in part if s.label)
+    colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(labels)}
+    return load_template(__package__, "timeline.html").render(
+        videos=videos, colours=colours, clock=clock
+    )
+
+
+def _address(video: Path, place: Path) -> str:
+    way = path_from(place, video)
+    return way.as_uri() if way.is_absolute() else quote(os.fsencode(way.as_posix()))

@@ -1,0 +1,1 @@
+"""The database of events, screenshots and references, and its migrations."""

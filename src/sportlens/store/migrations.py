@@ -1,0 +1,77 @@
+"""The store's tables, as the steps from an empty file to each version.
+
+A new store takes every step, and an older one takes those that it lacks. A step that has been
+released never changes. docs/formats.md describes the result.
+"""
+
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from sportlens.core.urls import without_secrets
+from sportlens.store.stream_names import without_url
+
+APPLICATION_ID = 0x53504C4E
+TABLES_1 = """
+CREATE TABLE store (naming_key BLOB NOT NULL);
+INSERT INTO store VALUES (randomblob(16));
+CREATE TABLE streams (
+    name TEXT PRIMARY KEY, address TEXT NOT NULL, reference INTEGER NOT NULL, state TEXT NOT NULL,
+    problem TEXT, label TEXT, score REAL, screenshot INTEGER, lag_s REAL, watched REAL NOT NULL,
+    screenshots INTEGER NOT NULL DEFAULT 0, dropped INTEGER NOT NULL DEFAULT 0,
+    outages INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE screenshots (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, time REAL NOT NULL, label TEXT,
+    best TEXT, score REAL, bytes INTEGER NOT NULL, evidence INTEGER NOT NULL, correction TEXT);
+CREATE INDEX screenshots_by_stream ON screenshots (stream, evidence, id);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL, stream TEXT NOT NULL,
+    time REAL NOT NULL, details TEXT NOT NULL, unsent INTEGER NOT NULL);
+CREATE INDEX events_by_stream ON events (stream, id);
+CREATE INDEX events_by_kind ON events (event, id);
+CREATE INDEX events_unsent ON events (id) WHERE unsent;
+CREATE TABLE reference_videos (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, digest TEXT NOT NULL UNIQUE,
+    duration_s REAL NOT NULL, grids BLOB);
+CREATE TABLE reference_frames (
+    video INTEGER NOT NULL, tick INTEGER NOT NULL, jpeg BLOB NOT NULL, PRIMARY KEY (video, tick));
+"""
+
+
+def _create(connection: Connection) -> None:
+    for statement in TABLES_1.split(";"):  # `executescript` would end the transaction
+        connection.execute(statement)
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+def _add_retention_and_hide_paths(connection: Connection) -> None:
+    for column in ("keep_days REAL", "keep_mb REAL", "keep_match_days REAL", "inherited INTEGER"):
+        connection.execute(f"ALTER TABLE store ADD COLUMN {column}")
+    connection.execute("UPDATE store SET inherited = (SELECT IFNULL(MAX(id), 0) FROM screenshots)")
+    [key] = connection.execute("SELECT naming_key FROM store").fetchone()
+    connection.create_function("without_secrets", 1, without_secrets)
+    connection.execute("UPDATE streams SET address = without_secrets(address)")
+    names = connection.execute(
+        "SELECT name FROM streams UNION SELECT stream FROM events UNION "
+        "SELECT json_extract(details, '$.reference') FROM events "
+        "WHERE event = 'match' AND json_extract(details, '$.reference_sha256') IS NULL"
+    )
+    rename_streams(connection, {name: without_url(name, key) for [name] in names if name})
+
+
+def rename_streams(connection: Connection, names: dict[str, str]) -> None:
+    """Move the history of each stream in `names` from its old name to its new one."""
+    if not (changed := {old: new for old, new in names.items() if old != new}):
+        return
+    for table, column in (("streams", "name"), ("screenshots", "stream"), ("events", "stream")):
+        statement = f"UPDATE {table} SET {column} = ?2 WHERE {column} = ?1"
+        connection.executemany(statement, changed.items())
+    connection.create_function("new_name", 1, changed.get)
+    renamed = "new_name(json_extract(details, '$.reference'))"
+    connection.execute(
+        f"UPDATE events SET details = json_set(details, '$.reference', {renamed}) "
+        f"WHERE event = 'match' AND {renamed} IS NOT NULL"
+    )
+
+
+MIGRATIONS: list[Callable[[Connection], None]] = [_create, _add_retention_and_hide_paths]
+VERSION = len(MIGRATIONS)

@@ -1,0 +1,219 @@
+"""Events, the streams' health, and screenshots under a retention limit."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sportlens.core.errors import OutputError
+from sportlens.store.database import Database
+from sportlens.store.migrations import rename_streams
+
+Event = dict[str, Any]
+"""`id`, `event`, `stream` and `time`, and the keys of its kind."""
+
+RECENT_SCREENSHOTS = 60  # of each stream, besides those that are evidence or were corrected
+OF_LABEL, OF_MATCH = 1, 2  # kinds of evidence
+UNWATCHED_S = 20
+LAST_ID = 2**63 - 1
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True)
+class Retention:
+    """How long screenshots are kept. The defaults hold until a user gives the store a limit."""
+
+    keep_days: float = 30
+    keep_mb: float = 2000
+    keep_match_days: float = math.inf
+
+
+class Store(Database):
+    @contextmanager
+    def only_watcher(self) -> Iterator[None]:
+        """Refuse a second `watch`. The system frees the lock when its process ends in any way."""
+        lock = FileLock(self.folder / "watch.lock", timeout=0, thread_local=False)
+        with self._named_errors():
+            try:
+                lock.acquire()
+            except Timeout:
+                raise OutputError(
+                    f"{self.folder}: another watch is using this store. Stop it, or give this one "
+                    "its own with --store."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def move_history(self, names: dict[str, str]) -> None:
+        """Give each old name's history to its new name, unless that has a history already."""
+        with self.transaction():
+            known = {row["name"] for row in self.rows("SELECT name FROM streams")}
+            free, wanted = known - set(names.values()), set(names.values()) - known
+            moves = {old: new for old, new in names.items() if old in free and new in wanted}
+            rename_streams(self._connection, moves)
+
+    def add_event(self, kind: str, stream: str, when: float, unsent: bool, **details: Any) -> Event:
+        number = self.run(
+            "INSERT INTO events (event, stream, time, details, unsent) VALUES (?, ?, ?, ?, ?)",
+            *(kind, stream, when, json.dumps(details), unsent),
+        )
+        return {"id": number, "event": kind, "stream": stream, "time": iso_time(when), **details}
+
+    def events(
+        self,
+        *,
+        stream: str | None = None,
+        kind: str | None = None,
+        after: int | None = None,
+        before: int = LAST_ID,
+        limit: int = 100,
+    ) -> list[Event]:
+        """The newest first, or with `after`, the oldest that follow that id."""
+        filters = {"stream = ?": stream, "event = ?": kind, "id > ?": after, "id < ?": before}
+        given = {test: value for test, value in filters.items() if value is not None}
+        order = "DESC" if after is None else "ASC"
+        return self._events(f"{' AND '.join(given)} ORDER BY id {order}", *given.values(), limit)
+
+    def event(self, number: int) -> Event | None:
+        return next(iter(self._events("id = ?", number, 1)), None)
+
+    def unsent_events(self, after: int) -> list[Event]:
+        return self._events("unsent AND id > ? ORDER BY id", after, 100)
+
+    def mark_sent(self, event: Event) -> None:
+        self.run("UPDATE events SET unsent = 0 WHERE id = ?", event["id"])
+
+    def _events(self, condition: str, *values: Any) -> list[Event]:
+        return [
+            {key: row[key] for key in ("id", "event", "stream")}
+            | {"time": iso_time(row["time"]), **json.loads(row["details"])}
+            for row in self.rows(f"SELECT * FROM events WHERE {condition} LIMIT ?", *values)
+        ]
+
+    def start_stream(self, name: str, address: str, is_reference: bool) -> None:
+        self.run(
+            "INSERT INTO streams (name, address, reference, state, watched) "
+            "VALUES (?1, ?2, ?3, 'connecting', ?4) ON CONFLICT (name) DO UPDATE SET "
+            "address = ?2, reference = ?3, state = 'connecting', problem = NULL, watched = ?4",
+            *(name, address, is_reference, time.time()),
+        )
+
+    def update_stream(self, name: str, add: dict[str, int] | None = None, **values: Any) -> None:
+        """Set some columns, and `add` to others."""
+        add = add or {}
+        changes = [*(f"{key} = ?" for key in values), *(f"{key} = {key} + ?" for key in add)]
+        statement = f"UPDATE streams SET {', '.join(changes)} WHERE name = ?"
+        self.run(statement, *values.values(), *add.values(), name)
+
+    def streams(self) -> list[dict[str, Any]]:
+        rows = self.rows(
+            "SELECT streams.*, time FROM streams LEFT JOIN screenshots ON screenshot = id "
+            "ORDER BY name"
+        )
+        for row in rows:
+            if time.time() - row.pop("watched") > UNWATCHED_S:  # as after kill -9
+                row["state"] = "stopped"
+            row["time"] = row["time"] and iso_time(row["time"])
+        return rows
+
+    def screenshot_path(self, number: int) -> Path:
+        return self.folder / "screenshots" / str(number // 1000) / f"{number}.jpg"
+
+    def add_screenshot(
+        self,
+        stream: str,
+        when: float,
+        jpeg: bytes,
+        answer: tuple[str | None, str | None, float | None] = (None, None, None),
+        *,
+        evidence: int,
+    ) -> int:
+        """`answer` is the label, the best class and its score."""
+        with self.transaction():
+            number = self.run(
+                "INSERT INTO screenshots (stream, time, label, best, score, bytes, evidence) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                *(stream, when, *answer, len(jpeg), evidence),
+            )
+            path = self.screenshot_path(number)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(jpeg)
+            old = self.rows(
+                "SELECT id FROM screenshots WHERE stream = ? AND evidence = 0 "
+                "AND correction IS NULL ORDER BY id DESC LIMIT -1 OFFSET ?",
+                *(stream, RECENT_SCREENSHOTS),
+            )
+            self._delete([row["id"] for row in old])
+        return number
+
+    def screenshots(self, stream: str, limit: int) -> list[dict[str, Any]]:
+        query = "SELECT * FROM screenshots WHERE stream = ? ORDER BY time DESC LIMIT ?"
+        return [row | {"time": iso_time(row["time"])} for row in self.rows(query, stream, limit)]
+
+    def screenshot(self, number: int) -> dict[str, Any] | None:
+        rows = self.rows("SELECT * FROM screenshots WHERE id = ?", number)
+        return rows[0] | {"time": iso_time(rows[0]["time"])} if rows else None
+
+    def correct(self, number: int, label: str | None) -> None:
+        self.run("UPDATE screenshots SET correction = ? WHERE id = ?", label, number)
+
+    def corrections(self) -> list[dict[str, Any]]:
+        return self.rows("SELECT * FROM screenshots WHERE correction IS NOT NULL ORDER BY id")
+
+    def set_retention(self, **limits: float | None) -> None:
+        """Keep some fields of `Retention` for all later runs. None leaves a limit as it is."""
+        for key, value in limits.items():
+            self.run(f"UPDATE store SET {key} = IFNULL(?, {key})", value)
+
+    def _stated_limits(self) -> dict[str, float]:
+        [row] = self.rows("SELECT keep_days, keep_mb, keep_match_days FROM store")
+        return {key: value for key, value in row.items() if value is not None}
+
+    def retention(self) -> Retention:
+        return Retention(**self._stated_limits())
+
+    def apply_retention(self) -> None:
+        """Delete the screenshots that are past a limit. When space is short, routine ones go first.
+
+        A person's corrections and each stream's latest picture stay. The evidence of matches has
+        its own limit, and does not count towards the size.
+        """
+        with self.transaction():
+            stated, limits, now = self._stated_limits(), self.retention(), time.time()
+            # Version 1 did not record its limits, so no default is applied to what it had kept.
+            inherited = self.value("SELECT inherited FROM store")
+            rows = self.rows(
+                "SELECT id FROM screenshots WHERE correction IS NULL AND "
+                "CASE evidence WHEN ?1 THEN time < ?2 ELSE time < ?3 AND id > ?4 END "
+                "UNION SELECT id FROM (SELECT id, "
+                "SUM(bytes) OVER (ORDER BY evidence DESC, id DESC) AS total FROM screenshots "
+                "WHERE correction IS NULL AND evidence != ?1 AND id > ?5) WHERE total > ?6 "
+                "EXCEPT SELECT screenshot FROM streams",
+                OF_MATCH,
+                now - 86_400 * limits.keep_match_days,
+                now - 86_400 * limits.keep_days,
+                0 if "keep_days" in stated else inherited,
+                0 if "keep_mb" in stated else inherited,
+                limits.keep_mb * 1e6,
+            )
+            self._delete([row["id"] for row in rows])
+
+    def _delete(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self.run("DELETE FROM screenshots WHERE id = ?", number)
+            path = self.screenshot_path(number)
+            path.unlink(missing_ok=True)
+            if path.parent.exists() and not any(path.parent.iterdir()):
+                path.parent.rmdir()

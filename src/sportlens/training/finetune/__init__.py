@@ -1,0 +1,1 @@
+"""The papers' trainer, which changes a backbone's weights. It needs the `torch` extra."""

@@ -1,0 +1,75 @@
+"""A stage's state after its last whole epoch: one safetensors file in the cache."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from safetensors.torch import load, save
+from torch import Tensor
+
+from sportlens.core.cache import cache_folder
+from sportlens.core.cache.limit import remove_entry
+from sportlens.core.cached_files import find_entry, store_entry
+from sportlens.evaluation.history import Epoch
+from sportlens.training.finetune.processes import World
+
+FILE = "state.safetensors"
+
+Tensors = dict[str, Tensor]
+
+
+class Position(BaseModel):
+    step: int = 0
+    """The step under way; one past the last when the stage is finished."""
+    epochs: list[Epoch] = []
+
+
+@dataclass
+class State:
+    position: Position = field(default_factory=Position)
+    weights: Tensors = field(default_factory=dict)
+    best: Tensors = field(default_factory=dict)
+    """The weights of this step's best epoch. Empty when that is the latest one."""
+    optimizer: Tensors = field(default_factory=dict)
+
+
+class Checkpoint:
+    """`key` names everything that a stage's result depends on, so the same command finds it."""
+
+    def __init__(self, key: str, world: World) -> None:
+        self._name = f"stages/{key[:24]}"
+        self.path: Path = cache_folder() / self._name / FILE
+        self._world = world
+
+    def read(self) -> State:
+        state = State()
+        if content := self._world.from_first(self._content):
+            tensors = load(content)
+            state.position = Position.model_validate_json(bytes(tensors.pop("at").numpy()))
+            for name, tensor in tensors.items():
+                part, _, key = name.partition("/")
+                getattr(state, part)[key] = tensor
+        return state
+
+    def _content(self) -> bytes:
+        """A checkpoint that is missing or damaged is empty, and the stage starts again."""
+        with suppress(OSError):
+            if folder := find_entry(self._name):
+                return (folder / FILE).read_bytes()
+        return b""
+
+    def write(self, state: State) -> None:
+        if not self._world.is_first:
+            return
+        position = np.frombuffer(state.position.model_dump_json().encode(), np.uint8)
+        tensors = {"at": torch.tensor(position)}
+        for part in ("weights", "best", "optimizer"):
+            tensors |= {f"{part}/{key}": t for key, t in getattr(state, part).items()}
+        store_entry(self._name, {FILE: save(tensors)})
+
+    def remove(self) -> None:
+        if self._world.is_first:
+            remove_entry(self.path.parent)

@@ -1,0 +1,82 @@
+"""The processes that train together: one, or those that `torchrun` started."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from sportlens.core.errors import TrainingError, first_line
+from sportlens.core.parallel import launch_number
+from sportlens.networks.with_torch.network import pick_device
+
+PATIENCE = timedelta(days=1)  # the others wait while the first process labels a pool
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        """Only the first process reads checkpoints and writes anything."""
+        return self.rank == 0
+
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its sum over the processes, in one exchange."""
+        if self.size == 1 or not tensors:
+            return
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        _exchange(distributed.all_reduce, flat)
+        for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(part.view(tensor.shape))
+
+    def from_first(self, make: Callable[[], bytes]) -> bytes:
+        """Run `make` in the first process, and give every process its result."""
+        content = make() if self.is_first else b""
+        if self.size == 1:
+            return content
+        length = torch.tensor([len(content)], device=self.device)
+        _exchange(distributed.broadcast, length, 0)
+        if not length:
+            return b""
+        buffer = torch.tensor(np.frombuffer(content.ljust(int(length)), np.uint8)).to(self.device)
+        _exchange(distributed.broadcast, buffer, 0)
+        return buffer.cpu().numpy().tobytes()
+
+    def check_same(self, key: str) -> None:
+        if self.from_first(key.encode) != key.encode():
+            raise TrainingError(f"process {self.rank} has other data or settings than the first")
+
+
+def _exchange(operation: Callable[..., object], *arguments: object) -> None:
+    try:
+        operation(*arguments)
+    except RuntimeError as error:
+        raise TrainingError(f"another process has stopped: {first_line(error)}") from error
+
+
+@contextmanager
+def joined(device_name: str) -> Iterator[World]:
+    if (size := launch_number("WORLD_SIZE")) <= 1:
+        yield World(pick_device(device_name))
+        return
+    device = torch.device("cpu")  # also on a Mac: MPS cannot exchange tensors
+    if device_name.startswith("cuda") or (device_name == "auto" and torch.cuda.is_available()):
+        device = pick_device(f"cuda:{launch_number('LOCAL_RANK')}")
+        torch.cuda.set_device(device)
+    ours = not distributed.is_initialized()
+    if ours:
+        distributed.init_process_group(
+            "nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE
+        )
+    try:
+        yield World(device, distributed.get_rank(), size)
+    finally:
+        if ours:
+            distributed.destroy_process_group()

@@ -1,0 +1,164 @@
+"""Recipes with stages: train the network through each in turn, then calibrate it."""
+
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from sportlens.core.arrays import Floats
+from sportlens.core.cache import digest
+from sportlens.core.errors import TrainingError
+from sportlens.core.progress import progress
+from sportlens.data.dataset import Dataset, concatenate, read_samples, scan
+from sportlens.data.splits import with_validation
+from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.metrics import Answers
+from sportlens.networks.backbone import Backbone
+from sportlens.networks.with_torch.saving import as_backbone
+from sportlens.training.calibration import calibrate, uncalibrated, uncalibrated_head
+from sportlens.training.finetune.checkpoint import Checkpoint
+from sportlens.training.finetune.classifier import Classifier, layer_arrays
+from sportlens.training.finetune.plans import bridge_data, examples_of, labelled_plan, without_leaks
+from sportlens.training.finetune.processes import World, joined
+from sportlens.training.finetune.teacher import read_pool, teacher_scores
+from sportlens.training.finetune.trainer import Examples, StagePlan, Trainer
+from sportlens.training.job import Checked, Job, Trained
+from sportlens.training.linear import Linear
+from sportlens.training.recipe import Recipe, Stage
+
+CALIBRATION_IMAGES = 100  # of each class's training images, for its mean features
+
+
+def fine_tune(data: Dataset, job: Job) -> Trained:
+    """`data` is the target. Its test split serves only to keep copies of it out of the bridges."""
+    recipe = job.recipe
+    backbone = recipe.find_backbone(clips=data.has_clips)
+    with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]):
+        torch.manual_seed(job.seed)
+        classifier = Classifier(backbone, world.device, recipe)
+        target = with_validation(data.where(~data.in_split("test")), job.seed)
+        is_validation = target.in_split("val")
+        held_out = concatenate([target.where(is_validation), data.where(~data.in_split("train"))])
+        plans, seen, history = _plans(target, held_out, job, world)
+
+        key = _first_key(backbone, job)
+        for plan in plans:
+            steps = [step.model_dump_json() for step in plan.steps]
+            key = digest(key, plan.name, plan.content, plan.balance, *plan.classes, *steps)
+            world.check_same(key)
+            checkpoint = Checkpoint(key, world)
+            torch.manual_seed(job.seed + len(history) + 1)
+            classifier.set_classes(plan.classes)
+            try:
+                epochs = Trainer(classifier, plan, recipe, job.seed, world).run(checkpoint)
+            except torch.OutOfMemoryError as error:
+                raise TrainingError("the device ran out of memory: lower --micro-batch") from error
+            history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
+
+        trained = _calibrated(classifier, backbone, target, recipe)
+    choices = {"epochs": {stage.name: len(stage.epochs) for stage in history if stage.epochs}}
+    # Bridge stages stay in the cache for other targets. The last goes once the model is safe.
+    return replace(trained, choices=choices, history=history, seen=seen, tidy=checkpoint.remove)
+
+
+def _first_key(backbone: Backbone, job: Job) -> str:
+    shared = job.recipe.model_dump_json(exclude={"name", "backbone", "balance", "onnx", "stages"})
+    info = backbone.info.model_dump_json(include={"digest", "preprocessing"})
+    return digest("stage-1", info, json.dumps(backbone.config), shared, str(job.seed))
+
+
+def _plans(
+    target: Dataset, held_out: Dataset, job: Job, world: World
+) -> tuple[list[StagePlan], list[str], list[StageHistory]]:
+    """Every stage's plan, the digests of all files used, and any time spent labelling."""
+    recipe = job.recipe
+    last = labelled_plan("target", target, recipe.stages[-1], recipe)
+    plans: list[StagePlan] = []
+    seen, history = list(target.digests), []
+    for stage in recipe.stages[:-1]:
+        if stage.data == "pool" and job.bridges:
+            start = time.monotonic()
+            pool = without_leaks(read_pool(job.bridges), held_out, job.notes)
+            plans.append(_pool_plan(pool, target, last, stage, job, world))
+            history.append(StageHistory("labelling", time.monotonic() - start))
+            seen += pool.digests
+            continue
+        for source in job.bridges:
+            found = scan(*read_samples(source), clips=target.has_clips)
+            bridge = bridge_data(found, held_out, job.seed, job.notes)
+            plans.append(labelled_plan(f"bridge {len(plans) + 1}", bridge, stage, recipe))
+            seen += bridge.digests
+    return [*plans, last], seen, history
+
+
+def _pool_plan(
+    pool: Dataset, target: Dataset, last: StagePlan, stage: Stage, job: Job, world: World
+) -> StagePlan:
+    """The pool with the teacher's scores, beside the target's own training images and labels."""
+    classes, own = last.classes, target.where(target.in_split("train"))
+    firsts = {content: row for row, content in reversed(list(enumerate(pool.digests)))}
+    pool = pool.where(np.array(sorted(firsts[c] for c in firsts.keys() - own.digests), int))
+    if not len(pool):
+        raise TrainingError("the unlabelled pool has no image that the target lacks")
+    content = world.from_first(
+        lambda: teacher_scores(target, classes, pool, job.seed, job.runtime).tobytes()
+    )
+    taught = np.frombuffer(content, np.float32).reshape(len(pool), len(classes))
+    scores = np.concatenate([taught, np.eye(len(classes), dtype=np.float32)[last.train.labels]])
+    sources = [*(sample.source for sample in pool.samples), *last.train.sources]
+    return replace(
+        last,
+        name="pool",
+        train=Examples(sources, scores.argmax(axis=1), scores),
+        balance=stage.balance or job.recipe.balance,
+        steps=stage.steps,
+        content=digest(last.content, *pool.digests),
+    )
+
+
+def _calibrated(
+    classifier: Classifier, start: Backbone, target: Dataset, recipe: Recipe
+) -> Trained:
+    labels, is_train = examples_of(target, classifier.classes).labels, target.in_split("train")
+    members = [np.flatnonzero(is_train & (labels == c)) for c in range(len(classifier.classes))]
+    own = np.concatenate([rows[:: -(-len(rows) // CALIBRATION_IMAGES)] for rows in members])
+    validation = np.flatnonzero(~is_train)
+    features = _features(classifier, target.where(np.concatenate([own, validation])), recipe)
+    own_features, features = features[: len(own)], features[len(own) :]
+
+    with torch.no_grad():
+        inputs = classifier.last_layer_inputs(torch.tensor(own_features, device=classifier.device))
+    # The scores ignore what all logits have in common, so training leaves that part to chance.
+    linear = Linear(*(part - part.mean(axis=0) for part in layer_arrays(classifier.head)))
+    head = uncalibrated_head(linear, inputs.cpu().numpy(), labels[own], unit_length=False)
+    head.likeness_bias[0] = linear.bias  # a network learns its examples by heart: none needs a lift
+    if classifier.hidden:
+        weight, bias = layer_arrays(classifier.hidden)
+        head = replace(head, hidden_weight=weight, hidden_bias=bias)
+    if len(validation) >= 2:
+        likeness = head.likeness(features).max(axis=2)
+        calibration = calibrate(head.logits(features), likeness, labels[validation], skewed=True)
+        basis, rows = f"validation {target.noun}s", validation
+    else:
+        calibration = uncalibrated(head, own_features, has_prior=False)
+        basis, rows, features = f"{target.noun}s that it was trained on", own, own_features
+    head = calibration.apply(head)
+    answers = Answers(labels[rows], head.scores(features), head.known(features))
+    return Trained(
+        as_backbone(classifier.network, start),
+        head,
+        calibration,
+        Checked(basis, target.where(rows), answers, features),
+        [len(rows) for rows in members],
+    )
+
+
+def _features(classifier: Classifier, data: Dataset, recipe: Recipe) -> Floats:
+    parts = []
+    with progress("Calibrating", len(data)) as advance:
+        for part in classifier.features([s.source for s in data.samples], recipe.pass_size):
+            parts.append(part.cpu().numpy())
+            advance(len(part))
+    return np.concatenate(parts)

@@ -1,0 +1,286 @@
+"""The one training loop. It runs a stage's steps, and can go on from any epoch."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sportlens.core.arrays import Floats, Ints
+from sportlens.core.errors import TrainingError
+from sportlens.core.messages import log
+from sportlens.core.options import Balance
+from sportlens.core.parallel import prefetched
+from sportlens.core.progress import Advance, progress
+from sportlens.evaluation.history import Epoch, best_epoch
+from sportlens.media.clips import Source
+from sportlens.training.balancing import Phase, phases
+from sportlens.training.calibration import sample_weights
+from sportlens.training.finetune.augment import augment, draw
+from sportlens.training.finetune.checkpoint import Checkpoint, State, Tensors
+from sportlens.training.finetune.classifier import Classifier
+from sportlens.training.finetune.erasing import distracted, draw_share, feature_loss_sum
+from sportlens.training.finetune.processes import World
+from sportlens.training.finetune.schedules import learning_rate
+from sportlens.training.recipe import Augmentation, Recipe, Step
+
+DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
+
+
+@dataclass(frozen=True)
+class Examples:
+    sources: list[Source]
+    labels: Ints
+    scores: Floats | None = None
+    """A teacher's score for each class, learnt in place of `labels`."""
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    name: str
+    classes: list[str]
+    train: Examples
+    validation: Examples
+    balance: Balance
+    steps: list[Step]
+    content: str
+    """A digest of the examples."""
+
+
+def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
+    """Sum of weight x loss. The caller divides by the batch size, as Keras does.
+
+    PyTorch's own mean divides by the sum of the weights, which cancels them in a batch of one.
+    """
+    return functional.cross_entropy(logits.float() + offsets, targets, weights, reduction="sum")
+
+
+class Trainer:
+    """Chance depends only on the seed, the step and the epoch, so resuming changes nothing."""
+
+    def __init__(
+        self, classifier: Classifier, plan: StagePlan, recipe: Recipe, seed: int, world: World
+    ) -> None:
+        self._classifier, self._plan, self._recipe = classifier, plan, recipe
+        self._seed, self._world = seed, world
+        first, *later = phases(plan.balance, plan.train.labels, len(plan.classes), seed)
+        # A later phase repeats the last step, which is the one that trains all layers.
+        self._steps = [(s, first) for s in plan.steps] + [(plan.steps[-1], p) for p in later]
+        on_gpu = world.device.type == "cuda"
+        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._low_precision = torch.bfloat16 if has_bfloat16 else torch.float16 if on_gpu else None
+        self._scaler = torch.amp.GradScaler(enabled=self._low_precision == torch.float16)
+
+    def run(self, checkpoint: Checkpoint) -> list[Epoch]:
+        """Leave the stage's best weights in the classifier."""
+        state = checkpoint.read()
+        position, name = state.position, self._plan.name
+        if state.weights:
+            self._classifier.load_state_dict(state.weights)
+            if position.step == len(self._steps):
+                log.info("%s: reusing the finished stage", name)
+                return position.epochs
+            log.info("%s: resuming after epoch %d", name, len(position.epochs))
+        with progress(name, self._images_left(state)) as advance:
+            while position.step < len(self._steps):
+                self._run_step(state, checkpoint, advance)
+        return position.epochs
+
+    def _images_left(self, state: State) -> int:
+        """At most: early stopping may end a step sooner."""
+        step = state.position.step
+        total = sum(s.epochs * len(phase.rows) for s, phase in self._steps[step:])
+        return total - sum(epoch.images for epoch in state.position.epochs if epoch.step == step)
+
+    def _run_step(self, state: State, checkpoint: Checkpoint, advance: Advance) -> None:
+        classifier, position = self._classifier, state.position
+        number = position.step
+        step, phase = self._steps[number]
+        optimizer = self._optimizer(step, state.optimizer)
+        done = [epoch for epoch in position.epochs if epoch.step == number]
+        while position.step == number:
+            start = time.monotonic()
+            loss = self._train_epoch(number, done, optimizer, advance)
+            validation = self._validate(step)
+            done.append(Epoch(number, len(phase.rows), time.monotonic() - start, loss, *validation))
+            position.epochs.append(done[-1])
+            self._log(number, done)
+
+            since_best = len(done) - 1 - best_epoch(done)
+            state.best = (state.best or state.weights) if since_best else {}
+            state.weights = _copy(classifier.state_dict())
+            state.optimizer = _copy(_optimizer_tensors(optimizer))
+            if len(done) == step.epochs or since_best >= step.patience:
+                state.weights, state.best, state.optimizer = state.best or state.weights, {}, {}
+                classifier.load_state_dict(state.weights)
+                position.step += 1
+                advance(-(step.epochs - len(done)) * len(phase.rows))
+            checkpoint.write(state)
+
+    def _optimizer(self, step: Step, saved: Tensors) -> torch.optim.Optimizer:
+        self._classifier.network.requires_grad_(step.layers == "all")
+        parameters = [p for p in self._classifier.parameters() if p.requires_grad]
+        optimizer: torch.optim.Optimizer
+        if step.optimizer == "sgd":
+            optimizer = torch.optim.SGD(
+                parameters, step.learning_rate, step.momentum, weight_decay=step.weight_decay
+            )
+        else:
+            optimizer = torch.optim.AdamW(
+                parameters, step.learning_rate, (step.momentum, 0.999), 1e-8, step.weight_decay
+            )
+        restored = optimizer.state_dict()
+        for name, tensor in saved.items():
+            index, _, key = name.partition(".")
+            restored["state"].setdefault(int(index), {})[key] = tensor.clone()
+        optimizer.load_state_dict(restored)
+        return optimizer
+
+    def _train_epoch(
+        self, number: int, done: list[Epoch], optimizer: torch.optim.Optimizer, advance: Advance
+    ) -> float:
+        classifier, world = self._classifier, self._world
+        (step, phase), epoch = self._steps[number], len(done)
+        order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
+        chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
+        torch.manual_seed(int(chance.integers(2**62)))
+        parameters = optimizer.param_groups[0]["params"]
+        batches = _split(order, self._recipe.batch_size, world.size)
+        total = 0.0
+        for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
+            place = (epoch + (index + 0.5) / len(batches)) / step.epochs
+            optimizer.param_groups[0]["lr"] = learning_rate(step, place, done)
+            optimizer.zero_grad()
+            loss = self._backward(pixels, targets, number, len(batches[index]), chance)
+            world.add_up([loss, *(p.grad for p in parameters if p.grad is not None)])
+            self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
+            if step.most_gradient:
+                self._scaler.unscale_(optimizer)
+                torch.nn.utils.clip_grad_norm_(parameters, step.most_gradient)
+            self._scaler.step(optimizer)
+            self._scaler.update()
+            total += float(loss) * len(batches[index])
+            advance(len(batches[index]))
+        if step.layers == "all":  # each process has kept batch-norm statistics of its own share
+            statistics = [b for name, b in classifier.named_buffers() if ".running_" in name]
+            world.add_up([buffer.div_(world.size) for buffer in statistics])
+        return total / len(order)
+
+    def _backward(
+        self, pixels: Tensor, targets: Tensor, number: int, size: int, chance: np.random.Generator
+    ) -> Tensor:
+        """Add up the gradients of this process's share of a batch of `size`, part by part."""
+        classifier, erasing = self._classifier, self._recipe.background_erasing
+        step, phase = self._steps[number]
+        weights, offsets = (pixels.new_tensor(values) for values in (phase.weights, phase.offsets))
+        share = draw_share(erasing, chance) if erasing.alpha else 0
+        most, total = self._recipe.micro_batch or len(pixels), pixels.new_zeros(())
+        for part, truth in zip(pixels.split(most), targets.split(most), strict=True):
+            classifier.train()
+            classifier.network.train(step.layers == "all")
+            if len(part) == 1 and part.ndim == 4:  # batch norm cannot learn from a single image
+                for module in classifier.network.modules():
+                    module.training &= not hasattr(module, "running_mean")
+            with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
+                # Both passes drop the same layers, so that only the background differs.
+                seed = int(chance.integers(2**62)) if erasing.alpha else None
+                features = self._features(part, seed)
+                mixed = self._features(distracted(part, share, chance), seed) if seed else None
+                logits = classifier.logits(features)
+            loss = erasing.beta * balanced_loss_sum(logits, truth, weights, offsets)
+            if mixed is not None:
+                loss = loss + erasing.alpha * feature_loss_sum(features, mixed)
+            self._scaler.scale(loss / size).backward()
+            total += loss.detach() / size
+        return total
+
+    def _features(self, pixels: Tensor, seed: int | None) -> Tensor:
+        if seed is not None:
+            torch.manual_seed(seed)
+        features: Tensor = self._classifier.network(pixels)
+        return features
+
+    def _batches(
+        self, phase: Phase, batches: list[Ints], chance: np.random.Generator
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """This process's share of each batch, augmented. Memory holds two batches at a time."""
+        examples, world, settings = self._plan.train, self._world, self._recipe.augmentation
+        if self._classifier.preprocessing.frames and not settings.flip_clips:
+            settings = settings.model_copy(
+                update={"flip_horizontal": False, "flip_vertical": False}
+            )
+        targets = examples.labels if examples.scores is None else examples.scores
+        changed = phase.is_copy | (not settings.copies_only and settings != Augmentation())
+        places = chance.spawn(1)[0].random((len(phase.rows), 2))  # of the crops
+
+        def load(batch: Ints) -> tuple[Ints, Tensor]:
+            share = batch[world.rank :: world.size]
+            sources = [examples.sources[row] for row in phase.rows[share]]
+            return share, self._classifier.load(sources, places[share].tolist())
+
+        for share, images in prefetched(load, batches):
+            pixels = images.to(world.device).float()
+            if len(chosen := np.flatnonzero(changed[share])):
+                pixels[chosen] = augment(pixels[chosen], draw(settings, len(chosen), chance))
+            yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
+
+    @torch.no_grad()
+    def _validate(self, step: Step) -> tuple[float | None, float | None, float | None]:
+        """Loss and accuracy with every class counting equally, and if needed the plain accuracy."""
+        examples, world, classifier = self._plan.validation, self._world, self._classifier
+        if not examples.sources:
+            return None, None, None
+        share = slice(world.rank, None, world.size)
+        features = classifier.features(examples.sources[share], self._recipe.pass_size)
+        logits = torch.zeros(len(examples.sources), len(self._plan.classes), device=world.device)
+        if parts := [classifier.logits(part) for part in features]:
+            logits[share] = torch.cat(parts)
+        world.add_up([logits])
+        labels, weights = torch.from_numpy(examples.labels), sample_weights(examples.labels)
+        losses = functional.cross_entropy(logits.cpu(), labels, reduction="none").numpy()
+        self._check(weights @ losses, math.inf)
+        right = (logits.cpu().argmax(1) == labels).numpy()
+        top1 = float(right.mean()) if step.monitor == "top1" else None
+        return float(weights @ losses), float(weights @ right), top1
+
+    def _check(self, loss: float, limit: float) -> None:
+        if not loss < limit:  # NaN fails this too
+            raise TrainingError(
+                f"{self._plan.name}: the loss diverged ({loss:.3g}). Lower the recipe's "
+                "learning_rate, or choose a gentler --balance such as log-weight."
+            )
+
+    def _log(self, number: int, done: list[Epoch]) -> None:
+        step, epoch = self._steps[number][0], done[-1]
+        text = (
+            f"{self._plan.name}, step {number + 1} ({step.layers}), "
+            f"epoch {len(done)}/{step.epochs}: loss {epoch.training_loss:.3f}"
+        )
+        if epoch.validation_loss is not None:
+            text += f", validation {epoch.validation_loss:.3f} ({epoch.validation_accuracy:.1%})"
+        log.info("%s", text)
+
+
+def _split(order: Ints, batch_size: int, processes: int) -> list[Ints]:
+    """Batches. A last one too short to share out, or of one image, joins the one before."""
+    cuts = list(range(batch_size, len(order), batch_size))
+    if cuts and len(order) - cuts[-1] < min(max(2, processes), batch_size):
+        cuts.pop()
+    batches = np.split(order, cuts)
+    if len(batches[0]) < processes:
+        raise TrainingError(f"a batch of {len(batches[0])} is too few for {processes} processes")
+    return batches
+
+
+def _copy(tensors: Mapping[str, Tensor]) -> Tensors:
+    plain = torch.contiguous_format
+    return {k: t.detach().to("cpu", copy=True, memory_format=plain) for k, t in tensors.items()}
+
+
+def _optimizer_tensors(optimizer: torch.optim.Optimizer) -> Tensors:
+    state = optimizer.state_dict()["state"]
+    return {f"{i}.{key}": t for i in state for key, t in state[i].items() if t is not None}

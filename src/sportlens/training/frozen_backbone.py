@@ -1,0 +1,104 @@
+"""The default recipe: a linear head on a frozen backbone's cached features."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from sportlens.core.arrays import Bools, Floats, Ints, softmax, unit
+from sportlens.core.messages import log
+from sportlens.core.options import Balance
+from sportlens.data.dataset import Dataset
+from sportlens.data.samples import class_indices
+from sportlens.data.splits import (
+    Fold,
+    inseparable,
+    stratified_folds,
+    usable_validation,
+    with_scenes,
+)
+from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.metrics import Answers
+from sportlens.jobs.features import cached_features
+from sportlens.model.encoders import Encoder
+from sportlens.networks.text_features import name_features
+from sportlens.training.blend import fit_blend
+from sportlens.training.job import Checked, Trained
+from sportlens.training.selection import FittedHead, fit_head
+
+
+def head_inputs(
+    data: Dataset, classes: list[str], encoder: Encoder
+) -> tuple[Floats, Floats | None]:
+    """The samples' features, and those of the class names if the backbone can read."""
+    if hasattr(encoder, "views"):
+        return cached_features(encoder, data), None
+    names = name_features(encoder.backbone, classes) if encoder.backbone.has_text_tower else None
+    return unit(cached_features(encoder, data)), names
+
+
+def fit_on_folds(
+    features: Floats,
+    names: Floats | None,
+    encoder: Encoder,
+    labels: Ints,
+    train: Bools,
+    folds: list[Fold],
+    balance: Balance = "logit-adjust",
+    seed: int = 0,
+) -> tuple[FittedHead, dict[str, float]]:
+    """The head, and for clips each view's share."""
+    if views := getattr(encoder, "views", None):
+        return fit_blend(features, views, labels, train, folds, balance, seed)
+    return fit_head(features, labels, train, folds, names, balance, seed), {}
+
+
+def train_frozen(
+    data: Dataset, classes: list[str], encoder: Encoder, balance: Balance, seed: int
+) -> Trained:
+    """Fit on the training samples. Validation samples, if any, are one more held-out fold."""
+    backbone, start = encoder.backbone, time.monotonic()
+    features, names = head_inputs(data, classes, encoder)
+    labels, train = class_indices(data.samples, classes), data.in_split("train")
+    groups = inseparable(data, labels)
+
+    folds = []
+    scenes = with_scenes(data.where(train), labels[train], groups[train])
+    for fold in stratified_folds(labels[train], scenes, seed):
+        held_out = np.zeros_like(train)
+        held_out[train] = fold.held_out
+        folds.append(Fold(train & ~held_out, held_out))
+    if (validation := usable_validation(data, groups)).any():
+        folds.append(Fold(train, validation))
+
+    fitted, shares = fit_on_folds(features, names, encoder, labels, train, folds, balance, seed)
+    choices: dict[str, Any] = {"runtime": encoder.name}
+    if shares:
+        choices["views"] = shares
+        log.info("Views: %s", ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
+    if names is not None:
+        used = (
+            "help, and are used" if fitted.settings.name_prior else "do not help, and are not used"
+        )
+        log.info("The class names %s as a prior", used)
+
+    calibration, result = fitted.calibration, fitted.held_out
+    if result:
+        basis, rows = f"{data.noun}s held out in cross-validation", result.rows
+        scores = softmax(result.logits / calibration.temperature)
+        known = np.asarray((result.likeness >= calibration.thresholds).all(axis=1))
+    else:
+        basis, rows = f"{data.noun}s that it was trained on", np.flatnonzero(train)
+        scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
+    checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
+    return Trained(
+        backbone,
+        fitted.head,
+        calibration,
+        checked,
+        counts=np.bincount(labels[train]).tolist(),
+        choices=choices | asdict(fitted.settings),
+        history=[StageHistory("target", time.monotonic() - start)],
+        seen=data.digests,
+    )

@@ -1,0 +1,1 @@
+"""The HTTP server: its API, its guards and its page."""
