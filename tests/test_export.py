@@ -16,7 +16,7 @@ from synthetic import draw
 import sportlens
 from sportlens.model.exporting import heads, pixels
 from sportlens.model.head import Head
-from sportlens.model.predictor import SETTLED_CLEARANCE
+from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import open_session
 from sportlens.networks.preprocessing import Preprocessing
@@ -129,4 +129,4 @@ def test_the_head_decides_alike(classes, rivals, hidden):
     assert scores[:, 0] == pytest.approx(head.scores(rows), abs=1e-4)
     assert (unknown[:, 0] == ~head.known(rows)).all()
     assert 0 < unknown.mean() < 1
-    assert unsettled.tolist() == [head.clearance(row) < SETTLED_CLEARANCE for row in rows]
+    assert unsettled.tolist() == [head.margin(row) < CLEAR_MARGIN for row in rows]

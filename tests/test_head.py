@@ -97,5 +97,5 @@ def test_no_move_within_the_clearance_changes_the_best_class(seed):
     head = Head(*(chance.normal(size=shape) for shape in shapes))
     point = unit(chance.normal(size=6))
     moved = unit(point + chance.normal(scale=0.1, size=(200, 6)))
-    near = moved[np.linalg.norm(moved - point, axis=1) < head.clearance(point)]
+    near = moved[np.linalg.norm(moved - point, axis=1) < head.margin(point)]
     assert (head.logits(near).argmax(axis=1) == head.logits(point[None]).argmax()).all()

@@ -64,7 +64,7 @@ def check(path, expected, length_s, within=0.1):
         changes = [(name, next(rows)[1]) for name, rows in groupby(played, lambda row: row[0])]
         assert changes == [(name, pytest.approx(at, abs=within)) for name, at in expected]
         for row in np.random.default_rng(0).permutation(len(times))[:20]:
-            frame = video.at(times[row])
+            frame = video.frame_at(times[row])
             assert (colour(frame.image), frame.time_s) == pytest.approx(played[row], abs=1e-4)
         return video.damage.stretches
 
@@ -112,7 +112,7 @@ def test_the_clock_runs_on_through_joins(name, tone):
         assert [tone_at("cut.mp4", t) for t in (0.5, 1.5, 4.5, 5.5)] == [500, 1000, 1000, 1500]
     with open_video(Path(name).read_bytes()) as video:
         assert video.frame_times() == sorted(video.frame_times())
-        assert colour(video.at(9).image) == "blue"
+        assert colour(video.frame_at(9).image) == "blue"
 
 
 def test_a_long_wait_for_a_picture_is_kept_while_the_sound_runs_on():
@@ -148,7 +148,7 @@ def test_a_capture_that_starts_between_key_frames():
     Path("a.ts").write_bytes(whole[len(whole) // 24 + 77 : -999])
     with open_video(Path("a.ts")) as video:
         video.find_damage()
-        assert [colour(video.at(t).image) for t in (0, 5, 11)] == list(COLOURS)
+        assert [colour(video.frame_at(t).image) for t in (0, 5, 11)] == list(COLOURS)
         assert video.duration_s == pytest.approx(11.5, abs=0.4)
         assert not video.damage.stretches
 
@@ -168,7 +168,7 @@ def test_a_damaged_spot_is_skipped_and_reported(name, filler, caplog):
     )
     Path(name).write_bytes(content)
     with open_clip(name, 64, warn=True) as clip:
-        assert [colour(clip.at(t).image) for t in (1, 3.5, 7.7, 9, 11.9)] == [
+        assert [colour(clip.frame_at(t).image) for t in (1, 3.5, 7.7, 9, 11.9)] == [
             "red",
             "red",
             "lime",
@@ -195,7 +195,7 @@ def test_a_file_that_is_cut_off_gives_what_is_there(name, options, tone, caplog)
     with open_clip(name, 64, warn=True) as clip:
         assert clip.end_s == pytest.approx(6.5, abs=1)
         assert [colour(frame) for frame in clip.frames(2)] == ["red", "lime"]
-        assert colour(clip.at(clip.end_s).image) == "lime"
+        assert colour(clip.frame_at(clip.end_s).image) == "lime"
     assert f"{name}: it is cut off" in caplog.text
 
 
@@ -213,7 +213,7 @@ def test_a_file_with_nothing_that_decodes_is_refused():
     start = content.index(b"mdat") + 4
     Path("a.mp4").write_bytes(content[:start] + bytes(len(content) - start))
     with pytest.raises(UnreadableError, match=r"a\.mp4: not a video"), open_clip("a.mp4", 64) as c:
-        c.at(1)
+        c.frame_at(1)
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
@@ -273,7 +273,7 @@ def hdr_frame(transfer, rgb):
     coding = f"-vf scale=out_color_matrix=bt2020 -pix_fmt yuv420p10le {tags} -y a.mp4"
     ffmpeg(*"-f rawvideo -pix_fmt rgb48le -s 64x48 -i frame.raw".split(), *coding.split())
     with open_video(Path("a.mp4")) as video:
-        return np.asarray(video.at(0).image)[20, 20].tolist()
+        return np.asarray(video.frame_at(0).image)[20, 20].tolist()
 
 
 @pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
@@ -322,10 +322,10 @@ def test_the_shape_of_the_picture_follows_the_broadcast(codec):
     ffmpeg("-f", "concat", "-i", "list", "-c", "copy", "steady.ts")
     for path in (Path("steady.ts"), join("joined.ts", *parts)):
         with open_video(path) as video:
-            assert [video.at(t).image.width for t in (6, 2, 6, 10)] == [256, 192, 256, 192]
+            assert [video.frame_at(t).image.width for t in (6, 2, 6, 10)] == [256, 192, 256, 192]
         cut(path, 3, 5, Path(f"{path}.mp4"))
         with open_video(Path(f"{path}.mp4")) as video:
-            assert np.asarray(video.at(1.5).image)[4].max() < 30  # bars, and no stretching
+            assert np.asarray(video.frame_at(1.5).image)[4].max() < 30  # bars, and no stretching
 
 
 def test_one_frame_of_a_long_recording_decodes_few(monkeypatch):
@@ -335,7 +335,7 @@ def test_one_frame_of_a_long_recording_decodes_few(monkeypatch):
     decoded = recordings.Decoded
     monkeypatch.setattr(recordings, "Decoded", lambda *x: made.append(x) or decoded(*x))
     with open_video(join("a.ts", *[part] * 10)) as video:
-        assert colour(video.at(285.5).image) == "lime"
+        assert colour(video.frame_at(285.5).image) == "lime"
     assert len(made) < 30
 
 
@@ -353,7 +353,7 @@ def test_a_click_on_the_page_shows_the_segments_own_frames(name, page):
     record(name, options=offset(2), tone=500) if "shifted" in name else late_picture(name)
     with open_video(Path(name)) as video:
         starts = [video.start_s + 4 * n for n in range(3)]
-        assert [colour(video.at(start + 0.1).image) for start in starts] == list(COLOURS)
+        assert [colour(video.frame_at(start + 0.1).image) for start in starts] == list(COLOURS)
     segments = [Segment(name, a, a + 4, c, 1) for a, c in zip(starts, COLOURS, strict=True)]
     Path("t.html").write_text(writers.page({name: segments}, Path()))
     page.goto(Path("t.html").resolve().as_uri())

@@ -98,7 +98,7 @@ def test_cuts_start_on_the_frame_and_keep_the_sound(channel, programs):
     with open_video(path) as video, open_video(channel) as whole:
         assert video.duration_s == pytest.approx(11.2, abs=0.05)
         for time_s in (0, 11.1):
-            frames = np.array([video.at(time_s).image, whole.at(45).image], int)
+            frames = np.array([video.frame_at(time_s).image, whole.frame_at(45).image], int)
             assert np.abs(np.subtract(*frames)).mean() < 3
     with av.open(path) as container:
         seconds = sum(frame.samples / frame.rate for frame in container.decode(audio=0))

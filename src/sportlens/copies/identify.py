@@ -102,7 +102,7 @@ def _matches(path: str, index: Index) -> list[Match]:
     ):
         count = int(video.duration_s * LOOKS_A_SECOND) + 1
         for number in range(count):
-            if (frame := video.at(number / LOOKS_A_SECOND)).time_s > last_s:
+            if (frame := video.frame_at(number / LOOKS_A_SECOND)).time_s > last_s:
                 matcher.add(Look(last_s := frame.time_s, grey(frame.image)))
             if (number + 1) % (UPDATE_S * LOOKS_A_SECOND) == 0 or number == count - 1:
                 if new := matcher.update([index]):

@@ -71,7 +71,7 @@ class StoredReference:
         try:
             if file_digest(Path(self.name)) == self.video.digest:
                 with open_video(Path(self.name), 1280) as video:
-                    return to_jpeg(video.at(tick / RATE).image)
+                    return to_jpeg(video.frame_at(tick / RATE).image)
         except UnreadableError:
             pass
         return self.jpeg(tick)
@@ -161,7 +161,7 @@ def _read_frames(database: Database, path: Path, content: str) -> None:
         number = database.value("SELECT id FROM reference_videos WHERE digest = ?", content)
         with progress(f"Indexing {path.name}", count) as advance:
             for ticks in batched(range(count), 256):
-                images = [video.at(tick / RATE).image for tick in ticks]
+                images = [video.frame_at(tick / RATE).image for tick in ticks]
                 grids += map(grid_of, images)
                 rows = [
                     (number, tick, to_jpeg(image, STORED_QUALITY))

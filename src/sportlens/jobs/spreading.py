@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sportlens.core.errors import ClusterError
 from sportlens.core.messages import counted, log
 from sportlens.core.ray_connection import connect, named_errors
-from sportlens.jobs.worker_models import Shipment, shipment_of
+from sportlens.jobs.worker_models import WorkerModel, worker_model_of
 from sportlens.model.encoders import Encoder
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def spread(
     shared_work, is_quiet = ray.put(work), False
 
     def start(batch: list[T]) -> None:
-        shipment, sizes = shipment_of(encoder, ray), file_sizes(map(file_of, batch))
+        shipment, sizes = worker_model_of(encoder, ray), file_sizes(map(file_of, batch))
         task = remote.options(**shipment.needs).remote(shipment, shared_work, batch, sizes)
         running[task] = batch, sizes
 
@@ -92,7 +92,7 @@ def spread(
 
 
 def _run(
-    shipment: Shipment,
+    shipment: WorkerModel,
     work: Callable[[Encoder, list[T]], R],
     batch: list[T],
     sizes: dict[Path, int],

@@ -20,7 +20,7 @@ _encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
 
 
 @dataclass(frozen=True)
-class Shipment:
+class WorkerModel:
     """An encoder on its way to the workers. Each machine keeps the weights in its cache."""
 
     info: BackboneInfo
@@ -52,7 +52,7 @@ class Shipment:
 
 
 @lru_cache(maxsize=1)
-def shipment_of(encoder: Encoder, ray: Any) -> Shipment:
+def worker_model_of(encoder: Encoder, ray: Any) -> WorkerModel:
     with Scratch() as scratch:
         encoder.backbone.copy_to(folder := scratch / "backbone")
         paths = sorted(filter(Path.is_file, folder.rglob("*")))
@@ -62,4 +62,4 @@ def shipment_of(encoder: Encoder, ray: Any) -> Shipment:
     on_gpu = device.startswith("cuda") and "GPU" in ray.cluster_resources()
     precision = encoder.runtime.precision if device == "cpu" else "fp32"
     runtime, key = Runtime("cuda" if on_gpu else "cpu", precision), digest(*files, *files.values())
-    return Shipment(encoder.backbone.info, runtime, code_digest(), key, ray.put(files))
+    return WorkerModel(encoder.backbone.info, runtime, code_digest(), key, ray.put(files))

@@ -39,14 +39,16 @@ Source = ImageSource | Span
 
 @dataclass(frozen=True)
 class Clip:
-    at: Callable[[float], Frame]
+    frame_at: Callable[[float], Frame]
     start_s: float
     end_s: float
 
     def frames(self, count: int) -> Iterator[Image.Image]:
         """From the middles of `count` equal parts. A short clip repeats its frames."""
         step_s = (self.end_s - self.start_s) / count
-        return (self.at(self.start_s + (index + 0.5) * step_s).image for index in range(count))
+        return (
+            self.frame_at(self.start_s + (index + 0.5) * step_s).image for index in range(count)
+        )
 
     def pairs(self, count: int, most_gap_s: float) -> list[tuple[Frame, Frame]]:
         """Evenly spread moments, each as a frame and a slightly later one, to show movement."""
@@ -57,10 +59,10 @@ class Clip:
             if pairs and time_s + SAME_TIME_S < pairs[-1][1].time_s:  # few frames: none is new yet
                 pairs.append(pairs[-1])
                 continue
-            first = self.at(time_s)
+            first = self.frame_at(time_s)
             later_s = max(time_s + min(step_s, most_gap_s), first.until_s)
             if later_s < self.end_s - SAME_TIME_S:
-                pairs.append((first, self.at(later_s)))
+                pairs.append((first, self.frame_at(later_s)))
             else:
                 pairs.append(pairs[-1] if pairs else (first, first))
         return pairs
@@ -104,7 +106,7 @@ def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Itera
         is_whole = span.end_s is None
         if warn and is_whole:
             video.find_damage()
-        yield Clip(video.at, start_s, min(end_s, length_s))
+        yield Clip(video.frame_at, start_s, min(end_s, length_s))
         if warn:
             video.damage.report(name, with_end=is_whole)
 
@@ -114,10 +116,10 @@ def is_within(start_s: float, end_s: float, length_s: float) -> bool:
 
 
 def _in_memory(frames: NDArray[Any], longest_side: int) -> Clip:
-    def at(time_s: float) -> Frame:
+    def frame_at(time_s: float) -> Frame:
         index = min(math.floor((time_s + SAME_TIME_S) * ARRAY_RATE), len(frames) - 1)
         image = read_image(frames[index])
         image.thumbnail((longest_side, longest_side))
         return Frame(index / ARRAY_RATE, image, (index + 1) / ARRAY_RATE)
 
-    return Clip(at, 0, len(frames) / ARRAY_RATE)
+    return Clip(frame_at, 0, len(frames) / ARRAY_RATE)

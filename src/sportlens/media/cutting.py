@@ -21,7 +21,7 @@ BT601_MATRIX = 6  # the one that the conversion from RGB uses; untagged, players
 def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
     """Write an MP4 that looks and sounds as a player shows that span of `source`."""
     with open_video(source) as video, _written(target) as output:
-        frame = video.at(start_s)
+        frame = video.frame_at(start_s)
         width, height = (max(side // 2 * 2, 2) for side in frame.image.size)
         first_size = frame.image.size
         track = output.add_stream("libx264", video.rate, {"crf": "18", "preset": "veryfast"})
@@ -39,7 +39,7 @@ def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
             output.mux(track.encode(picture))
             if frame.until_s >= end_s - 1000 * SAME_TIME_S:
                 break
-            frame = video.at(frame.until_s)
+            frame = video.frame_at(frame.until_s)
             ticks = max(round((frame.time_s - start_s) / TICK), ticks + 1)
         output.mux(track.encode())
 

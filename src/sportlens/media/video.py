@@ -90,9 +90,9 @@ class Video:
 
     def frames_at(self, times_s: Iterable[float]) -> Iterator[Frame]:
         """The frames for those times, in rising order. One frame may answer several times."""
-        return map(self.at, sorted(times_s))
+        return map(self.frame_at, sorted(times_s))
 
-    def at(self, time_s: float) -> Frame:
+    def frame_at(self, time_s: float) -> Frame:
         """The frame that shows at that time. It is quickest when the times rise."""
         shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
         if self._latest is None or self._latest.time_s != shown.time_s:

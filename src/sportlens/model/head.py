@@ -44,7 +44,7 @@ class Head:
         unrivalled = self.logits(features).max(axis=1) >= self.rival_logit(features)
         return np.asarray(self.alike(features) & unrivalled)
 
-    def clearance(self, features: Floats) -> float:
+    def margin(self, features: Floats) -> float:
         """How far one image's features are from changing its best class, or being unknown."""
         if self.hidden_weight is not None:
             return 0

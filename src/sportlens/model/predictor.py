@@ -21,7 +21,7 @@ from sportlens.networks.backbone import find_backbone
 
 # A quick pass moves the unit features by about 0.01 in any one direction. An image that is nearer
 # than this to a decision boundary gets the full pass.
-SETTLED_CLEARANCE = 0.012
+CLEAR_MARGIN = 0.012
 # An image model's answer for a whole video.
 VIDEO_FRAMES = (4, 32)  # a frame a second, within these bounds
 LEAST_KNOWN_SHARE = 0.25  # of them; a broadcast has its adverts and studio shots
@@ -128,7 +128,7 @@ class Model:
         return self._prediction(source, self.encoder.encode(frames, self.is_settled))
 
     def is_settled(self, features: Floats) -> bool:
-        return self.parts.head.clearance(features) >= SETTLED_CLEARANCE
+        return self.parts.head.margin(features) >= CLEAR_MARGIN
 
     def _prediction(self, source: Source, features: Floats) -> Prediction:
         """`features` has one row, or one for each frame of a video."""

@@ -13,7 +13,7 @@ from sportlens.core.messages import counted, log
 from sportlens.core.ray_connection import connect, named_errors
 from sportlens.core.urls import redacted, scheme_of
 from sportlens.jobs.spreading import check_shared, file_sizes
-from sportlens.jobs.worker_models import Shipment, shipment_of
+from sportlens.jobs.worker_models import WorkerModel, worker_model_of
 from sportlens.media.streams import SCHEMES, is_file
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
@@ -31,7 +31,7 @@ GROWTH_S = 30  # between requests for one more worker: after a failed start, or 
 class _Actor:
     """It runs on a worker."""
 
-    def load(self, shipment: Shipment, description: Description, head: Head) -> None:
+    def load(self, shipment: WorkerModel, description: Description, head: Head) -> None:
         encoder = shipment.encoder()
         self._observer = Observer(Model(ModelParts(description, encoder.backbone, head), encoder))
 
@@ -58,7 +58,7 @@ class _Worker:
 class RemoteObserver:
     def __init__(self, model: Model, address: str) -> None:
         self._ray = connect(address)
-        self._shipment = shipment_of(model.encoder, self._ray)
+        self._shipment = worker_model_of(model.encoder, self._ray)
         self._head = model.parts.description, model.parts.head
         self._class = self._ray.remote(scheduling_strategy="SPREAD", **self._shipment.needs)(_Actor)
         self._workers: list[_Worker] = []

@@ -24,7 +24,7 @@ SHORTEST = 0.5  # of a step: an island needs this much clear evidence
 DOUBT = 0.3  # an unknown frame still counts this much for its best class
 
 
-class Scenes:
+class ImageTimeline:
     def __init__(self, model: Model, video: Video, step_s: float) -> None:
         self._model, self._video, self._step_s = model, video, step_s
         self._keys = video.key_times()

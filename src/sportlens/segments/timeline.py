@@ -14,7 +14,7 @@ from sportlens.jobs.resuming import FileJob, Result, each_file
 from sportlens.media.video import open_video
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.segments.action_segments import find_actions
-from sportlens.segments.image_segments import Scenes
+from sportlens.segments.image_segments import ImageTimeline
 from sportlens.segments.segment import Segment, without_stretches
 
 
@@ -39,7 +39,7 @@ def timeline(
         if model.takes_clips:
             segments = find_actions(model, path, opened.duration_s, advance)
         else:
-            segments = Scenes(model, opened, step).segments(path, advance)
+            segments = ImageTimeline(model, opened, step).segments(path, advance)
         opened.damage.report(path)
         return without_stretches(segments, opened.damage.stretches, mark=not model.takes_clips)
 

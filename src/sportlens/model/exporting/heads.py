@@ -4,7 +4,7 @@ import numpy as np
 
 from sportlens.core.arrays import Floats
 from sportlens.model.head import Head
-from sportlens.model.predictor import SETTLED_CLEARANCE
+from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.networks.graphs.builder import Graph
 
 
@@ -18,7 +18,7 @@ def decision(g: Graph, head: Head, features: str) -> tuple[str, str]:
 
 
 def unsettled(g: Graph, head: Head, features: str) -> str:
-    """Whether one image's `Head.clearance` is too small for the quick pass to stand."""
+    """Whether one image's `Head.margin` is too small for the quick pass to stand."""
     if head.hidden_weight is not None:
         return g("Identity", True)
     logits, likeness, rivals = _maps(g, head, features)
@@ -42,7 +42,7 @@ def unsettled(g: Graph, head: Head, features: str) -> str:
         rival_logit, rival = best(rivals, head.rivals)
         distances.append(distance(g("Sub", rival_logit, logit), g("Sub", rival, weight)))
     least = g("ReduceMin", g("Concat", *distances, axis=1), keepdims=0)
-    return g("Less", least, SETTLED_CLEARANCE)
+    return g("Less", least, CLEAR_MARGIN)
 
 
 def _maps(g: Graph, head: Head, features: str) -> tuple[str, list[str], str | None]:
