@@ -17,7 +17,7 @@ SLACK = 0.1  # The size is measured again once this share of the limit has been 
 OWN_NAMES = {
     ".": r"(cache|results)-1\.sqlite",
     "references": r"store\.sqlite(-wal|-shm)?",
-    "graphs": r"[0-9a-f]{16}-int8-.+",
+    "graphs": r"[0-9a-f]{16}-(int8|fp32)-.+",
     "stages": r"[0-9a-f]{24}",
     "frames": r"[0-9a-f]{24}",
     "backbones": r"(shipped-)?[0-9a-f]{24}|video-swin-[bst]-(kinetics\d00|imagenet)",
