@@ -129,8 +129,13 @@ def write_model(
 
 
 def find_model(name: PathLike) -> Path:
-    """A folder, or else a Hugging Face name. A slip in a local path must not go to the hub."""
-    found = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", name) if isinstance(name, str) else None
+    """Return a model's folder, and fetch it if it is named as `OWNER/NAME[@REVISION]`.
+
+    A name whose first part exists here is a path, so that a mistyped one is not sent to the Hub.
+    """
+    word = r"\w[\w.-]*"
+    pattern = rf"({word})/{word}(@{word}(/{word})*)?"
+    found = re.fullmatch(pattern, name) if isinstance(name, str) else None
     if not found or os.path.lexists(found[1]):
         return Path(name)
     return fetch_model(found[0], sorted(ALL_FILES))
