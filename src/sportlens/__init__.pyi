@@ -1,0 +1,77 @@
+# The public names. lazy_loader reads this file at run time, and takes only relative imports.
+
+from .copies.evidence import export_evidence
+from .copies.identify import Match, identify
+from .copies.references import references
+from .core.errors import (
+    ClusterError,
+    DataError,
+    ModelError,
+    OutputError,
+    SportlensError,
+    TrainingError,
+    UnreadableError,
+    UsageError,
+)
+from .curation.audit import Finding, audit
+from .curation.frames import frames
+from .data.labels import read_labels
+from .data.samples import Sample
+from .evaluation.detection import TimelineScores
+from .evaluation.evaluate import evaluate
+from .evaluation.evaluate_timeline import evaluate_timeline
+from .evaluation.results import Evaluation
+from .jobs.resuming import predict_files
+from .media.clips import Span
+from .model.exporting.check import onnx_inputs
+from .model.exporting.export import export
+from .model.predictor import Model, Prediction, load, zero_shot
+from .monitor.watch import watch
+from .segments.cuts import cut_segments
+from .segments.mediaeval_run import mediaeval_submission
+from .segments.segment import Segment
+from .segments.timeline import timeline, timelines
+from .training.compare import compare
+from .training.train import train
+from .web.serve import serve
+
+__all__ = [
+    "ClusterError",
+    "DataError",
+    "Evaluation",
+    "Finding",
+    "Match",
+    "Model",
+    "ModelError",
+    "OutputError",
+    "Prediction",
+    "Sample",
+    "Segment",
+    "Span",
+    "SportlensError",
+    "TimelineScores",
+    "TrainingError",
+    "UnreadableError",
+    "UsageError",
+    "audit",
+    "compare",
+    "cut_segments",
+    "evaluate",
+    "evaluate_timeline",
+    "export",
+    "export_evidence",
+    "frames",
+    "identify",
+    "load",
+    "mediaeval_submission",
+    "onnx_inputs",
+    "predict_files",
+    "read_labels",
+    "references",
+    "serve",
+    "timeline",
+    "timelines",
+    "train",
+    "watch",
+    "zero_shot",
+]
