@@ -4,6 +4,7 @@ import zlib
 from io import BytesIO
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,7 +31,10 @@ STORED = {
 
 def encoded(image, kind, **options):
     output = BytesIO()
-    image.save(output, kind, **options)
+    if kind == "HEIF":  # pi-heif, which sportlens reads with, has no encoder.
+        pillow_heif.from_pillow(image).save(output, **options)
+    else:
+        image.save(output, kind, **options)
     return output.getvalue()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -30,7 +30,7 @@ BAR_LEVEL = 24  # of 255
 _LARGE_PIXELS = 25_000_000
 _one_large_image = threading.Lock()  # keeps peak memory from growing with the number of cores
 
-pillow_heif.register_heif_opener(thumbnails=False)
+pi_heif.register_heif_opener(thumbnails=False)
 
 
 def read_image(
