@@ -14,6 +14,7 @@ from playground import page_of_text
 from synthetic import draw
 
 import sportlens
+from sportlens.model.encoders import TorchEncoder
 from sportlens.model.exporting import heads, pixels
 from sportlens.model.head import Head
 from sportlens.model.predictor import CLEAR_MARGIN
@@ -72,10 +73,20 @@ def test_a_model_of_frames_takes_whole_clips(moves):
 def test_a_frozen_backbone_gets_a_graph_too(fields):
     backbone = tiny_backbone("Dinov2Model")
     sportlens.train(fields / "train", recipe="fast", backbone=backbone, image_size=48).save("model")
-    quick, exact = (sportlens.load("model", device="cpu", precision=p) for p in ("auto", "fp32"))
+    quick = sportlens.load("model", device="cpu")
+    exact = sportlens.Model(quick.parts, TorchEncoder(quick.parts.backbone, "cpu"))
     assert (quick.encoder.name, Path(backbone, "model.onnx").exists()) == ("onnx", False)
     picture = draw("tennis", 0)
     assert quick.predict(picture).scores == pytest.approx(exact.predict(picture).scores, abs=1e-3)
+    sportlens.export(quick, "m.onnx")
+
+
+@pytest.mark.parametrize(("recipe", "precision"), [("fast", "auto"), ("default", "fp32")])
+def test_our_own_towers_export(fields, recipe, precision):
+    model = sportlens.train(fields / "test", recipe=recipe, device="cpu", precision=precision)
+    sportlens.export(model, "m.onnx")
+    domains = {each.domain for each in onnx.load("m.onnx").opset_import}
+    assert domains == ({""} if precision == "fp32" else {"", "com.microsoft"})
 
 
 def test_a_mismatch_fails_and_nothing_is_lost(run, fields, monkeypatch):
@@ -121,12 +132,12 @@ def test_the_head_decides_alike(classes, rivals, hidden):
     if hidden:
         head = replace(head, unit_length=False, hidden_weight=drawn(64, 64), hidden_bias=drawn(64))
     x = g.input("x", np.float32, [1, 64])
-    (scores, unknown), unsettled = heads.decision(g, head, x), heads.unsettled(g, head, x)
-    flags = {"unknown": (unknown, np.bool_, None), "unsettled": (unsettled, np.bool_, None)}
+    (scores, unknown), is_close = heads.decision(g, head, x), heads.is_close(g, head, x)
+    flags = {"unknown": (unknown, np.bool_, None), "is_close": (is_close, np.bool_, None)}
     session, rows = session_of(g, scores=(scores, np.float32, None), **flags), drawn(200, 64)
     results = [session.run(None, {"x": row[None]}) for row in rows]
-    scores, unknown, unsettled = map(np.array, zip(*results, strict=True))
+    scores, unknown, is_close = map(np.array, zip(*results, strict=True))
     assert scores[:, 0] == pytest.approx(head.scores(rows), abs=1e-4)
     assert (unknown[:, 0] == ~head.known(rows)).all()
     assert 0 < unknown.mean() < 1
-    assert unsettled.tolist() == [head.margin(row) < CLEAR_MARGIN for row in rows]
+    assert is_close.tolist() == [head.margin(row) < CLEAR_MARGIN for row in rows]

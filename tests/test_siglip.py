@@ -61,7 +61,7 @@ def test_the_built_in_sports():
     assert model.predict(Image.new("RGB", (64, 64))).label is None
 
 
-def test_labels_come_back_as_written_and_a_second_run_loads_no_torch(run):
+def test_labels_come_back_as_written_and_load_no_torch(run):
     draw("chess", 0).save("x.png")
     arguments = [
         "predict",

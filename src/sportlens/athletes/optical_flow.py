@@ -37,7 +37,7 @@ def cell_weights(side: int, count: int) -> Floats:
 
 
 def slices(values: Floats, count: int = SLICES) -> Floats:
-    """From movers x moments x ... to movers x `count` x ..."""
+    """Average athletes x moments x ... over `count` slices of time."""
     result: Floats = np.einsum("st,mt...->ms...", slice_weights(values.shape[1], count), values)
     return result
 

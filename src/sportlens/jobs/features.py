@@ -13,7 +13,7 @@ from sportlens.core.progress import progress
 from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.samples import Sample
 from sportlens.jobs.spreading import spread
-from sportlens.model.encoders import Encoder
+from sportlens.model.encoder import Encoder
 from sportlens.model.predictor import Model
 
 
@@ -22,7 +22,7 @@ def deciding_features(model: Model, data: Dataset) -> Floats:
     encoder = model.encoder
     features = cached_features(encoder, data, quick=encoder.has_quick_pass)
     if encoder.has_quick_pass:
-        close = np.array([not model.is_settled(row) for row in features])
+        close = np.array([not model.is_clear(row) for row in features])
         if close.any():
             features[close] = cached_features(encoder, data.where(close))
     return features

@@ -25,7 +25,7 @@ from sportlens.core.progress import progress
 from sportlens.core.storage import file_state
 from sportlens.jobs.spreading import spread
 from sportlens.media.images import looks_like_image
-from sportlens.model.encoders import Encoder
+from sportlens.model.encoder import Encoder
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model

@@ -12,9 +12,11 @@ from sportlens.core.cached_files import private_entry
 from sportlens.core.errors import ClusterError
 from sportlens.core.options import Runtime
 from sportlens.core.storage import Scratch
-from sportlens.model.encoders import Encoder, make_encoder, resolved_device
+from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import read_backbone
 from sportlens.networks.backbone import BackboneInfo
+from sportlens.networks.torch_extra import resolved_device
 
 _encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
 

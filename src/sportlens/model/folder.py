@@ -24,7 +24,7 @@ from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, Back
 from sportlens.networks.hub import fetch_model
 
 FORMAT = "sportlens-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILES = frozenset(
     {"model.json", "head.safetensors", "backbone"}
     | {"backbone/config.json", "backbone/model.safetensors"}
@@ -37,7 +37,7 @@ class Description(Settings):
     """model.json."""
 
     format: Literal["sportlens-model"] = "sportlens-model"
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     classes: list[str] = Field(min_length=1)
     training_counts: list[int]
     backbone: BackboneInfo

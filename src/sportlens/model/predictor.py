@@ -14,7 +14,8 @@ from sportlens.core.options import DEFAULT_BACKBONE, PathLike, Precision, Runtim
 from sportlens.core.parallel import batched, map_threads
 from sportlens.media.clips import Source, Span, is_video, open_clip, source_path
 from sportlens.media.images import looks_like_image
-from sportlens.model.encoders import Encoder, make_encoder
+from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, find_model, read_model, write_model
 from sportlens.model.zero_shot import built_in_sports, checked_labels, zero_shot_head
 from sportlens.networks.backbone import find_backbone
@@ -94,7 +95,7 @@ class Model:
         for batch in batched(inputs, self.encoder.batch_size):
             prepared = map_threads(self._prepare, batch)
             readable = [each for each in prepared if not isinstance(each, UnreadableError)]
-            rows = iter(self.encoder.encode(readable, self.is_settled) if readable else ())
+            rows = iter(self.encoder.encode(readable, self.is_clear) if readable else ())
             for source, each in zip(batch, prepared, strict=True):
                 if not isinstance(each, UnreadableError):
                     yield self._prediction(source, next(rows)[None])
@@ -105,7 +106,7 @@ class Model:
 
     def encode(self, sources: Sequence[Source]) -> Floats:
         """The features that `predict` would decide on."""
-        return self.encoder.encode(map_threads(self.encoder.prepare, sources), self.is_settled)
+        return self.encoder.encode(map_threads(self.encoder.prepare, sources), self.is_clear)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write a folder that predicts offline. It appears whole or not at all."""
@@ -125,9 +126,9 @@ class Model:
                 frames = [self.encoder.prepare(frame) for frame in clip.frames(count)]
         except UnreadableError as error:
             return error.bare()
-        return self._prediction(source, self.encoder.encode(frames, self.is_settled))
+        return self._prediction(source, self.encoder.encode(frames, self.is_clear))
 
-    def is_settled(self, features: Floats) -> bool:
+    def is_clear(self, features: Floats) -> bool:
         return self.parts.head.margin(features) >= CLEAR_MARGIN
 
     def _prediction(self, source: Source, features: Floats) -> Prediction:

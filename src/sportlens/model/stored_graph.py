@@ -9,7 +9,8 @@ from sportlens.core.arrays import Pixels
 from sportlens.core.errors import ModelError, first_line
 from sportlens.core.messages import log
 from sportlens.core.storage import Scratch
-from sportlens.model.encoders import GraphEncoder, TorchEncoder
+from sportlens.model.encoders import TorchEncoder
+from sportlens.model.graph_encoders import StoredGraphEncoder
 from sportlens.networks.backbone import GRAPH_FILE, Backbone
 from sportlens.networks.with_torch.tracing import traced
 
@@ -24,7 +25,7 @@ def with_graph(start: Backbone, checks: Sequence[Pixels]) -> Backbone:
     path, expected = backbone.folder / GRAPH_FILE, TorchEncoder(backbone, "cpu").encode(checks)
     try:
         path.write_bytes(traced(backbone).SerializeToString())
-        gap = np.linalg.norm(GraphEncoder(backbone).encode(checks) - expected)
+        gap = np.linalg.norm(StoredGraphEncoder(backbone).encode(checks) - expected)
         if not gap <= GRAPH_TOLERANCE * np.linalg.norm(expected):
             raise ModelError("its features differ from torch's")
     except Exception as error:  # exporting fails in many ways, and the weights still serve

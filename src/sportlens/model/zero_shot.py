@@ -9,7 +9,7 @@ from sportlens.core.errors import UsageError
 from sportlens.data.samples import class_names
 from sportlens.model.head import Head
 from sportlens.networks.backbone import Backbone
-from sportlens.networks.text_features import name_features, sentence_features
+from sportlens.networks.text_features import name_features, name_sentences, sentence_features
 
 MAX_LABELS = 10_000
 
@@ -46,6 +46,11 @@ NOT_SPORT = (
 
 def built_in_sports() -> list[str]:
     return (files(__package__) / "sports.txt").read_text(encoding="utf-8").splitlines()
+
+
+def built_in_sentences() -> list[str]:
+    """Every sentence that the built-in vocabulary gives the text tower."""
+    return [*name_sentences(built_in_sports()), *NOT_SPORT]
 
 
 def checked_labels(labels: Sequence[str]) -> list[str]:

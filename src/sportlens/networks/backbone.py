@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,16 +19,21 @@ from pydantic import Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from sportlens.core.arrays import Floats, Ints
 from sportlens.core.cache import cache_get, cache_put, digest
 from sportlens.core.errors import ModelError
+from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE
 from sportlens.core.settings import Settings
 from sportlens.core.storage import Scratch, file_state
+from sportlens.media.digests import file_digest
 from sportlens.networks.hub import WEIGHTS, fetch
 from sportlens.networks.preprocessing import Preprocessing
+from sportlens.networks.torch_extra import require_torch
 
 GRAPH_FILE = "model.onnx"
 SCENE_FOLDER = "scene"
 TEXT_TOWER_TYPES = ("siglip", "clip")
+TOKENIZER_FILES = ("tokenizer.model", "tokenizer.json", "vocab.json", "spiece.model")
 _TEXT_TENSORS = ("text_model.", "text_projection.", "logit_scale", "logit_bias")
 
 CHECKPOINT_SUFFIXES = (".pth", ".pt", ".safetensors")
@@ -41,15 +47,35 @@ VIDEO_SWIN = Preprocessing(
 )
 
 
+# The default weights, for which we have graphs of our own.
+SIGLIP_DIGEST = "80e00de525bd3e1b068f87f836b747449d3e61ec211065c5441feb4a89226c9c"
+SIGLIP_TEXT_DIGEST = "86a9dcb8569a5c8f03900e4c5d316f1b7392aad41dbf47f8735e33ee649546b1"
+DINOV2_DIGEST = "3a697b872089933d345fd71087af86e85ff31886cf1e2654763dc1884ef2af27"
+DINOV2_PATCH = 14
+SIGLIP_PREPROCESSING = Preprocessing(
+    width=224, height=224, resample="bilinear", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)
+)
+
+
 class BackboneInfo(Settings):
     name: str
     library: Literal["timm", "transformers", "torchvision"]
     licence: str
     digest: str = Field(pattern="^[0-9a-f]{64}$")
-    """Of the image tower's tensors. It keys the caches, and admits to the fast path."""
+    """The SHA-256 of the image tower's tensors. It keys the caches, and picks the graph."""
     preprocessing: Preprocessing
     scene: "BackboneInfo | None" = None
-    """For clips: a second backbone, which sees the whole frame where this one sees the athletes."""
+    """A clip model's second backbone, which sees the whole frame while this one sees athletes."""
+    int8: bool = False
+    """Whether DINOv2 runs in int8 on a CPU. A head that was not fitted so keeps to fp32."""
+
+    @property
+    def has_tower_graph(self) -> bool:
+        """Whether one of our own graphs runs these weights at this size."""
+        size = self.preprocessing
+        if self.digest == SIGLIP_DIGEST:
+            return (size.width, size.height, size.mean, size.std) == (224, 224, *[(0.5,) * 3] * 2)
+        return self.digest == DINOV2_DIGEST and min(size.width, size.height) >= DINOV2_PATCH
 
 
 @dataclass(frozen=True)
@@ -69,14 +95,19 @@ class Backbone:
     @property
     def has_text_tower(self) -> bool:
         return self.config.get("model_type") in TEXT_TOWER_TYPES and any(
-            (self.folder / name).exists() for name in ("tokenizer.json", "vocab.json")
+            (self.folder / name).exists() for name in TOKENIZER_FILES
         )
+
+    @cached_property
+    def text_digest(self) -> str:
+        """A name for the text tower, made from the files of the weights and of the tokenizer."""
+        tokenizer = next(filter(Path.exists, (self.folder / name for name in TOKENIZER_FILES)))
+        return digest(*map(_published_digest, [*sorted(self.folder.glob(WEIGHTS)), tokenizer]))
 
     @property
     def logit_scale(self) -> float:
         """What a backbone with a text tower multiplies cosine similarities by."""
-        [(_, value)] = _tensors(self.folder, lambda name: name == "logit_scale")
-        return float(np.exp(value.item()))
+        return float(np.exp(self.tensor("logit_scale").item()))
 
     def with_preprocessing(self, **changes: Any) -> "Backbone":
         preprocessing = self.info.preprocessing.model_copy(update=changes)
@@ -88,6 +119,23 @@ class Backbone:
     def tensors(self) -> Iterator[tuple[str, Any]]:
         """The image tower's tensors, as NumPy arrays."""
         return _image_tensors(self.folder)
+
+    def checked_tensors(self) -> dict[str, Any]:
+        """The same, for a graph. Cached graphs are shared by digest, so damage must not get in."""
+        if weights_digest(self.folder) != self.info.digest:
+            raise ModelError(f"{self.folder}: the weights are damaged")
+        return dict(self.tensors())
+
+    def tensor(self, name: str) -> Floats:
+        """Read one tensor of either tower."""
+        value: Floats = dict(_tensors(self.folder, name.__eq__))[name]
+        return value
+
+    def tensor_rows(self, name: str, rows: Ints) -> Floats:
+        """Read only some rows of a large tensor in the default backbone's one file."""
+        with safe_open(self.folder / "model.safetensors", "numpy") as file:
+            table = file.get_slice(name)
+            return np.concatenate([table[row : row + 1] for row in rows.tolist()])
 
     def copy_to(self, folder: Path) -> None:
         """Write the image tower alone, in the layout that it came in."""
@@ -133,12 +181,22 @@ def find_backbone(name: str, *, pretrained: bool = True) -> Backbone:
     return Backbone(folder, info, temporary)
 
 
+def needs_torch(name: str) -> bool:
+    """Tell by its name alone, before any download. A folder may hold a default backbone."""
+    is_default = name.partition("@")[0].lower() in (DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE)
+    return not is_default and not Path(name).is_dir()
+
+
 def _locate(name: str, pretrained: bool) -> tuple[Path, str, Scratch | None]:
-    """The folder, and the name to record, which is never a path on this machine."""
+    """Find the folder, and the name to record, which is never a path on this machine."""
     path = Path(name)
     if (path / "config.json").is_file():
         return path.resolve(), path.resolve().name, None
     is_checkpoint = path.suffix.lower() in CHECKPOINT_SUFFIXES or path.is_file()
+    if needs_torch(name):
+        require_torch(f"The backbone {name}")
+    if "/" in name and not is_checkpoint:
+        return fetch(name), name, None
     if is_checkpoint or name.lower().startswith("video-swin"):
         from sportlens.networks.with_torch.swin_weights import parse_name, swin_folder
         from sportlens.networks.with_torch.video_swin import SIZES, architecture
@@ -146,11 +204,13 @@ def _locate(name: str, pretrained: bool) -> tuple[Path, str, Scratch | None]:
         if pretrained or is_checkpoint:
             return swin_folder(name), path.name, None
         config = architecture(*SIZES[parse_name(name)[0]])
-    elif "/" in name or pretrained:
-        name = name if "/" in name else _timm_repository(name)
-        return fetch(name), name, None
-    else:  # timm has the architecture, so there is nothing to download
-        described = _timm_config(name).to_dict(remove_source=True, remove_null=True)
+    else:
+        from sportlens.networks.with_torch.timm_names import timm_config, timm_repository
+
+        if pretrained:
+            return fetch(repository := timm_repository(name)), repository, None
+        # timm has the architecture, so there is nothing to download.
+        described = timm_config(name).to_dict(remove_source=True, remove_null=True)
         config = {"architecture": name.split(".")[0], "pretrained_cfg": described}
     temporary = Scratch()
     (temporary.path / "config.json").write_text(json.dumps(config), encoding="utf-8")
@@ -170,6 +230,13 @@ def weights_digest(folder: Path) -> str:
     return state.hexdigest()
 
 
+def _published_digest(path: Path) -> str:
+    """A file's SHA-256. Hugging Face's cache names large files by it, which spares reading them."""
+    stored = path.resolve()
+    is_named_so = stored.parent.name == "blobs" and len(stored.name) == 64
+    return stored.name if is_named_so else file_digest(path)
+
+
 def _image_tensors(folder: Path) -> Iterator[tuple[str, Any]]:
     return _tensors(folder, lambda name: not name.startswith(_TEXT_TENSORS))
 
@@ -184,24 +251,6 @@ def _tensors(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str,
                     yield name, file.get_tensor(name)
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{path}: the weights are damaged: {error}") from error
-
-
-def _timm_config(name: str) -> Any:
-    import timm
-
-    try:
-        return timm.models.get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError as error:
-        raise ModelError(
-            f"{name}: not a timm model, nor a backbone folder. "
-            "A Hugging Face name has the form owner/model."
-        ) from error
-
-
-def _timm_repository(name: str) -> str:
-    if not (repository := _timm_config(name).hf_hub_id):
-        raise ModelError(f"{name}: timm publishes no weights for it on Hugging Face")
-    return str(repository)
 
 
 def _timm_preprocessing(config: dict[str, Any]) -> Preprocessing:

@@ -21,7 +21,7 @@ from sportlens.data.splits import (
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
-from sportlens.model.encoders import Encoder
+from sportlens.model.encoder import Encoder
 from sportlens.networks.text_features import name_features
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained

@@ -11,7 +11,8 @@ from sportlens.data.dataset import Dataset, DataSource
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.model.head import Head
-from sportlens.networks.backbone import Backbone
+from sportlens.networks.backbone import Backbone, needs_torch
+from sportlens.networks.torch_extra import require_torch
 from sportlens.training.calibration import Calibration
 from sportlens.training.recipe import Recipe
 
@@ -28,6 +29,10 @@ class Job:
 
     def __post_init__(self) -> None:
         name = self.recipe.name
+        if self.recipe.stages:
+            require_torch(f"The {name} recipe")
+        elif self.recipe.backbone and needs_torch(self.recipe.backbone):
+            require_torch(f"The backbone {self.recipe.backbone}")
         if not 0 <= self.seed <= MAX_SEED:
             raise UsageError(f"--seed must be from 0 to {MAX_SEED}")
         if self.recipe.needs_bridge and not self.bridges:

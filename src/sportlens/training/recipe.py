@@ -1,6 +1,7 @@
 """A recipe is data: stages of steps, in a TOML file. docs/recipes.md lists the keys."""
 
 import os
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,7 +12,7 @@ from sportlens.core.errors import UsageError
 from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
 from sportlens.core.settings import Settings, first_problem, option_problem
 from sportlens.core.text_files import read_toml
-from sportlens.networks.backbone import Backbone, find_backbone
+from sportlens.networks.backbone import DINOV2_DIGEST, Backbone, find_backbone
 
 ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
 IMAGE_NETWORK_FRAMES = 8
@@ -140,6 +141,8 @@ class Recipe(Settings):
             changes["athletes"] = 1
             found = found if self.backbone else found.with_scene(find_backbone(DEFAULT_BACKBONE))
             side = side or (ATHLETE_SIDE if name == DEFAULT_CLIP_BACKBONE else own.width)
+        if found.info.digest == DINOV2_DIGEST and not self.stages:
+            found = replace(found, info=found.info.model_copy(update={"int8": True}))
         return found.with_preprocessing(
             **changes, **({"width": side, "height": side} if side else {})
         )

@@ -142,7 +142,8 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.runtime)
         trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
-    if recipe.onnx and not (size := trained.backbone.info.preprocessing).athletes:
+    size = trained.backbone.info.preprocessing
+    if recipe.onnx and not size.athletes and not trained.backbone.info.has_tower_graph:
         from sportlens.model.stored_graph import with_graph
 
         checks = [size.pixels(sample.source) for sample in data.samples[:8]]

@@ -10,7 +10,7 @@ from sportlens.core.errors import ModelError
 from sportlens.core.progress import progress
 from sportlens.media.clips import Source
 from sportlens.media.images import read_image
-from sportlens.model.clip_encoder import AthleteEncoder
+from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 from sportlens.networks.graphs.sessions import open_session
 
@@ -24,8 +24,8 @@ def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
     """What the exported graph takes for one image or clip: the steps that are outside it."""
     model = as_model(model)
     size = model.parts.backbone.info.preprocessing
-    if isinstance(model.encoder, AthleteEncoder):
-        from sportlens.model.exporting.views import footage_inputs
+    if isinstance(model.encoder, ClipEncoder):
+        from sportlens.model.exporting.clips import footage_inputs
 
         return footage_inputs(model.encoder.prepare(source))
     if size.frames:
@@ -38,7 +38,7 @@ def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
     """Between any two scores. Another answer, or too large a gap, is an error."""
     session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
 
-    tolerance = INT8_TOLERANCE if model.encoder.has_quick_pass else TOLERANCE
+    tolerance = INT8_TOLERANCE if "int8" in model.encoder.name else TOLERANCE
 
     def compare(name: str, inputs: dict[str, Any], answers: list[Prediction]) -> None:
         for scores, unknown, answer in zip(*session.run(None, inputs), answers, strict=True):

@@ -16,12 +16,12 @@ from sportlens.core.storage import Scratch, atomic, check_writable, file_state
 from sportlens.media.clips import is_video
 from sportlens.media.files import files_in
 from sportlens.media.images import looks_like_image
-from sportlens.model.clip_encoder import AthleteEncoder
+from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.encoders import make_encoder
 from sportlens.model.exporting.backbones import features
 from sportlens.model.exporting.check import largest_gap
 from sportlens.model.exporting.check_files import write_clips, write_images
-from sportlens.model.exporting.heads import decision, unsettled
+from sportlens.model.exporting.heads import decision, is_close
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.networks.graphs.builder import Graph
 
@@ -77,10 +77,10 @@ def check_target(target: Path, overwrite: bool) -> None:
 def _graph(model: Model) -> ModelProto:
     g, head, info = Graph(), model.parts.head, model.parts.backbone.info
     size, count = info.preprocessing, "N"
-    if isinstance(model.encoder, AthleteEncoder):
-        from sportlens.model.exporting.views import view_features
+    if isinstance(model.encoder, ClipEncoder):
+        from sportlens.model.exporting.clips import clip_features
 
-        rows, count = view_features(g, model.encoder), "one"
+        rows, count = clip_features(g, model.encoder), "one"
         outside = "Decoding, tracking and optical flow. sportlens.onnx_inputs gives the inputs."
     elif size.frames:
         pixels = g.input("pixels", np.uint8, ["N", "T", "H", "W", 3])
@@ -91,7 +91,7 @@ def _graph(model: Model) -> ModelProto:
         )
     else:
         pixels = g.input("pixels", np.uint8, ["N", "H", "W", 3])
-        rows = features(g, model.encoder, pixels, partial(unsettled, g, head))
+        rows = features(g, model.encoder, pixels, partial(is_close, g, head))
         outside = "Decoding to upright RGB."
     scores, unknown = decision(g, head, rows)
     graph = g.model(

@@ -17,7 +17,7 @@ def decision(g: Graph, head: Head, features: str) -> tuple[str, str]:
     return g("Softmax", logits), g("Less", g("Reshape", g("Min", *margins), [-1]), 0.0)
 
 
-def unsettled(g: Graph, head: Head, features: str) -> str:
+def is_close(g: Graph, head: Head, features: str) -> str:
     """Whether one image's `Head.margin` is too small for the quick pass to stand."""
     if head.hidden_weight is not None:
         return g("Identity", True)

@@ -42,7 +42,7 @@ class Graph:
         return outputs
 
     def unit(self, x: str) -> str:
-        """As `arrays.unit`."""
+        """Scale each row to length one, as `arrays.unit` does."""
         return self("Div", x, self("Max", self("ReduceL2", x, [-1]), 1e-12))
 
     def loop(self, most: Any, step: Callable[[str], tuple[str, Any]]) -> str:
@@ -66,7 +66,7 @@ class Graph:
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         if array.dtype.kind == "f":
-            array = array.astype(np.float32)
+            array = array.astype(np.float32, copy=False)
         self._constants.append(numpy_helper.from_array(array, next(self._names)))
         return str(self._constants[-1].name)
 
@@ -80,8 +80,10 @@ class Graph:
         opsets = [helper.make_opsetid(*pair) for pair in self._opsets.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
-    def serialise(self, output: str) -> bytes:
-        return bytes(self.model({"output": (output, np.float32, None)}).SerializeToString())
+    def serialise(self, *outputs: str) -> bytes:
+        """Write the graph with these float tensors as its outputs."""
+        named = {f"output {number}": (x, np.float32, None) for number, x in enumerate(outputs)}
+        return bytes(self.model(named).SerializeToString())
 
 
 def _described(name: str, dtype: type, shape: Shape | None) -> Any:

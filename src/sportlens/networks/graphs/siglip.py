@@ -1,7 +1,7 @@
-"""SigLIP 2 B/16 at 224 px as two int8 ONNX graphs, each for one image.
+"""The image tower of SigLIP 2 B/16 as ONNX graphs, each for one image.
 
-The trunk runs the first blocks. The tail runs the rest, and takes the number of tokens to merge
-away in each of its first blocks. Neither needs calibration data.
+The fast path has two int8 graphs, which need no calibration data. The trunk runs the first blocks.
+The tail runs the rest, and takes the number of tokens to merge away in each of its first blocks.
 """
 
 from collections.abc import Mapping
@@ -9,18 +9,25 @@ from collections.abc import Mapping
 import numpy as np
 
 from sportlens.core.arrays import Floats
-from sportlens.networks.graphs.builder import CONTRIB, FLOAT, Graph
+from sportlens.networks.graphs.builder import Graph
+from sportlens.networks.graphs.transformer import Block, Layer, Tensors, Transformer
 
 GRID, PATCH, WIDTH, HEADS, BLOCKS = 14, 16, 768, 12, 12
 TOKENS, HEAD_WIDTH = GRID * GRID, WIDTH // HEADS
 TRUNK_BLOCKS = 5  # merging any earlier costs the most accuracy
 MERGE_BLOCKS = 5
-
-# Without VNNI, x86 sums two 8-bit products in 16 bits. 2 x 255 x 64 fits; 2 x 255 x 127 does not.
-WEIGHT_STEPS = 64
 # A few tokens carry the whole image's summary and draw most attention. Nothing merges into them.
 SUMMARY_TOKENS = 4
 FAR = 9.0  # more than any cosine distance
+BLOCK_LAYERS = (
+    "layer_norm1 self_attn.q_proj self_attn.k_proj self_attn.v_proj self_attn.out_proj "
+    "layer_norm2 mlp.fc1 mlp.fc2"
+).split()
+
+
+def block_weights(tensors: Tensors, number: int) -> Block:
+    """One block of either tower."""
+    return Block(*(Layer.named(tensors, f"encoder.layers.{number}.{n}") for n in BLOCK_LAYERS))
 
 
 def trunk_graph(weights: Mapping[str, Floats]) -> bytes:
@@ -35,31 +42,36 @@ def tail_graph(weights: Mapping[str, Floats]) -> bytes:
     return g.serialise(tail(g, weights, tokens, g.input("merges", np.int64, [MERGE_BLOCKS])))
 
 
+def fp32_features(g: Graph, weights: Mapping[str, Floats], pixels: str) -> tuple[str, str]:
+    """Turn one image (224 x 224 x 3, uint8) into its features, and those of its patches."""
+    tower = _ImageTower(g, weights, int8=False)
+    tokens = tower.first_blocks(pixels, BLOCKS)
+    return tower.pool(tokens, None), tower.last_norm(tokens)
+
+
 def trunk(g: Graph, weights: Mapping[str, Floats], pixels: str) -> str:
     """From one image (224 x 224 x 3, uint8) to tokens."""
-    net = _Siglip(g, weights)
-    x = net.embed(pixels)
-    for block in range(TRUNK_BLOCKS):
-        x = net.feed_forward(net.attend(x, block, None)[0], block)
-    return x
+    return _ImageTower(g, weights, int8=True).first_blocks(pixels, TRUNK_BLOCKS)
 
 
 def tail(g: Graph, weights: Mapping[str, Floats], x: str, merges: str) -> str:
     """From tokens, and a count for each merging block, to the image's features."""
-    net = _Siglip(g, weights)
+    tower = _ImageTower(g, weights, int8=True)
     sizes = g("Identity", np.ones((TOKENS, 1)))  # how many patches each token stands for
-    for step, block in enumerate(range(TRUNK_BLOCKS, BLOCKS)):
-        x, keys, attention = net.attend(x, block, sizes)
+    for step, number in enumerate(range(TRUNK_BLOCKS, BLOCKS)):
+        block = block_weights(tower.tensor, number)
+        x, projections, attention = tower.net.attend(x, block, sizes)
         if step < MERGE_BLOCKS:
-            pooling = net.pooling_attention(net.norm(x, "post_layernorm"), sizes)
+            pooling = tower.pooling_attention(tower.last_norm(x), sizes)
             importance = g(
                 "Add",
-                g("ReduceMean", attention, [0, 1], keepdims=0),
+                g("ReduceMean", g("Squeeze", attention, [0]), [0, 1], keepdims=0),
                 g("ReduceMean", pooling, [0], keepdims=0),
             )
+            keys = g("Slice", projections, [WIDTH], [2 * WIDTH], [1])
             x, sizes = _merge(g, x, sizes, keys, importance, g("Gather", merges, [step]))
-        x = net.feed_forward(x, block)
-    return net.pool(x, sizes)
+        x = tower.net.feed_forward(x, block)
+    return tower.pool(x, sizes)
 
 
 def _merge(g: Graph, x: str, sizes: str, keys: str, importance: str, count: str) -> tuple[str, str]:
@@ -93,105 +105,52 @@ def _merge(g: Graph, x: str, sizes: str, keys: str, importance: str, count: str)
     return g("Div", summed(g("Mul", x, column)), summed(column)), summed(sizes)
 
 
-class _Siglip:
-    def __init__(self, g: Graph, weights: Mapping[str, Floats]) -> None:
-        self.g = g
-        self._weights = weights
+class _ImageTower:
+    def __init__(self, g: Graph, weights: Mapping[str, Floats], *, int8: bool) -> None:
+        self.net, self._weights = Transformer(g, HEADS, int8=int8), weights
 
-    def _tensor(self, name: str) -> Floats:
+    def tensor(self, name: str) -> Floats:
         return self._weights[f"vision_model.{name}"]
 
-    def _layer(self, name: str) -> tuple[Floats, Floats]:
-        return self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
+    def _layer(self, name: str) -> Layer:
+        return Layer.named(self.tensor, name)
 
-    def _exact(self, x: str, weight: Floats, bias: Floats) -> str:
-        return self.g("Add", self.g("MatMul", x, weight.T), bias)
-
-    def _int8(self, x: str, weight: Floats, bias: Floats, peak: str | None = None) -> str:
-        """A linear layer with a scale for each output channel and, given their `peak`, each token.
-
-        Summary tokens reach values a hundred times those of the others. With one scale for the
-        whole tensor, as ONNX Runtime has it, the others round to zero.
-        """
-        g = self.g
-        step = np.abs(weight).max(axis=1).clip(1e-12) / WEIGHT_STEPS
-        rounded = np.rint(weight.T / step).astype(np.int8)
-        if peak is None:
-            return g("DynamicQuantizeMatMul", x, rounded, step, "", bias, domain=CONTRIB)
-        product = g("DynamicQuantizeMatMul", g("Div", x, peak), rounded, step, domain=CONTRIB)
-        return g("Add", g("Mul", product, peak), bias)
-
-    def _normed_int8(self, x: str, norm: str, weight: Floats, bias: Floats) -> str:
-        x = self.norm(x, norm)
-        return self._int8(x, weight, bias, self.g("ReduceMax", self.g("Abs", x), [-1]))
-
-    def norm(self, x: str, name: str) -> str:
-        return self.g("LayerNormalization", x, *self._layer(name), epsilon=1e-6)
-
-    def embed(self, pixels: str) -> str:
-        g = self.g
-        rows = g("Reshape", g("Cast", pixels, to=FLOAT), [GRID, PATCH, GRID, PATCH * 3])
-        patches = g("Reshape", g("Transpose", rows, perm=[0, 2, 1, 3]), [TOKENS, -1])
+    def first_blocks(self, pixels: str, count: int) -> str:
         kernel, bias = self._layer("embeddings.patch_embedding")
-        kernel = kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1)
-        positions = self._tensor("embeddings.position_embedding.weight")
+        bias = bias - kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1).sum(axis=1)
+        positions = self.tensor("embeddings.position_embedding.weight")
         # The normalisation, pixel / 127.5 - 1, is folded into the layer.
-        return self._exact(patches, kernel / 127.5, bias - kernel.sum(axis=1) + positions)
+        x = self.net.embed_patches(pixels, GRID, kernel / 127.5)
+        x = self.net.g("Add", x, bias + positions)
+        for number in range(count):
+            x = self.net.block(x, block_weights(self.tensor, number))
+        return x
 
-    def _softmax(self, scores: str, sizes: str | None) -> str:
-        """A merged token draws the attention of all the patches that it stands for."""
-        g = self.g
-        if sizes:
-            scores = g("Add", scores, g("Reshape", g("Log", sizes), [-1]))
-        return g("Softmax", scores)
+    def last_norm(self, x: str) -> str:
+        return self.net.norm(x, self._layer("post_layernorm"))
 
-    def attend(self, x: str, block: int, sizes: str | None) -> tuple[str, str, str]:
-        """The tokens after self-attention, their keys, and the attention weights."""
-        g, name = self.g, f"encoder.layers.{block}"
-        (wq, bq), (wk, bk), (wv, bv) = (self._layer(f"{name}.self_attn.{c}_proj") for c in "qkv")
-        scale = HEAD_WIDTH**-0.5
-        joined = self._normed_int8(
-            x,
-            f"{name}.layer_norm1",
-            np.concatenate([wq * scale, wk, wv]),
-            np.concatenate([bq * scale, bk, bv]),
-        )
-        heads = g("Transpose", g("Reshape", joined, [-1, 3 * HEADS, HEAD_WIDTH]), perm=[1, 0, 2])
-        q, k, v = g.several(3, "Split", heads, num_outputs=3)
-        attention = self._softmax(g("FusedMatMul", q, k, transB=1, domain=CONTRIB), sizes)
-        mixed = g("Reshape", g("Transpose", g("MatMul", attention, v), perm=[1, 0, 2]), [-1, WIDTH])
-        x = g("Add", x, self._int8(mixed, *self._layer(f"{name}.self_attn.out_proj")))
-        return x, g("Slice", joined, [WIDTH], [2 * WIDTH], [1]) if sizes else "", attention
-
-    def feed_forward(self, x: str, block: int) -> str:
-        g, name = self.g, f"encoder.layers.{block}"
-        hidden = self._normed_int8(x, f"{name}.layer_norm2", *self._layer(f"{name}.mlp.fc1"))
-        hidden = g("FastGelu", hidden, domain=CONTRIB)
-        peak = g("Max", g("ReduceMax", hidden, [-1]), 0.5)  # GELU goes no lower than -0.17
-        return g("Add", x, self._int8(hidden, *self._layer(f"{name}.mlp.fc2"), peak))
-
-    def _pooling_projection(self, part: int) -> tuple[Floats, Floats]:
+    def _pooling_projection(self, part: int) -> Layer:
         """The pooling head's query (0), key (1) or value (2) layer, split by head."""
-        weight = self._tensor("head.attention.in_proj_weight").reshape(3, HEADS, HEAD_WIDTH, WIDTH)
-        bias = self._tensor("head.attention.in_proj_bias").reshape(3, HEADS, HEAD_WIDTH)
-        return weight[part], bias[part]
+        weight = self.tensor("head.attention.in_proj_weight").reshape(3, HEADS, HEAD_WIDTH, WIDTH)
+        bias = self.tensor("head.attention.in_proj_bias").reshape(3, HEADS, HEAD_WIDTH)
+        return Layer(weight[part], bias[part])
 
-    def pooling_attention(self, normed: str, sizes: str) -> str:
+    def pooling_attention(self, normed: str, sizes: str | None) -> str:
         # The query is a constant, so it folds into the key layer: 12 outputs in place of 768.
-        (wq, bq), (wk, _) = self._pooling_projection(0), self._pooling_projection(1)
-        query = (wq @ self._tensor("head.probe").ravel() + bq) * HEAD_WIDTH**-0.5
+        g, (wq, bq), (wk, _) = self.net.g, self._pooling_projection(0), self._pooling_projection(1)
+        query = (wq @ self.tensor("head.probe").ravel() + bq) * HEAD_WIDTH**-0.5
         folded = np.einsum("hd,hdc->hc", query, wk)
-        # Head by head: one product's rounding would depend on an exported graph's threads.
-        scores = self.g("MatMul", normed, folded[..., None])
-        return self._softmax(self.g("Squeeze", scores, [2]), sizes)
+        # It goes head by head, as one product's rounding would depend on the number of threads.
+        scores = g("MatMul", normed, folded[..., None])
+        return self.net.softmax(g("Squeeze", scores, [2]), sizes)
 
-    def pool(self, x: str, sizes: str) -> str:
-        g = self.g
-        x = self.norm(x, "post_layernorm")
+    def pool(self, x: str, sizes: str | None) -> str:
+        net, g, x = self.net, self.net.g, self.last_norm(x)
         pooled = g("Reshape", g("MatMul", self.pooling_attention(x, sizes), x), [HEADS, 1, WIDTH])
         wv, bv = self._pooling_projection(2)
         values = g("Add", g("MatMul", pooled, wv.transpose(0, 2, 1)), bv[:, None])
-        x = self._exact(g("Reshape", values, [1, WIDTH]), *self._layer("head.attention.out_proj"))
-        hidden = self._exact(self.norm(x, "head.layernorm"), *self._layer("head.mlp.fc1"))
-        hidden = g("FastGelu", hidden, domain=CONTRIB)
-        return g("Add", x, self._exact(hidden, *self._layer("head.mlp.fc2")))
+        x = g("Reshape", values, [1, WIDTH])
+        x = net.fp32_linear(x, self._layer("head.attention.out_proj"))
+        normed = net.norm(x, self._layer("head.layernorm"))
+        hidden = net.gelu(net.fp32_linear(normed, self._layer("head.mlp.fc1")))
+        return g("Add", x, net.fp32_linear(hidden, self._layer("head.mlp.fc2")))

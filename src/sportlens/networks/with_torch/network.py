@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -177,11 +177,12 @@ def quiet_transformers() -> Iterator[None]:
 
 
 def pick_device(name: str) -> torch.device:
-    """`auto` is CUDA or MPS when present, and otherwise the CPU."""
-    if name == "auto":
-        has_mps = torch.backends.mps.is_available()
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu")
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(f"the device {name!r} is not available here; try auto or cpu") from error
+    """Give the named device. `auto` is the first of CUDA, MPS and the CPU that works."""
+    for candidate in ("cuda", "mps", "cpu") if name == "auto" else (name,):
+        # A card that is too old for this build of torch is listed, and fails only on a kernel.
+        failures = (RuntimeError, AssertionError, ImportError)
+        with suppress(*failures), warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(2, 2, device=candidate)
+            if (ones @ ones).sum().item() == 8:
+                return ones.device
+    raise UsageError(f"the device {name!r} is not available here; try auto or cpu")

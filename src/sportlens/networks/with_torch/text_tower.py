@@ -1,4 +1,6 @@
-"""The text half of a SigLIP or CLIP backbone."""
+"""The text tower of any SigLIP or CLIP backbone, through transformers."""
+
+from collections.abc import Sequence
 
 import torch
 import transformers
@@ -8,21 +10,27 @@ from sportlens.networks.backbone import Backbone
 from sportlens.networks.with_torch.network import load_pretrained, loading
 
 
-class TextTower:
+class TorchTextTower:
+    batch_size = 16
+
     def __init__(self, backbone: Backbone) -> None:
         with loading(backbone):
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(backbone.folder)
             self._model = load_pretrained(transformers.AutoModel, backbone)
 
-    @torch.inference_mode()
-    def encode(self, sentences: list[str]) -> Floats:
+    def token_ids(self, sentences: Sequence[str]) -> torch.Tensor:
         # SigLIP was trained on text padded to full length, unmasked, and reads the last position.
-        tokens = self._tokenizer(
-            [sentence.encode(errors="replace").decode() for sentence in sentences],
+        ids: torch.Tensor = self._tokenizer(
+            list(sentences),
             padding="max_length",
             truncation=True,
             max_length=self._model.config.text_config.max_position_embeddings,
             return_tensors="pt",
-        )
-        features: Floats = self._model.get_text_features(tokens.input_ids).pooler_output.numpy()
+        ).input_ids
+        return ids
+
+    @torch.inference_mode()
+    def encode(self, sentences: Sequence[str]) -> Floats:
+        output = self._model.get_text_features(self.token_ids(sentences))
+        features: Floats = output.pooler_output.numpy()
         return features
