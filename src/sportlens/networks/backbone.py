@@ -5,7 +5,6 @@ Nothing here needs torch, so that the fast path starts without it.
 
 import hashlib
 import json
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -26,7 +25,7 @@ from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE
 from sportlens.core.settings import Settings
 from sportlens.core.storage import Scratch, file_state
 from sportlens.media.digests import file_digest
-from sportlens.networks.hub import WEIGHTS, fetch
+from sportlens.networks.hub import WEIGHTS, fetch, licence_of
 from sportlens.networks.preprocessing import Preprocessing
 from sportlens.networks.torch_extra import require_torch
 
@@ -174,7 +173,7 @@ def find_backbone(name: str, *, pretrained: bool = True) -> Backbone:
     info = BackboneInfo(
         name=name,
         library=library,
-        licence=_licence(folder) if pretrained else "none: trained from random weights",
+        licence=licence_of(folder) if pretrained else "none: trained from random weights",
         digest=weights_digest(folder),
         preprocessing=preprocessing,
     )
@@ -280,13 +279,6 @@ def _transformers_preprocessing(config: dict[str, Any]) -> Preprocessing:
         mean=config["image_mean"] if normalises else (0, 0, 0),
         std=config["image_std"] if normalises else (1, 1, 1),
     )
-
-
-def _licence(folder: Path) -> str:
-    card = folder / "README.md"
-    text = card.read_text(encoding="utf-8", errors="replace") if card.exists() else ""
-    stated = re.search(r"^license:\s*-?\s*(\S+)", text, re.MULTILINE)
-    return stated[1] if stated else "not stated"
 
 
 def _read_json(path: Path) -> dict[str, Any]:
