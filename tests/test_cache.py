@@ -11,7 +11,7 @@ from synthetic import draw
 
 from sportlens.core.cache import cache_get, cache_put, one_process
 from sportlens.core.cache.database import VALUES
-from sportlens.core.cached_files import find_entry, private_entry, store_entry
+from sportlens.core.cache.entries import find_entry, private_entry, store_entry
 
 NAME = "stages/" + "a" * 24
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sportlens.core.cache import one_process
-from sportlens.core.cached_files import find_entry, store_entry
+from sportlens.core.cache.entries import find_entry, store_entry
 from sportlens.core.errors import ModelError, first_line
 
 
