@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-import numpy as np
 import torch
 from torch import Tensor, distributed
 
@@ -38,16 +37,10 @@ class World:
 
     def from_first(self, make: Callable[[], bytes]) -> bytes:
         """Run `make` in the first process, and give every process its result."""
-        content = make() if self.is_first else b""
-        if self.size == 1:
-            return content
-        length = torch.tensor([len(content)], device=self.device)
-        _exchange(distributed.broadcast, length, 0)
-        if not length:
-            return b""
-        buffer = torch.tensor(np.frombuffer(content.ljust(int(length)), np.uint8)).to(self.device)
-        _exchange(distributed.broadcast, buffer, 0)
-        return buffer.cpu().numpy().tobytes()
+        content = [make() if self.is_first else b""]
+        if self.size > 1:  # A file travels as plain bytes, so its content is never unpickled.
+            _exchange(distributed.broadcast_object_list, content, 0)
+        return content[0]
 
     def check_same(self, key: str) -> None:
         if self.from_first(key.encode) != key.encode():
