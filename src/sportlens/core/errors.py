@@ -1,4 +1,4 @@
-"""The errors that sportlens raises. Each message names the file and the cause."""
+"""Defines the errors that sportlens raises. Each message names the file and the cause."""
 
 import sys
 
@@ -6,9 +6,15 @@ from sportlens.core.urls import shown_path, without_secrets
 
 
 class SportlensError(Exception):
-    """Something that the user can put right; the command shows it without a traceback.
+    """The base of all errors that a user can put right. The command shows no traceback for them.
 
     A URL in the message is cut down to its scheme and host.
+
+    Example:
+        try:
+            sportlens.train("photos", "model")
+        except sportlens.SportlensError as error:
+            print(error)
     """
 
     def __init__(self, *parts: object) -> None:
@@ -36,11 +42,16 @@ def _redact_causes(cause: BaseException | None) -> None:
 
 
 class UsageError(SportlensError):
-    """An option, or a combination of options, makes no sense."""
+    """An option makes no sense, as in `timeline("match.mp4", step=0)`."""
 
 
 class UnreadableError(SportlensError):
-    """One input cannot be decoded."""
+    """One input cannot be decoded, as in `model.predict("empty.jpg")`.
+
+    Args:
+        path: The file, or a name for an input that is in memory.
+        cause: What is wrong with it.
+    """
 
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(path, cause)
@@ -56,23 +67,23 @@ class UnreadableError(SportlensError):
 
 
 class DataError(SportlensError):
-    """A data set cannot be used as it is."""
+    """A data set cannot be used as it is, as when `train` is given an empty folder."""
 
 
 class ModelError(SportlensError):
-    """A model folder or a backbone cannot be fetched or loaded."""
+    """A model or a backbone cannot be fetched or loaded, as in `load("no-such-folder")`."""
 
 
 class OutputError(SportlensError):
-    """Writing would destroy something, or is not possible."""
+    """An output cannot be written safely, as when `frames` is given a folder that is not empty."""
 
 
 class TrainingError(SportlensError):
-    """Training cannot go on. Its last checkpoint is whole."""
+    """Training cannot go on, as when the loss diverges. Its last checkpoint is whole."""
 
 
 class ClusterError(SportlensError):
-    """A Ray cluster cannot be reached, or cannot do the work."""
+    """A Ray cluster cannot be reached or cannot do the work, as when a worker lacks a file."""
 
 
 def first_line(error: BaseException) -> str:

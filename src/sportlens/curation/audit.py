@@ -1,4 +1,4 @@
-"""`sportlens.audit`."""
+"""Finds unreadable files, duplicates, leaks, doubtful labels and imbalance in a data set."""
 
 import math
 import os
@@ -34,6 +34,18 @@ PICTURED_FINDINGS, PICTURED_SAMPLES = 100, 6
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem that `audit` found.
+
+    Attributes:
+        kind: `unreadable`, `conflict`, `leak`, `suspect_label`, `duplicate` or `imbalance`.
+        samples: The samples concerned. An imbalance has none.
+        detail: The problem in words.
+        facts: A suspect label's `likely` class and `score`, or an imbalance's `counts` and `needs`.
+
+    Example:
+        leaked = [f.paths for f in sportlens.audit("photos") if f.kind == "leak"]
+    """
+
     kind: str
     samples: list[Sample]
     detail: str
@@ -55,7 +67,22 @@ def audit(
     precision: Precision = "auto",
     ray: str | None = None,
 ) -> list[Finding]:
-    """What is wrong with `data`, which is only read. `clean` names a new CSV file of the rest."""
+    """List what is wrong with a labelled data set, without changing it.
+
+    Args:
+        data: Class folders, a label file, or samples.
+        report: An HTML file in which to show the findings with pictures.
+        clean: A new CSV file in which to list the samples that are worth keeping.
+        suspects: Also look for wrong labels. This is the only check that runs a network.
+        backbone: The network for that check. The default is the one that `train` uses.
+        device: Where the network runs, such as `auto`, `cpu` or `cuda`.
+        precision: `fp32` runs the network in full precision, and `auto` may use int8.
+        ray: The address of a Ray cluster that computes the features.
+
+    Example:
+        for finding in sportlens.audit("photos", clean="clean.csv"):
+            print(finding.kind, finding.detail)
+    """
     runtime = Runtime(device, precision, ray)
     if report is not None:
         check_report(Path(report))
@@ -108,7 +135,7 @@ def audit(
 
 
 def _training_counts(samples: Sequence[Sample], kept: Sequence[Sample]) -> dict[str, int]:
-    """From the fewest to the most."""
+    """Count each class's kept training samples, with the smallest class first."""
     classes = class_names(sample.label for sample in samples)
     train = [sample for sample in kept if sample.split == "train"] or kept
     counts = Counter(class_indices(train, classes).tolist())

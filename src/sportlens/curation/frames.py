@@ -1,4 +1,4 @@
-"""`sportlens.frames`: an image set from labelled videos, to use as a bridge."""
+"""Builds a set of images from labelled videos, to train on before the target data."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ TRIES = 4  # a video is asked for at most this many times the class's quota
 
 @dataclass
 class VideoResult:
-    """What one video gave: the frames kept, and those dropped for each reason."""
+    """The number of one video's frames that were kept, and that were dropped for each reason."""
 
     path: Path
     label: str
@@ -66,9 +66,25 @@ def frames(
     device: str = "auto",
     precision: Precision = "auto",
 ) -> list[VideoResult]:
-    """Write up to `per_class` frames of each class, as `output/split/class/video/time.jpg`.
+    """Save frames of labelled videos as `output/split/class/video/time.jpg`.
 
-    Each class is kept as soon as it is finished, and the same call goes on after a failure.
+    Blank frames and near-duplicates are dropped. Each class is kept as soon as it is finished, and
+    the same call resumes after a failure. The result has each video's counts.
+
+    Args:
+        videos: A folder with a subfolder for each class or, with `sports1m`, any folder of videos.
+        output: A new or empty folder for the images.
+        per_class: The most frames to keep of each class.
+        val_share: The share held out for validation, as whole videos, if there are no splits yet.
+        labels: The classes to take. The default is all of them.
+        sports1m: Sports-1M's lists, which label videos by the YouTube ids in their names.
+        sports1m_names: Sports-1M's `labels.txt`, if it is not beside or above the lists.
+        keep_non_sport: Keep the frames in which the built-in model sees no sport.
+        device: Where that model runs, such as `auto`, `cpu` or `cuda`.
+        precision: `fp32` runs that model in full precision, and `auto` may use int8.
+
+    Example:
+        sportlens.frames("videos", "bridge", per_class=500)
     """
     if per_class < 1 or not 0 <= val_share < 1:
         raise UsageError("--per-class must be at least 1, and --val-share from 0 to under 1")
@@ -104,7 +120,7 @@ def frames(
             if result.kept
         }
         if done:
-            _tell_of_finished(done, advance, per_class)
+            _report_finished_classes(done, advance, per_class)
         for label in (label for label in classes if label not in done):
             with image_set.writing(piece := Piece(keys[label])) as draft:
                 sources = [
@@ -113,7 +129,7 @@ def frames(
                     )
                     for s in classes[label]
                 ]
-                _fill(sources, per_class, judge, advance)
+                _take_frames(sources, per_class, judge, advance)
                 if all(sample.split == "train" for sample in samples):
                     _hold_out(sources, val_share, group_splits)
                 _arrange(sources, draft, folders[label])
@@ -135,7 +151,9 @@ def _without_path(result: VideoResult) -> dict[str, object]:
     return {name: value for name, value in asdict(result).items() if name != "path"}
 
 
-def _tell_of_finished(done: dict[str, list[VideoResult]], advance: Advance, quota: int) -> None:
+def _report_finished_classes(
+    done: dict[str, list[VideoResult]], advance: Advance, quota: int
+) -> None:
     log.info("%s: done before, and not again", counted(len(done), "class"))
     advance(-quota * len(done))
     for result in (result for results in done.values() for result in results if result.error):
@@ -177,13 +195,13 @@ def _by_class(
 
 
 def _folder_name(sample: Sample, root: Path) -> str:
-    """Unique, since subfolders of one name in different classes would count as one group."""
+    """Name a video's folder uniquely, since subfolders of one name would count as one group."""
     unique = digest(sample.path.relative_to(root).as_posix())[:8]
     return safe_name(f"{sample.path.stem[:40]}-{unique}")
 
 
 def spread_times(duration_s: float) -> Iterator[float]:
-    """The middle, then the quarters, and so on: wherever it stops, the video is covered evenly."""
+    """Yield the middle, then the quarters, and so on, so that any first few are evenly spread."""
     places = [0.5]
     while True:
         yield from (place * duration_s for place in places)
@@ -193,8 +211,8 @@ def spread_times(duration_s: float) -> Iterator[float]:
         places = [place + side * step for side in (-1, 1) for place in places]
 
 
-def _fill(sources: list[_Source], quota: int, judge: Model | None, advance: Advance) -> None:
-    """The videos take turns, so a short or dull one leaves its share to the others."""
+def _take_frames(sources: list[_Source], quota: int, judge: Model | None, advance: Advance) -> None:
+    """Take frames from the videos in turn, so that a short one leaves its share to the others."""
     distinct, active, wanted = Distinct(), list(sources), quota
     while active and wanted:
         count = min(max(wanted // len(active), 1), TURN)
@@ -205,7 +223,7 @@ def _fill(sources: list[_Source], quota: int, judge: Model | None, advance: Adva
             if candidates is None:
                 active.remove(source)
                 continue
-            kept = _keep(source, candidates, distinct, judge)
+            kept = _save_usable(source, candidates, distinct, judge)
             wanted -= kept
             advance(kept)
     advance(-wanted)
@@ -216,7 +234,7 @@ def _fill(sources: list[_Source], quota: int, judge: Model | None, advance: Adva
 
 
 def _next_frames(source: _Source, count: int, most: int) -> list[Frame] | None:
-    """None when the video has no more to give."""
+    """Return the video's next frames, or None when it has no more."""
     try:
         with open_video(source.result.path) as video:
             source.times_s = source.times_s or islice(
@@ -231,7 +249,12 @@ def _next_frames(source: _Source, count: int, most: int) -> list[Frame] | None:
         return None
 
 
-def _keep(source: _Source, candidates: list[Frame], distinct: Distinct, judge: Model | None) -> int:
+def _save_usable(
+    source: _Source,
+    candidates: list[Frame],
+    distinct: Distinct,
+    judge: Model | None,
+) -> int:
     result, fresh = source.result, []
     for frame in candidates:
         if is_blank(frame.image):
@@ -253,7 +276,7 @@ def _keep(source: _Source, candidates: list[Frame], distinct: Distinct, judge: M
 
 
 def _hold_out(sources: list[_Source], share: float, splits: dict[str | Path, Split]) -> None:
-    """Move whole videos or groups to validation: one if there are two, and more to near `share`.
+    """Move whole videos or groups to validation: one if there are two, and then up to `share`.
 
     `splits` remembers the choices, since a group may have videos in several classes.
     """

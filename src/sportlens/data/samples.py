@@ -1,4 +1,4 @@
-"""The one sample type, and how class names are compared."""
+"""Defines a labelled sample, and how class names are compared."""
 
 import re
 import unicodedata
@@ -19,14 +19,25 @@ _ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One labelled image or clip. Samples that share a `group` are never split apart."""
+    """One labelled image or clip.
+
+    Attributes:
+        path: The image or video file.
+        label: The name of its class.
+        split: `train`, `val` or `test`.
+        group: Samples that share this name, such as one match's, are never split apart.
+        start_s: The start in seconds, if the label is about a span of a longer video.
+        end_s: The end of that span in seconds.
+
+    Example:
+        serve = sportlens.Sample(Path("match.mp4"), "serve", start_s=12.0, end_s=13.5)
+    """
 
     path: Path
     label: str
     split: Split = "train"
     group: str | None = None
     start_s: float | None = None
-    """With `end_s`: the span of a longer video that the label is about."""
     end_s: float | None = None
 
     @property
@@ -46,14 +57,14 @@ def name_key(name: str) -> str:
 
 
 def original_of(path: Path) -> str | None:
-    """A group by the file's name: Roboflow's edits of one image, or UCF101's cuts of one video."""
+    """Return the group in a file's name: a Roboflow original, or a UCF101 video."""
     name = path.name
     found = _ORIGINAL.match(name) if ".rf." in name or name[:2] == "v_" else None
     return found[1] or found[2] if found else None
 
 
 def class_names(labels: Iterable[str]) -> list[str]:
-    """The distinct classes, sorted, each as it was first written."""
+    """Return the distinct classes, sorted, each as it was first written."""
     spellings: dict[str, str] = {}
     for label in labels:
         spellings.setdefault(name_key(label), label)
@@ -61,6 +72,6 @@ def class_names(labels: Iterable[str]) -> list[str]:
 
 
 def class_indices(samples: Iterable[Sample], classes: Sequence[str]) -> Ints:
-    """Each sample's place in `classes`, found by name; -1 where its class is not there."""
+    """Return each sample's index in `classes`, or -1 where its class is not there."""
     places = {name_key(name): index for index, name in enumerate(classes)}
     return np.array([places.get(name_key(s.label), -1) for s in samples], dtype=np.int64)

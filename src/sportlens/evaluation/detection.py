@@ -1,4 +1,4 @@
-"""How well segments match the true ones: temporal mAP, and MediaEval's measures."""
+"""Compares found segments with true ones, by temporal mAP and by MediaEval's measures."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -15,15 +15,28 @@ THRESHOLDS = np.arange(50, 100, 5) / 100
 
 @dataclass(frozen=True)
 class TimelineScores:
+    """The result of `evaluate_timeline`. All but the two counts run from 0 to 1.
+
+    Attributes:
+        true_segments: The number of labelled spans.
+        found_segments: The number of labelled segments in the timelines.
+        temporal_map: ActivityNet's mean average precision, over IoU 0.50 to 0.95.
+        temporal_map_50: The same at IoU 0.50 alone.
+        global_iou: The time marked in both over the time marked in either, whatever the class.
+        labelled_iou: The same, where the class must agree too.
+        mediaeval_map_2021: The mAP as MediaEval's scorer of 2021 computes it.
+        mediaeval_map_2022: The mAP as its scorer of 2022 computes it.
+
+    Example:
+        print(sportlens.evaluate_timeline("model", "rallies.csv").global_iou)
+    """
+
     true_segments: int
     found_segments: int
     temporal_map: float
-    """By class and ranked by score, as ActivityNet has it, over IoU 0.50 to 0.95."""
     temporal_map_50: float
     global_iou: float
-    """The time marked in both over the time marked in either, whatever the class."""
     labelled_iou: float
-    """The same, where the class must agree too."""
     mediaeval_map_2021: float
     mediaeval_map_2022: float
 
@@ -81,7 +94,10 @@ def _covered(segments: Sequence[Segment]) -> float:
 
 
 def _matches(truth: Sequence[Segment], found: Sequence[Segment]) -> Bools:
-    """Found x thresholds. In turn, each takes the true segment that it overlaps most, if free."""
+    """Tell for each found segment and IoU threshold whether it matches a true segment.
+
+    The found segments take turns, and each takes the free true segment that it overlaps most.
+    """
     videos = _grouped(truth, lambda s: s.path)
     spans = {path: np.array([(s.start_s, s.end_s) for s in own]).T for path, own in videos.items()}
     free = {path: np.ones((len(THRESHOLDS), len(own)), bool) for path, own in videos.items()}
@@ -102,7 +118,7 @@ def _average_precision(truth: Sequence[Segment], ranked: Sequence[Segment]) -> F
 
 
 def _area(precisions: Floats, recalls: Floats) -> Floats:
-    """Under the curve, with each precision raised to the best that comes at or after it."""
+    """Return the area under the interpolated precision-recall curve."""
     raised = np.maximum.accumulate(precisions[::-1], axis=0)[::-1]
     area: Floats = (raised * np.diff(recalls, axis=0, prepend=0)).sum(axis=0)
     return area

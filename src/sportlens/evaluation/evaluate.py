@@ -1,4 +1,4 @@
-"""`sportlens.evaluate`."""
+"""Scores a model on labelled images or clips that it was not trained on."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,10 +31,20 @@ def evaluate(
     report: PathLike | None = None,
     attributes: AttributeSource = None,
 ) -> Evaluation:
-    """Score `model` on `data`, and write an HTML `report` if one is named.
+    """Score a model on labelled data.
 
-    Data with splits is scored on test or, failing that, on val, unless `split` says otherwise.
-    What the model was trained on is left out, and if that is everything, it raises `DataError`.
+    Samples that the model was trained on are left out. If that is all, `DataError` is raised.
+
+    Args:
+        model: A model or its folder.
+        data: Class folders, a label file, or samples.
+        split: The split to score. The default is the first of test, val and train that exists.
+        report: An HTML file in which to show the figures and the worst mistakes.
+        attributes: A TOML file or a mapping that lists the classes with each value of an attribute,
+            such as the hand. The default finds attributes in the words of the class names.
+
+    Example:
+        print(sportlens.evaluate("model", "photos", report="report.html").metrics.accuracy)
     """
     if report is not None:
         check_report(Path(report))
@@ -51,14 +61,14 @@ def evaluate(
         seen = np.zeros_like(seen)
     may_be_seen = wanted.any() and seen.any() and (seen | copies_of(dataset, seen))[wanted].all()
     if may_be_seen and exact_copies_of(dataset, seen)[wanted].all():
-        raise all_seen(name, f"{SPLIT_WORDS[split]}{dataset.noun}")
+        raise all_seen_error(name, f"{SPLIT_WORDS[split]}{dataset.noun}")
     evaluation = score_split(model, dataset, split, []).with_checks(dataset, grouping)
     if report is not None:
         write_report(evaluation, Path(report))
     return evaluation
 
 
-def all_seen(name: str, noun: str) -> DataError:
+def all_seen_error(name: str, noun: str) -> DataError:
     return DataError(
         f"{name}: the model was trained or tuned on every {noun} in it, so a score would say "
         "nothing about new ones. Evaluate it on other data, or see the report of its training."

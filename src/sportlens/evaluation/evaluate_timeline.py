@@ -1,4 +1,4 @@
-"""`sportlens.evaluate_timeline`."""
+"""Scores timelines against labels that have a start and an end."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import Sample, name_key
 from sportlens.evaluation.detection import TimelineScores, score_segments
-from sportlens.evaluation.evaluate import all_seen, chosen_split
+from sportlens.evaluation.evaluate import all_seen_error, chosen_split
 from sportlens.model.folder import fingerprint
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.segments.segment import Segment
@@ -27,9 +27,15 @@ def evaluate_timeline(
     *,
     split: Split | None = None,
 ) -> TimelineScores:
-    """Score timelines against timed labels.
+    """Measure how well timelines match the labelled spans of whole videos.
 
-    `model` may also be segments, or a CSV or JSON Lines file that `timeline` wrote.
+    Args:
+        model: A model or its folder, segments, or a CSV or JSON Lines file that `timeline` wrote.
+        data: A label file or samples. Every label needs a start and an end.
+        split: The split to score. The default is the first of test, val and train that exists.
+
+    Example:
+        print(sportlens.evaluate_timeline("model", "rallies.csv").temporal_map)
     """
     name, samples = read_samples(data)
     split = chosen_split(name, samples, split)
@@ -71,7 +77,7 @@ def _check_unseen(name: str, model: Model, samples: list[Sample], split: Split) 
     if not model.parts.trained_on or not all(seen(split)):
         return
     if split != "val" or not any(seen("train")):
-        raise all_seen(name, "span")
+        raise all_seen_error(name, "span")
     log.warning("The model was tuned on these spans, so new videos will score lower.")
 
 

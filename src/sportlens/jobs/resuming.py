@@ -1,4 +1,4 @@
-"""A job over many files, which resumes and may be spread over a cluster."""
+"""Runs a job over many files, and stores each result so that the job can resume."""
 
 import json
 import logging
@@ -43,17 +43,26 @@ Task = list[tuple[int, Path]]
 @dataclass(frozen=True)
 class FileJob:
     name: str
-    """With its settings: it keys the stored results."""
+    """The name includes the job's settings, since it keys the stored results."""
     work: Work
     batch_size: int
     shows_progress: bool = False
-    """Whether `work` does, on the machine that runs it."""
+    """True if `work` shows its own progress on the machine that runs it."""
 
 
 def predict_files(
     files: PathLike | Sequence[PathLike], model: ModelSource = None, *, resume: bool = True
 ) -> Iterator[Prediction | UnreadableError]:
-    """As `Model.predict_each`, but it keeps what is finished, and uses the model's cluster."""
+    """Yield each file's prediction in order, or its error if it cannot be read.
+
+    Args:
+        files: One image or video file, or several.
+        model: A model or its folder. If it was loaded with a Ray cluster, the work runs there.
+        resume: Store each result in the cache, and reuse those of an earlier run.
+
+    Example:
+        results = list(sportlens.predict_files(["a.jpg", "b.mp4"], "model"))
+    """
     model, paths = as_model(model), [os.fspath(file) for file in several(files)]
     job = FileJob("Predicting", _predict, model.encoder.batch_size)
     for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
@@ -74,7 +83,7 @@ def _predict(model: Model, paths: list[Path]) -> list[Result]:
 
 
 def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) -> Iterator[Result]:
-    """What the job gives for each file, in order.
+    """Yield the job's result for each file, in order.
 
     A result is stored as soon as it is there, also when an earlier file is still running.
     Failures are not stored, and are tried again the next time. A warning that starts with a
@@ -115,7 +124,7 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
 
 
 def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
-    """A video may be long, and nothing should wait for it to be kept or shown."""
+    """Batch the images, but give each video its own task, so that nothing waits for a long one."""
 
     def is_image(file: tuple[int, Path]) -> bool:
         kind = mimetypes.guess_type(file[1])[0]

@@ -1,4 +1,4 @@
-"""A clip: a whole video, a span of one, or frames in memory. It is sampled by time."""
+"""Samples frames by time from a whole video, a span of one, or an array."""
 
 import math
 import os
@@ -23,7 +23,16 @@ OVERRUN_S = 0.5  # a span may end this far past its video: labels are often roun
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Part of a video, in seconds as a player counts. With no end, it runs to the last frame."""
+    """A part of a video, which a clip model takes in place of a file.
+
+    Attributes:
+        path: The video file.
+        start_s: The start in seconds, as a player counts them.
+        end_s: The end in seconds. None runs to the last frame.
+
+    Example:
+        model.predict(sportlens.Span("match.mp4", 12.0, 13.5))
+    """
 
     path: PathLike
     start_s: float = 0

@@ -1,4 +1,4 @@
-"""A timeline's segments as clips, in a folder for each class."""
+"""Cuts a timeline's segments out as clips, into a folder for each class."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,17 @@ from sportlens.segments.segment import Segment
 
 
 def cut_segments(segments: Sequence[Segment], folder: PathLike) -> None:
-    """Write each labelled segment to `folder/LABEL/VIDEO-START.mp4`: class folders, for `train`.
+    """Write each labelled segment to `folder/LABEL/VIDEO-START.mp4`, which `train` can read.
 
-    `folder` must be new or empty. Each clip is kept as soon as it is whole, and after a failure
-    the same call goes on where it stopped. If a video cannot be read, the other clips are cut
-    first, and then its UnreadableError is raised.
+    Each clip is kept as soon as it is whole, and the same call resumes after a failure. If a video
+    cannot be read, the other clips are cut first, and then its UnreadableError is raised.
 
-        cut_segments(sportlens.timeline("match.mp4"), "clips")
+    Args:
+        segments: The segments of one or more videos. Those with no label are not cut.
+        folder: A new or empty folder.
+
+    Example:
+        sportlens.cut_segments(sportlens.timeline("match.mp4"), "clips")
     """
     timelines: dict[str, list[Segment]] = {}
     for segment in segments:

@@ -1,4 +1,4 @@
-"""A run for MediaEval Sports Video's classification task."""
+"""Writes a submission for MediaEval Sports Video's classification task."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,16 @@ from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 
 
 def mediaeval_submission(model: ModelSource, data: PathLike, output: PathLike) -> list[Prediction]:
-    """Classify the test strokes of `data`, and write the run's XML files into a new folder."""
+    """Classify MediaEval's test strokes, write the run's XML files, and return the predictions.
+
+    Args:
+        model: A clip model or its folder. Its classes must be MediaEval's.
+        data: The data of 2021 or 2022, which holds `classificationTask/test`.
+        output: A new or empty folder for the XML files.
+
+    Example:
+        sportlens.mediaeval_submission("model", "data", "run1")
+    """
     if not (task := mediaeval.task_folder(Path(data))) or not (task / "test").is_dir():
         raise DataError(f"{data}: not MediaEval data: it has no {mediaeval.CLASSIFICATION}/test")
     model, year = as_model(model), mediaeval.year_of(task)

@@ -1,4 +1,4 @@
-"""A labelled stretch of a video."""
+"""Defines a labelled stretch of a video, and removes damaged stretches from a timeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +8,23 @@ SHORTEST_HOLE_S = 5.0  # shorter damage does not split a segment
 
 @dataclass(frozen=True)
 class Segment:
+    """A stretch of a video with one label, as `timeline` returns it.
+
+    Attributes:
+        path: The video file.
+        start_s: The start in seconds.
+        end_s: The end in seconds.
+        label: The class, or None if the stretch is unlike every class.
+        score: The model's score for its best class, from 0 to 1.
+
+    Example:
+        seconds = sum(s.end_s - s.start_s for s in sportlens.timeline("tv.mp4") if s.label)
+    """
+
     path: str
     start_s: float
     end_s: float
     label: str | None
-    """None when it is unlike every class."""
     score: float
 
 

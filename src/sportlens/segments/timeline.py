@@ -1,4 +1,4 @@
-"""`sportlens.timeline`, and `sportlens.timelines` for an archive."""
+"""Divides long videos into labelled segments."""
 
 import json
 import os
@@ -24,9 +24,18 @@ def timeline(
     *,
     step: float = DEFAULT_STEP_S,
 ) -> list[Segment]:
-    """An image model's segments cover the whole video. A clip model's are its actions alone.
+    """Tell what happens when in a video.
 
-    An image model first looks at a frame in every `step` seconds.
+    An image model's segments cover the whole video. A clip model's cover only its actions.
+
+    Args:
+        video: The video file.
+        model: A model or its folder. The default knows the built-in sports.
+        step: The seconds between the frames that an image model looks at first, from 0.2 to 60.
+
+    Example:
+        for segment in sportlens.timeline("broadcast.mp4"):
+            print(segment.start_s, segment.end_s, segment.label)
     """
     check_step(step)
     model, path = as_model(model), os.fspath(video)
@@ -51,11 +60,24 @@ def timelines(
     step: float = DEFAULT_STEP_S,
     resume: bool = True,
 ) -> Iterator[list[Segment] | UnreadableError]:
-    """Each video's `timeline`, in order. It resumes, and uses the model's cluster."""
+    """Yield each video's `timeline` in order, or its error if it cannot be read.
+
+    Args:
+        videos: One video file or several.
+        model: A model or its folder. If it was loaded with a Ray cluster, the work runs there.
+        step: The seconds between the frames that an image model looks at first, from 0.2 to 60.
+        resume: Store each result in the cache, and reuse those of an earlier run.
+
+    Example:
+        monday, tuesday = sportlens.timelines(["monday.mp4", "tuesday.mp4"])
+    """
     check_step(step)
     model, paths = as_model(model), [os.fspath(video) for video in several(videos)]
     job = FileJob(
-        f"Timelines, in steps of {step:g} s", partial(_rows, step=step), 1, shows_progress=True
+        f"Timelines, in steps of {step:g} s",
+        partial(_timeline_as_json, step=step),
+        1,
+        shows_progress=True,
     )
     for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
         if isinstance(result, UnreadableError):
@@ -64,7 +86,7 @@ def timelines(
             yield [Segment(path, *row) for row in json.loads(result)]
 
 
-def _rows(model: Model, paths: list[Path], step: float) -> list[Result]:
+def _timeline_as_json(model: Model, paths: list[Path], step: float) -> list[Result]:
     try:
         segments = timeline(paths[0], model, step=step)
     except UnreadableError as error:

@@ -1,4 +1,4 @@
-"""`sportlens.compare`: recipes x balancing x backbones, over several seeds."""
+"""Trains and tests every combination of recipes, balancing methods and backbones."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -43,7 +43,29 @@ def compare(
     precision: Precision = "auto",
     ray: str | None = None,
 ) -> list[Row]:
-    """Train and test every combination. Finished runs are kept in `output`, and not run again."""
+    """Train and test each combination with several seeds, and return a row for each.
+
+    Args:
+        data: Class folders, a label file, or samples. A test split is held out if there is none.
+        output: The folder for `report.html` and the finished runs, which are not run again.
+        recipe: Recipes' names or TOML files. The default is the papers' recipes.
+        balance: The ways to correct for imbalance. The default is each recipe's own.
+        backbone: The networks to start from. The default is each recipe's own.
+        bridge: Related data sets to train on first, in the recipes that take them.
+        seeds: How many times each combination is trained.
+        epochs: The most epochs of a step. This and the next four override the recipes.
+        batch_size: The samples in one update of the weights.
+        micro_batch: The samples in one pass through the network. Fewer need less memory.
+        image_size: The side of the network's input, in pixels.
+        frames: The number of frames taken from each clip.
+        device: Where the networks run, such as `auto`, `cpu` or `cuda`.
+        precision: `fp32` runs frozen backbones in full precision, and `auto` may use int8.
+        ray: The address of a Ray cluster that computes frozen backbones' features.
+
+    Example:
+        for row in sportlens.compare("photos", recipe=["default", "fast"], seeds=2):
+            print(row.title, row.accuracy)
+    """
     if seeds < 1:
         raise UsageError("--seeds must be at least 1")
     if launch_number("WORLD_SIZE") > 1:
@@ -116,7 +138,7 @@ def _data_key(data: Dataset) -> str:
 
 
 def _files_key(folders: Sequence[PathLike]) -> str:
-    """Changes when any file in the folders is added, edited or moved to another class."""
+    """Return a digest that changes when a file is added, edited or moved to another class."""
     parts = []
     for folder in map(Path, folders):
         if folder.is_file() and not is_video(folder):
