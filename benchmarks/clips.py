@@ -67,17 +67,17 @@ def strokes(data: Path, work: Path) -> None:
         for index, (own, counts) in enumerate(zip(row["classes"], row["confusion"], strict=True)):
             right[own["name"]] += [True] * counts[index] + [False] * (sum(counts) - counts[index])
     score = mean(map(mean, right.values()))
-    show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}", "70, towards 80")
+    show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}")
 
 
 def others(data: Path, work: Path) -> None:
     [row] = sportlens("train", data / "clips/hockey-lt", "-o", work / "hockey", "--overwrite").rows
-    show("hockey-lt test, balanced accuracy", percent(row["balanced_accuracy"]), "90")
+    show("hockey-lt test, balanced accuracy", percent(row["balanced_accuracy"]))
     [row] = sportlens("train", data / "clips/cricket", "-o", work / "cricket", "--overwrite").rows
     figure = "{balanced_accuracy:.1%} against {chance:.1%}; fires: {high}".format(
         **row["scene_bias"]
     )
-    show("cricket, from the background alone", figure, "fires")
+    show("cricket, from the background alone", figure)
 
 
 def order(data: Path, work: Path) -> None:
@@ -85,7 +85,7 @@ def order(data: Path, work: Path) -> None:
         draw_clips(work / "order" / split, dict.fromkeys(CLASSES, count))
     sportlens("train", work / "order/train", "-o", work / "order-model", "--overwrite")
     row = evaluate(work / "order-model", work / "order/test")
-    show("Drawn clips that differ only in time order", percent(row["balanced_accuracy"]), "95")
+    show("Drawn clips that differ only in time order", percent(row["balanced_accuracy"]))
 
 
 def speed(data: Path, work: Path) -> None:
@@ -100,11 +100,11 @@ def speed(data: Path, work: Path) -> None:
     (work / "cheapest.toml").write_text(CHEAPEST)
     epoch = len(paths) * python("-c", TRAINING, work / "few-clips", work / "cheapest.toml").rows[0]
     figure = f"{own:.0f} s beside {epoch:.0f} s: {epoch / own:.1f}"
-    show("Training from a cold cache, beside an epoch of Video Swin-T", figure, "5")
+    show("Training from a cold cache, beside an epoch of Video Swin-T", figure)
     slow = median(python("-c", PREDICTING, "video-swin-b", *paths[::40]).rows[1:])
     quick = median(python("-c", PREDICTING, model, *paths[::10]).rows[1:])
     figure = f"{quick:.2f} s beside {slow:.1f} s: {slow / quick:.1f}"
-    show("Predicting a clip, beside Video Swin-B", figure, "10")
+    show("Predicting a clip, beside Video Swin-B", figure)
     os.environ["SPORTLENS_CACHE"] = str(work / "cache")
 
 

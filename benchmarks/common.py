@@ -1,4 +1,4 @@
-"""What the benchmarks share: running a process, and printing a figure beside its target."""
+"""What the benchmarks share: running a process, and printing a figure."""
 
 import argparse
 import json
@@ -67,8 +67,8 @@ def evaluate(model: Path, data: Path, *options: str) -> dict[str, Any]:
     return sportlens("evaluate", model, data, "--report", f"{model}.html", *options).rows[0]
 
 
-def show(what: str, figure: str, target: str = "") -> None:
-    print(f"| {what} | {figure} | {target} |", flush=True)
+def show(what: str, figure: str) -> None:
+    print(f"| {what} | {figure} |", flush=True)
 
 
 def show_rows(rows: list[dict[str, Any]]) -> None:

@@ -66,7 +66,7 @@ def given(data: Path, work: Path) -> None:
         truth = {row["query"]: row["offset_s"] for row in csv.DictReader(file)}
     errors = [abs(r["offset_s"] - float(truth[Path(r["path"]).name] or "inf")) for r in rows]
     found = len({row["path"] for row in rows})
-    show("video/copies", f"{found} of 12 matched; offsets within {max(errors):.2f} s", "8; 1 s")
+    show("video/copies", f"{found} of 12 matched; offsets within {max(errors):.2f} s")
 
 
 def stitch(clips: list[Path], target: Path) -> float:
@@ -116,10 +116,10 @@ def edited(
         }
         found, wanted = {m[0] for m in right}, {p: t for p, t in truth.items() if t}
         false = {m[0] for m in matches if not truth[m[0]]}
-        missed = Counter(t[2] for p, t in wanted.items() if p not in found)
+        not_found = Counter(t[2] for p, t in wanted.items() if p not in found)
         figure = f"{len(found)} of {len(wanted)} found; {len(false)} of {len(truth) - len(wanted)}"
         wrong = sum(bool(truth[m[0]]) and m not in right for m in matches)
-        show(name, f"{figure} false; {wrong} wrong offsets; missed {dict(missed)}", "95%; none")
+        show(name, f"{figure} false; {wrong} wrong offsets; not found: {dict(not_found)}")
         print(name, sorted(false)[:9], sorted(wanted.keys() - found)[:9], file=sys.stderr)
 
 
@@ -184,9 +184,7 @@ def live(data: Path, work: Path) -> None:
             begin = time.time()
             event = watch.expect("match", seconds=120)
             seconds = time.time() - begin
-    show(
-        "A live copy, 30 s late", f"after {seconds:.0f} s, as {event['delay_s']:.1f} s late", "60 s"
-    )
+    show("A live copy, 30 s late", f"after {seconds:.0f} s, as {event['delay_s']:.1f} s late")
 
 
 SEARCH = """
@@ -212,7 +210,7 @@ def search(data: Path, work: Path) -> None:
             database.run("INSERT INTO reference_videos VALUES (NULL, ?, ?, ?, ?)", *row)
     run = python("-c", SEARCH, Path(__file__).parent, data / "video", folder)
     print(run.output, end="")
-    show("Peak memory", f"{run.peak_gb:.2f} GB", "2 GB")
+    show("Peak memory", f"{run.peak_gb:.2f} GB")
 
 
 def search_in(videos: Path, folder: Path) -> None:
@@ -236,7 +234,7 @@ def search_in(videos: Path, folder: Path) -> None:
                     found.add(path)
                 seconds += [time.perf_counter() - begin] * (number >= 3)
     figure = f"mean {1000 * mean(seconds):.0f} ms, median {1000 * median(seconds):.0f} ms"
-    show("A screenshot, with verification", f"{figure}; {len(found)} of 8 copies found", "100 ms")
+    show("A screenshot, with verification", f"{figure}; {len(found)} of 8 copies found")
 
 
 if __name__ == "__main__":

@@ -40,16 +40,16 @@ def trained(images: Path, work: Path) -> Path:
 def accuracy(images: Path, work: Path) -> None:
     model = trained(images, work)
     test = evaluate(model, images / SPORTS / "test")
-    show("Test, balanced accuracy", percent(test["balanced_accuracy"]), "97.5")
-    show("Classes with under 20 images", percent(test["groups"]["tail"]), "97")
+    show("Test, balanced accuracy", percent(test["balanced_accuracy"]))
+    show("Classes with under 20 images", percent(test["groups"]["tail"]))
     show("Calibration error", f"{test['calibration_error']:.1%}")
-    show("Test photos unknown", f"{test['unknown_rate']:.1%}", "at most 4%")
+    show("Test photos unknown", f"{test['unknown_rate']:.1%}")
     broadcast = evaluate(model, images / "broadcast")
-    show("Broadcast, the four known sports", percent(broadcast["balanced_accuracy"]), "98")
+    show("Broadcast, the four known sports", percent(broadcast["balanced_accuracy"]))
     show("Those frames unknown", f"{broadcast['unknown_rate']:.1%}")
     show("American football (not a class) unknown", f"{broadcast['other_unknown_rate']:.1%}")
     others = evaluate(model, images / "not-sport")
-    show("Not-sport unknown", f"{others['other_unknown_rate']:.1%}", "at least 95%")
+    show("Not-sport unknown", f"{others['other_unknown_rate']:.1%}")
 
     for split in ("train", "test"):
         for index, folder in enumerate(sorted((images / SPORTS / split).iterdir())):
@@ -72,12 +72,12 @@ def agreement(images: Path, work: Path) -> None:
     model, test = trained(images, work), images / SPORTS / "test"
     runs = [("--device", "cpu", "--precision", precision) for precision in ("auto", "fp32")]
     scores = [evaluate(model, test, *options)["balanced_accuracy"]["value"] for options in runs]
-    show("Trained model: fast, fp32", "{:.1%}, {:.1%}".format(*scores), "within 1 point")
+    show("Trained model: fast, fp32", "{:.1%}, {:.1%}".format(*scores))
     fast, exact = (sportlens("predict", test, *options).rows for options in runs)
     scores = [mean(row["best"] == truth(row) for row in rows) for rows in (fast, exact)]
-    show("Built-in sports: fast, fp32", "{:.1%}, {:.1%}".format(*scores), "within 1 point")
+    show("Built-in sports: fast, fp32", "{:.1%}, {:.1%}".format(*scores))
     same = mean(one["best"] == other["best"] for one, other in zip(fast, exact, strict=True))
-    show("Same best class among the built-in sports", f"{same:.1%}", "97%")
+    show("Same best class among the built-in sports", f"{same:.1%}")
 
 
 def speed(images: Path, work: Path) -> None:
@@ -89,7 +89,7 @@ def speed(images: Path, work: Path) -> None:
     show("transformers pipeline", f"{peer.seconds:.0f} s, {peer.peak_gb:.2f} GB")
     for name, run in (("built-in sports", built_in), ("trained model", own)):
         figure = f"{run.seconds:.0f} s: {peer.seconds / run.seconds:.2f} times as fast"
-        show(f"predict, {name}, {len(run.rows)} images", figure, "2.5 times")
+        show(f"predict, {name}, {len(run.rows)} images", figure)
 
 
 def exported(images: Path, work: Path) -> None:
@@ -102,7 +102,7 @@ def exported(images: Path, work: Path) -> None:
     same = sum(row["label"] == label for row, (label, _) in pairs)
     gap = max(abs(row["score"] - score) for row, (_, score) in pairs)
     figure = f"{same} of {len(rows)}; scores within {gap:.1g}; {client.seconds:.0f} s"
-    show("A plain ONNX Runtime client: the same answer", figure, "all")
+    show("A plain ONNX Runtime client: the same answer", figure)
 
 
 def retraining(images: Path, work: Path) -> None:
@@ -115,9 +115,9 @@ def retraining(images: Path, work: Path) -> None:
         # Bytes after the picture make the file new to the cache, also when --work is reused.
         (more / "soccer" / f"new-{path.name}").write_bytes(path.read_bytes() + os.urandom(8))
     run = sportlens("train", more, "-o", work / "more-model", "--overwrite")
-    show("Training again after adding ten images", f"{run.seconds:.0f} s", "under 30 s")
+    show("Training again after adding ten images", f"{run.seconds:.0f} s")
     seconds = median(python("-m", "sportlens", "--help").seconds for _ in range(7))
-    show("--help", f"{seconds:.2f} s", "under 0.5 s")
+    show("--help", f"{seconds:.2f} s")
 
 
 def memory(images: Path, work: Path) -> None:
@@ -128,7 +128,7 @@ def memory(images: Path, work: Path) -> None:
     for name, count in (("first run", 66), ("later", 66), ("later", 660)):
         run = sportlens("predict", *paths[:count])
         figure = f"{run.peak_gb:.2f} GB, {run.seconds:.0f} s"
-        show(f"predict, {count} images, {name}", figure, "under 2 GB, flat")
+        show(f"predict, {count} images, {name}", figure)
     os.environ["SPORTLENS_CACHE"] = cache
 
 

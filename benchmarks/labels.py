@@ -40,7 +40,7 @@ def messy(data: Path, work: Path) -> None:
     with (data / "messy.csv").open() as file:
         planted = {(row["kind"], row["path"]) for row in csv.DictReader(file)}
     others = {path for _, path in found} - {path for _, path in planted}
-    show("messy", f"{len(planted & found)} of {len(planted)}; {len(others)} others", "all; 3")
+    show("messy", f"{len(planted & found)} of {len(planted)}; {len(others)} others")
 
 
 def swap(folder: Path, work: Path, seed: int) -> None:
@@ -57,7 +57,7 @@ def swap(folder: Path, work: Path, seed: int) -> None:
     accused = {Path(row["paths"][0]) for row in rows if row["kind"] == "suspect_label"}
     right = len(accused & swapped)
     figure = f"{right / len(swapped):.0%} of {len(swapped)} found, at {right / len(accused):.0%}"
-    show(f"5% of the labels swapped, seed {seed}", figure, "90% at 80%")
+    show(f"5% of the labels swapped, seed {seed}", figure)
 
 
 def swaps(data: Path, work: Path) -> None:
@@ -69,7 +69,7 @@ def scale(data: Path, work: Path) -> None:
     small, large = (python("-c", SEARCH, count) for count in (10_000, 100_000))
     times = f"{small.rows[0]:.1f} s and {large.rows[0]:.1f} s: {large.rows[0] / small.rows[0]:.1f}"
     figure = f"{times} times; {large.peak_gb:.2f} GB; {large.rows[1]:.1%} of the copies"
-    show("Duplicate search in 10,000 and 100,000 sketches", figure, "15 times; 2 GB")
+    show("Duplicate search in 10,000 and 100,000 sketches", figure)
 
 
 def table(data: Path, work: Path) -> None:
@@ -86,7 +86,7 @@ def table(data: Path, work: Path) -> None:
                     (folder / f"{part}/{index}.jpg").hardlink_to(folder / f"{part}/0.jpg")
                 file.write(f"{part}/{index}.jpg,class {index % 50},match {part},train\n")
     run = python("-c", READ, folder / "labels.csv")
-    show(f"A table of {run.rows[0]:,} rows", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB", "20 s")
+    show(f"A table of {run.rows[0]:,} rows", f"{run.seconds:.0f} s, {run.peak_gb:.2f} GB")
     shutil.rmtree(folder)
 
 

@@ -162,14 +162,12 @@ def soak(data: Path, work: Path) -> None:
             time.sleep(max(begin + SOAK_S - time.time(), 0))
             watch.stop(signal.SIGKILL)
     for kind, seconds in backs.items():
-        show(
-            f"{kind}: back after", f"{median(seconds):.1f} s, at most {max(seconds):.1f} s", "10 s"
-        )
-    show("Memory before each outage", " ".join(f"{mb:.0f}" for mb in memory) + " MB", "flat")
+        show(f"{kind}: back after", f"{median(seconds):.1f} s, at most {max(seconds):.1f} s")
+    show("Memory before each outage", " ".join(f"{mb:.0f}" for mb in memory) + " MB")
     with closing(Store(folder)) as store:
         stored, unsent = store.events(limit=10**6), store.unsent_events(0)
     lost = sum(e not in stored or e not in receiver.events + unsent for e in watch.events)
-    show(f"Of {len(watch.events)} events, lost", f"{lost}, with {len(unsent)} yet to send", "0")
+    show(f"Of {len(watch.events)} events, lost", f"{lost}, with {len(unsent)} yet to send")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def channel(data: Path, work: Path) -> None:
     share = sum(right_s(rows, *each) for each in truth) / truth[-1][1]
     error_s = max(min(abs(row["start_s"] - each[0]) for row in rows) for each in truth)
     figure = f"{share:.1%} right; boundaries within {error_s:.2f} s; {len(rows) - len(truth)} extra"
-    show("channel.mp4, no training", figure, "95%; 1 s; 3")
+    show("channel.mp4, no training", figure)
 
 
 def hour_of_video(data: Path, work: Path) -> tuple[Path, Path]:
@@ -68,10 +68,10 @@ def hour(data: Path, work: Path) -> None:
     peer_s = python("-c", PEER, whole, PEER_S).rows[0] * 25 * length_s / PEER_S
     segments = [(a + n * length_s, b + n * length_s, x) for n in range(25) for a, b, x in truth]
     wanted = [each for each in segments if each[1] - each[0] >= 10]
-    missed = sum(right_s(long.rows, *each) < (each[1] - each[0]) / 2 for each in wanted)
+    found = sum(right_s(long.rows, *each) >= (each[1] - each[0]) / 2 for each in wanted)
     figure = f"{long.seconds:.0f} s beside {peer_s:.0f} s: {peer_s / long.seconds:.1f} times"
-    show("An hour of 720p", f"{figure}; {missed} of {len(wanted)} missed", "10 times; none")
-    show("Peak memory: 143 s, an hour", f"{short.peak_gb:.2f} GB, {long.peak_gb:.2f} GB", "flat")
+    show("An hour of 720p", f"{figure}; {found} of {len(wanted)} found")
+    show("Peak memory: 143 s, an hour", f"{short.peak_gb:.2f} GB, {long.peak_gb:.2f} GB")
 
 
 def restarts(data: Path, work: Path) -> None:
@@ -124,7 +124,7 @@ def strokes(data: Path, work: Path) -> None:
     sportlens("train", folder / "labels.csv", "-o", folder / "model", "--overwrite")
     [row] = sportlens("evaluate", folder / "model", folder / "labels.csv", "--timeline").rows
     figure = ", ".join(f"{key} {value:.3g}" for key, value in row.items())
-    show("Strokes in a stitched video", figure, "global IoU 0.6")
+    show("Strokes in a stitched video", figure)
 
 
 if __name__ == "__main__":

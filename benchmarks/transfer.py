@@ -80,7 +80,7 @@ def distill(images: Path, work: Path) -> None:
     predict = ("predict", target / "test", "--device=cpu", "-m")
     slow = sportlens(*predict, default).seconds
     quick = median(sportlens(*predict, small).seconds for _ in range(3))
-    show("predict, whole process", f"{quick:.1f} s beside {slow:.0f} s: {slow / quick:.1f}", "10")
+    show("predict, whole process", f"{quick:.1f} s beside {slow:.0f} s: {slow / quick:.1f}")
 
 
 def trainer(images: Path, work: Path) -> None:
@@ -91,12 +91,12 @@ def trainer(images: Path, work: Path) -> None:
     )
     own = python("-c", TIMED, data, work / "one-step.toml")
     speeds = f"{own.rows[-1]:.1f} beside {peer.rows[-1]:.1f}"
-    show("Images per second in the second epoch, beside fastai", speeds, "at least as many")
+    show("Images per second in the second epoch, beside fastai", speeds)
     for count in (24, 240):
         data = subset(images / "five-sports/bridge", work / "timed", train=count, val=4)
         options = ("--recipe", work / "one-step.toml", "--epochs=1", "--image-size=112")
         run = sportlens("train", data, "-o", work / "timed-model", "--overwrite", *options)
-        show(f"Peak memory, {5 * count} images", f"{run.peak_gb:.2f} GB", "flat")
+        show(f"Peak memory, {5 * count} images", f"{run.peak_gb:.2f} GB")
 
 
 if __name__ == "__main__":
