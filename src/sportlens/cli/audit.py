@@ -6,27 +6,20 @@ from typing import Annotated
 import typer
 
 import sportlens
+from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     DataArgument,
     DeviceOption,
     FormatOption,
-    FpsOption,
-    KeepOverlapsOption,
-    LabelColumnOption,
-    MediaOption,
-    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
-    SeveralLabelsOption,
-    SkipLabelsOption,
-    TimeUnitOption,
-    split_names,
 )
 from sportlens.cli.output import printable, write_csv, write_json
 
 MOST_LISTED = 6
 
 
+@with_label_options(without="skip_missing")
 def audit(
     data: DataArgument,
     report: Annotated[
@@ -38,32 +31,15 @@ def audit(
     ] = None,
     suspects: Annotated[bool, typer.Option(help="Look for wrong labels: the slow part.")] = True,
     backbone: Annotated[str | None, typer.Option(help="For that. [default: as for train]")] = None,
-    media: MediaOption = None,
-    time_unit: TimeUnitOption = None,
-    fps: FpsOption = None,
-    several_labels: SeveralLabelsOption = None,
-    label_column: LabelColumnOption = None,
-    only_labels: OnlyLabelsOption = None,
-    skip_labels: SkipLabelsOption = None,
-    keep_overlaps: KeepOverlapsOption = False,
+    *,
+    read_labels: LabelReader,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
     """List unreadable files, duplicates, conflicts, leaks, suspect labels and the imbalance."""
-    labelled = sportlens.read_labels(
-        data,
-        media=media,
-        time_unit=time_unit,
-        fps=fps,
-        several_labels=several_labels,
-        label_column=split_names(label_column),
-        only_labels=split_names(only_labels),
-        skip_labels=split_names(skip_labels),
-        keep_overlaps=keep_overlaps,
-        check=False,
-    )
+    labelled = read_labels(data, check=False)
     findings = sportlens.audit(
         labelled,
         report=report or Path(f"{data.resolve().name}.audit.report.html"),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sportlens
+from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     BatchSizeOption,
     BridgeOption,
@@ -16,21 +17,11 @@ from sportlens.cli.options import (
     EpochsOption,
     Format,
     FormatOption,
-    FpsOption,
     FramesOption,
     ImageSizeOption,
-    KeepOverlapsOption,
-    LabelColumnOption,
-    MediaOption,
     MicroBatchOption,
-    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
-    SeveralLabelsOption,
-    SkipLabelsOption,
-    SkipMissingOption,
-    TimeUnitOption,
-    split_names,
 )
 from sportlens.cli.output import write_csv, write_json, write_table
 
@@ -40,6 +31,7 @@ if TYPE_CHECKING:
 SEVERAL = "Repeat it, or separate names with commas."
 
 
+@with_label_options()
 def compare(
     data: DataArgument,
     output: Annotated[
@@ -58,15 +50,8 @@ def compare(
     micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
-    media: MediaOption = None,
-    time_unit: TimeUnitOption = None,
-    fps: FpsOption = None,
-    several_labels: SeveralLabelsOption = None,
-    label_column: LabelColumnOption = None,
-    only_labels: OnlyLabelsOption = None,
-    skip_labels: SkipLabelsOption = None,
-    keep_overlaps: KeepOverlapsOption = False,
-    skip_missing: SkipMissingOption = False,
+    *,
+    read_labels: LabelReader,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -76,21 +61,8 @@ def compare(
 
     When interrupted, the same command goes on where it stopped.
     """
-    labelled = partial(
-        sportlens.read_labels,
-        data,
-        media=media,
-        time_unit=time_unit,
-        fps=fps,
-        several_labels=several_labels,
-        label_column=split_names(label_column),
-        only_labels=split_names(only_labels),
-        skip_labels=split_names(skip_labels),
-        keep_overlaps=keep_overlaps,
-        skip_missing=skip_missing,
-    )
     rows = sportlens.compare(
-        labelled,
+        partial(read_labels, data),
         output,
         recipe=_names(recipe),
         balance=_names(balance),

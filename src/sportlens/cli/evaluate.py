@@ -6,29 +6,21 @@ from typing import Annotated
 import typer
 
 import sportlens
+from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     AttributesOption,
     DataArgument,
     DeviceOption,
     FormatOption,
-    FpsOption,
-    KeepOverlapsOption,
-    LabelColumnOption,
-    MediaOption,
-    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
-    SeveralLabelsOption,
-    SkipLabelsOption,
-    SkipMissingOption,
-    TimeUnitOption,
-    split_names,
 )
 from sportlens.cli.scores import write_evaluation, write_timeline_scores
 from sportlens.core.errors import UsageError
 from sportlens.core.options import Split
 
 
+@with_label_options()
 def evaluate(
     model: Annotated[
         str,
@@ -45,15 +37,8 @@ def evaluate(
     timeline: Annotated[
         bool, typer.Option("--timeline", help="Score how well a clip model finds the timed labels.")
     ] = False,
-    media: MediaOption = None,
-    time_unit: TimeUnitOption = None,
-    fps: FpsOption = None,
-    several_labels: SeveralLabelsOption = None,
-    label_column: LabelColumnOption = None,
-    only_labels: OnlyLabelsOption = None,
-    skip_labels: SkipLabelsOption = None,
-    keep_overlaps: KeepOverlapsOption = False,
-    skip_missing: SkipMissingOption = False,
+    *,
+    read_labels: LabelReader,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -66,18 +51,7 @@ def evaluate(
     loaded = (
         None if is_saved else sportlens.load(model, device=device, precision=precision, ray=ray)
     )
-    labelled = sportlens.read_labels(
-        data,
-        media=media,
-        time_unit=time_unit,
-        fps=fps,
-        several_labels=several_labels,
-        label_column=split_names(label_column),
-        only_labels=split_names(only_labels),
-        skip_labels=split_names(skip_labels),
-        keep_overlaps=keep_overlaps,
-        skip_missing=skip_missing,
-    )
+    labelled = read_labels(data)
     is_timed = all(sample.end_s is not None for sample in labelled)
     is_detection = not task_folder(data) and task_folder(data, DETECTION)
     if not loaded or timeline or is_detection or (is_timed and not loaded.takes_clips):

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import csv
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ from typer.core import TyperCommand
 
 import sportlens
 from sportlens.core.errors import UsageError
-from sportlens.core.options import DEFAULT_BACKBONE, Precision, SeveralLabels, TimeUnit
+from sportlens.core.options import DEFAULT_BACKBONE, Precision
 
 LISTS = ("--reference", "--add", "--remove")
 Format = Literal["table", "csv", "jsonl"]
@@ -17,31 +16,6 @@ Format = Literal["table", "csv", "jsonl"]
 DataArgument = Annotated[
     Path,
     typer.Argument(metavar="DATA", help="Class folders, a table of labels, or a tool's export."),
-]
-MediaOption = Annotated[
-    Path | None, typer.Option(help="Where a label file's media is. [default: beside it]")
-]
-TimeUnitOption = Annotated[TimeUnit | None, typer.Option(help="Of a table's start and end.")]
-FpsOption = Annotated[float | None, typer.Option(help="The rate that labels count frames at.")]
-SeveralLabelsOption = Annotated[
-    SeveralLabels | None, typer.Option(help="What to do with an item that has several.")
-]
-LabelColumnOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAMES", help="The column, tier or attribute that holds the labels."),
-]
-OnlyLabelsOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAMES", help="Read only the rows with these labels, such as serve,lob."),
-]
-SkipLabelsOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAMES", help="Leave out the rows with these labels.")
-]
-KeepOverlapsOption = Annotated[
-    bool, typer.Option("--keep-overlaps", help="Take overlapping spans as separate actions.")
-]
-SkipMissingOption = Annotated[
-    bool, typer.Option("--skip-missing", help="Go on without labels whose media is missing.")
 ]
 ModelOption = Annotated[
     str | None,
@@ -102,12 +76,6 @@ class WithLists(TyperCommand):
                 has_videos = True
             spread.append(word)
         return super().parse_args(ctx, spread)
-
-
-def split_names(values: list[str] | None) -> list[str]:
-    """The names in a repeated option, between commas. One that has a comma goes in quotes."""
-    rows = csv.reader((" ".join(v.splitlines()) for v in values or ()), skipinitialspace=True)
-    return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def chosen_model(

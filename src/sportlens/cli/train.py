@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import sportlens
+from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     AttributesOption,
     BatchSizeOption,
@@ -15,27 +16,18 @@ from sportlens.cli.options import (
     DeviceOption,
     EpochsOption,
     FormatOption,
-    FpsOption,
     FramesOption,
     ImageSizeOption,
-    KeepOverlapsOption,
-    LabelColumnOption,
-    MediaOption,
     MicroBatchOption,
-    OnlyLabelsOption,
     PrecisionOption,
     RayOption,
-    SeveralLabelsOption,
-    SkipLabelsOption,
-    SkipMissingOption,
-    TimeUnitOption,
-    split_names,
 )
 from sportlens.cli.scores import write_evaluation
 from sportlens.core.options import Balance
 from sportlens.core.parallel import launch_number
 
 
+@with_label_options()
 def train(
     data: DataArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
@@ -66,15 +58,8 @@ def train(
         Path | None, typer.Option(help="The HTML report. [default: OUTPUT.report.html]")
     ] = None,
     attributes: AttributesOption = None,
-    media: MediaOption = None,
-    time_unit: TimeUnitOption = None,
-    fps: FpsOption = None,
-    several_labels: SeveralLabelsOption = None,
-    label_column: LabelColumnOption = None,
-    only_labels: OnlyLabelsOption = None,
-    skip_labels: SkipLabelsOption = None,
-    keep_overlaps: KeepOverlapsOption = False,
-    skip_missing: SkipMissingOption = False,
+    *,
+    read_labels: LabelReader,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -84,21 +69,8 @@ def train(
 
     When interrupted, the same command goes on where it stopped.
     """
-    labelled = partial(
-        sportlens.read_labels,
-        data,
-        media=media,
-        time_unit=time_unit,
-        fps=fps,
-        several_labels=several_labels,
-        label_column=split_names(label_column),
-        only_labels=split_names(only_labels),
-        skip_labels=split_names(skip_labels),
-        keep_overlaps=keep_overlaps,
-        skip_missing=skip_missing,
-    )
     model = sportlens.train(
-        labelled,
+        partial(read_labels, data),
         output,
         recipe=recipe,
         bridge=bridge or (),
