@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from sportlens.copies.references import Reference
 from sportlens.copies.signatures import WAVES, describe
 from sportlens.core.arrays import Floats
+from sportlens.core.neighbours import KdForest
 
 EVERY = 2  # ticks
-TREES, CHECKS = 4, 192
+CHECKS = 192
 LEAST_SIMILARITY = 0.6
 
 
@@ -36,17 +36,13 @@ class Index:
             parts.append(rows[kept])
             places.append(np.stack([0 * kept + number, reference.first_tick + EVERY * kept], 1))
         self._rows, self._places = np.concatenate(parts), np.concatenate(places)
-        self._trees = cv2.flann.Index()
-        if len(self._rows):
-            cv2.setRNGSeed(0)
-            self._trees.build(self._rows, {"algorithm": 1, "trees": TREES})
+        self._trees = KdForest(self._rows) if len(self._rows) else None
 
     def search(self, descriptors: Floats) -> list[Hit]:
         """The nearest frame to each descriptor, where it is near at all. The best come first."""
-        if not len(self._rows) or not descriptors.any():
+        if not self._trees or not descriptors.any():
             return []
-        found = self._trees.knnSearch(descriptors, 1, params={"checks": CHECKS})[0].ravel()
-        nearest = found.astype(int)
+        nearest = self._trees.nearest(descriptors, 1, CHECKS)[0].ravel()
         similarities = np.einsum("nd,nd->n", descriptors, self._rows[nearest])
         return [
             Hit(float(similarities[guess]), self._references[number], tick, guess)
