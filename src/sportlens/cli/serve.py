@@ -1,5 +1,6 @@
 """`sportlens serve`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -33,9 +34,6 @@ def serve(
     precision: PrecisionOption = "auto",
 ) -> None:
     """Serve the HTTP API, and a page of the streams that watch follows."""
-    from sportlens.web.serve import check_access
-
-    check_access(host, token)
-    predictor = chosen_model(model, labels, backbone, device, precision)
+    load_model = partial(chosen_model, model, labels, backbone, device, precision)
     with until_terminated():
-        sportlens.serve(predictor, store=store, host=host, port=port, token=token)
+        sportlens.serve(load_model, store=store, host=host, port=port, token=token)

@@ -1,6 +1,7 @@
 """`sportlens watch`."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,12 +65,9 @@ def watch(
     ray: RayOption = None,
 ) -> None:
     """Follow live streams, and report changes of label, outages and copies."""
-    from sportlens.monitor.settings import read_plan
-
-    read_plan(streams, reference or (), {})  # a wrong address is told before the model loads
     events = sportlens.watch(
         streams,
-        chosen_model(model, labels, backbone, device, precision, ray),
+        partial(chosen_model, model, labels, backbone, device, precision, ray),
         store=store,
         reference=reference or (),
         interval=interval,

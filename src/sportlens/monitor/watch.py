@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -27,7 +27,7 @@ OVERLOAD_NOTICE_S = 60
 
 def watch(
     streams: PathLike | Sequence[PathLike],
-    model: ModelSource = None,
+    model: ModelSource | Callable[[], Model] = None,
     *,
     store: PathLike = DEFAULT_STORE,
     reference: PathLike | Sequence[PathLike] = (),
@@ -47,7 +47,7 @@ def watch(
     Args:
         streams: URLs, cameras, video files, or TOML files that list them.
         model: A model of images, its folder or its Hugging Face name. None takes the built-in
-            sports.
+            sports. A function that returns a model is called once the streams have been checked.
         store: The folder for events and screenshots. Only one `watch` can use it at a time.
         reference: Streams or video files whose copies are reported.
         interval: Seconds between a stream's screenshots.
@@ -75,7 +75,7 @@ def watch(
     if duration is not None and not duration >= 0:
         raise UsageError("--duration must be at least 0")
     plan = read_plan(several(streams), several(reference), options)
-    if (model := as_model(model)).takes_clips:
+    if (model := as_model(model() if callable(model) else model)).takes_clips:
         raise UsageError("watch classifies screenshots, so it needs a model of images")
     return _events(plan, model, Path(store), math.inf if duration is None else duration)
 
