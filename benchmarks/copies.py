@@ -214,7 +214,7 @@ def search(data: Path, work: Path) -> None:
 
 
 def search_in(videos: Path, folder: Path) -> None:
-    from sportlens.copies.agreement import Look
+    from sportlens.copies.agreement import QueryFrame
     from sportlens.copies.index import Index
     from sportlens.copies.matcher import Matcher
     from sportlens.copies.references import stored_references
@@ -229,7 +229,7 @@ def search_in(videos: Path, folder: Path) -> None:
         with open_video(path) as video:
             for number, frame in enumerate(video.frames_at(range(12))):
                 begin = time.perf_counter()
-                matcher.add(Look(frame.time_s, grey(frame.image)))
+                matcher.add(QueryFrame(frame.time_s, grey(frame.image)))
                 if matcher.update([index]):
                     found.add(path)
                 seconds += [time.perf_counter() - begin] * (number >= 3)

@@ -19,7 +19,7 @@ import sportlens
 from sportlens.copies.identify import identify_each
 from sportlens.copies.references import LIVE_S
 from sportlens.media.images import to_jpeg
-from sportlens.monitor.follower import Trace
+from sportlens.monitor.follower import ReferenceFrame
 from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.settings import Plan, Stream
@@ -138,7 +138,10 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
         finder = CopyFinder(store, Plan(streams=streams))
         ticks = np.arange(0, LIVE_S - 20, 0.25).tolist()
         finder.record(
-            [Trace("feed", t, to_jpeg(frame("final", t)) if t < 90 else blank) for t in ticks]
+            [
+                ReferenceFrame("feed", t, to_jpeg(frame("final", t)) if t < 90 else blank)
+                for t in ticks
+            ]
         )
         for time_s in np.arange(610.1, 680, 5).tolist():
             for stream, game in (("copy", "final"), ("other", "other")):

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from sportlens.cli.arguments import refuse_misplaced_urls
 from sportlens.cli.audit import audit
 from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
 from sportlens.cli.export import export
 from sportlens.cli.frames import frames
 from sportlens.cli.identify import evidence, identify, references
-from sportlens.cli.options import WithLists
+from sportlens.cli.misplaced_urls import refuse_misplaced_urls
+from sportlens.cli.options import CommandWithLists
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
 from sportlens.cli.serve import serve
@@ -36,7 +36,7 @@ app = typer.Typer(
 for command in (predict, train, evaluate, compare, frames, audit, timeline, serve, export):
     app.command()(command)
 for with_lists in (watch, identify, references):
-    app.command(cls=WithLists)(with_lists)
+    app.command(cls=CommandWithLists)(with_lists)
 app.command()(evidence)
 
 
@@ -58,10 +58,11 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 for success, 1 for a failure and 2 for wrong usage."""
+    """Run a command, and exit with 0 for success, 1 for a failure or 2 for wrong usage."""
     log.handlers, log.propagate = [MessageHandler()], False
     log.setLevel(logging.ERROR if launch_number("RANK") else logging.INFO)
-    warnings.filterwarnings("ignore", module="PIL")  # odd metadata, or a size within our limit
+    # Pillow warns of odd metadata, and of large pictures that are within our own limit.
+    warnings.filterwarnings("ignore", module="PIL")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -30,7 +30,10 @@ def audit(
         typer.Option("--clean", "-o", help="Write a new CSV table of what passes, for train."),
     ] = None,
     suspects: Annotated[bool, typer.Option(help="Look for wrong labels: the slow part.")] = True,
-    backbone: Annotated[str | None, typer.Option(help="For that. [default: as for train]")] = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(help="The network that finds wrong labels. [default: as for train]"),
+    ] = None,
     *,
     read_labels: LabelReader,
     form: FormatOption = "table",

@@ -67,7 +67,9 @@ def references(
 
 
 def evidence(
-    event: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**62, help="Of a match event.")],
+    event: Annotated[
+        int, typer.Argument(metavar="ID", min=0, max=2**62, help="The id of a match event.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new zip file.")],
     store: StoreOption = Path(DEFAULT_STORE),
 ) -> None:

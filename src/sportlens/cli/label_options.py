@@ -24,7 +24,9 @@ def _label_reader(
     media: Annotated[
         Path | None, Option(help="Where a label file's media is. [default: beside it]")
     ] = None,
-    time_unit: Annotated[TimeUnit | None, Option(help="Of a table's start and end.")] = None,
+    time_unit: Annotated[
+        TimeUnit | None, Option(help="The unit of a table's start and end.")
+    ] = None,
     fps: Annotated[float | None, Option(help="The rate that labels count frames at.")] = None,
     several_labels: Annotated[
         SeveralLabels | None, Option(help="What to do with an item that has several.")

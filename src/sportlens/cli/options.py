@@ -48,20 +48,29 @@ BridgeOption = Annotated[
     ),
 ]
 EpochsOption = Annotated[int | None, typer.Option(help="Caps the epochs of every step.")]
-BatchSizeOption = Annotated[int | None, typer.Option(help="In all, under torchrun too.")]
+BatchSizeOption = Annotated[
+    int | None, typer.Option(help="Samples in each step, summed over all processes.")
+]
 MicroBatchOption = Annotated[
     int | None, typer.Option(help="Samples in each pass. Lower it to save memory.")
 ]
-FramesOption = Annotated[int | None, typer.Option(help="Of each clip. [default: the recipe's]")]
+FramesOption = Annotated[
+    int | None, typer.Option(help="Frames taken from a clip. [default: the recipe's]")
+]
 AttributesOption = Annotated[
     Path | None,
     typer.Option(help="A TOML file that groups the classes. [default: by their names' words]"),
 ]
-ImageSizeOption = Annotated[int | None, typer.Option(help="[default: the backbone's own]")]
+ImageSizeOption = Annotated[
+    int | None, typer.Option(help="The side in pixels. [default: the backbone's own]")
+]
 
 
-class WithLists(TyperCommand):
-    """`VIDEO --reference a b` has two references. `--reference a VIDEO` has one."""
+class CommandWithLists(TyperCommand):
+    """A command whose `LISTS` options take several values once the videos have been given.
+
+    So `VIDEO --reference a b` has two references, while `--reference a VIDEO` has one.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         spread: list[str] = []
@@ -86,6 +95,7 @@ def chosen_model(
     precision: Precision,
     ray: str | None = None,
 ) -> "sportlens.Model":
+    """Load the model of `--model`, or else make a zero-shot model of `--labels`."""
     if model is not None and (labels is not None or backbone):
         raise UsageError("a model has its own classes and backbone: drop --labels and --backbone")
     if model is not None:

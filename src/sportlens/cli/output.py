@@ -24,12 +24,12 @@ def printable(text: str) -> str:
 
 class MessageHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time: while a progress bar shows, it stands in for standard error.
+        # `sys.stderr` is looked up each time, since a progress bar replaces it while it shows.
         print(printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class Failures:
-    """Inputs that fail are named at once, the rest go on, and the exit status tells of it."""
+    """Reports each input that fails at once, lets the rest go on, and sets the exit status."""
 
     def __init__(self) -> None:
         self._count = self._inputs = 0
@@ -76,7 +76,7 @@ def write_rows(keys: list[str], rows: list[dict[str, Any]], form: str, left: int
 
 
 def write_table(rows: Sequence[Sequence[object]], left: int = 1) -> None:
-    """The first `left` columns are set left, and the others right."""
+    """Print a table whose first `left` columns are aligned left, and whose others are right."""
     from rich.cells import cell_len
 
     texts = [[printable(str(cell)) for cell in row] for row in rows]

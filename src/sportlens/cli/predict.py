@@ -56,14 +56,14 @@ def predict(
             raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
         predictor = chosen_model(model, labels, backbone, device, precision, ray)
         predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
-        write = _start(form, predictor.classes)
+        write = _row_writer(form, predictor.classes)
         for prediction in predictions:
             write(prediction)
         return
     failures = Failures()
     paths = failures.expand(inputs)
     predictor = chosen_model(model, labels, backbone, device, precision, ray)
-    write = _start(form, predictor.classes)
+    write = _row_writer(form, predictor.classes)
     for result in sportlens.predict_files(paths, predictor, resume=resume):
         if isinstance(result, UnreadableError):
             failures.add(result)
@@ -72,8 +72,8 @@ def predict(
     failures.finish()
 
 
-def _start(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
-    """Write the header, and return what writes a row. Rows go out as they come."""
+def _row_writer(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
+    """Write the header, and return a function that writes one prediction as a row."""
     if form == "jsonl":
         return lambda p: write_json(
             {"path": p.path, "label": p.label, "score": p.score, "best": p.best, "scores": p.scores}

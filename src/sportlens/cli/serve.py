@@ -25,10 +25,15 @@ def serve(
     labels: LabelsOption = None,
     backbone: LabelsBackboneOption = None,
     store: StoreOption = Path(DEFAULT_STORE),
-    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 takes a free one.")] = DEFAULT_PORT,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(help="The port to listen on. 0 takes a free one.")
+    ] = DEFAULT_PORT,
     token: Annotated[
-        str | None, typer.Option(envvar="SPORTLENS_TOKEN", help="Every request must carry it.")
+        str | None,
+        typer.Option(envvar="SPORTLENS_TOKEN", help="A secret that every request must carry."),
     ] = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def until_terminated() -> Iterator[None]:
-    """SIGTERM ends the block as a success. Ray would turn `sys.exit(0)` into a failure."""
+    """End the block normally on SIGTERM.
+
+    The handler cannot call `sys.exit(0)`, since Ray would turn that into a failure.
+    """
     received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:

@@ -60,7 +60,7 @@ def timeline(
         Path | None, typer.Option(metavar="DIR", help="Also cut the segments out, as clips.")
     ] = None,
     step: Annotated[
-        float, typer.Option(help="Seconds between an image model's first looks.")
+        float, typer.Option(help="Seconds between the frames of an image model's first pass.")
     ] = DEFAULT_STEP_S,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -72,7 +72,7 @@ def timeline(
     from sportlens.segments.timeline import check_step
 
     check_step(step)
-    form, failures = form or _form_of(output), Failures()
+    form, failures = form or _format_for(output), Failures()
     paths = failures.expand(videos)
     names_folder = bool(output and (output.is_dir() or not output.suffix))
     to_folder = form in FILE_FOR_EACH and (len(paths) > 1 or names_folder)
@@ -83,7 +83,7 @@ def timeline(
     if output and cut and not to_folder and cut.resolve().is_relative_to(output.resolve()):
         raise UsageError(f"{output} cannot be both the file of -o and a folder for --cut")
 
-    # The same command may go on with outputs that it left unfinished, and no other may.
+    # Only the same command may resume unfinished outputs, so they are keyed by its arguments.
     job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
     lists = clips = None
     if output and to_folder:
@@ -118,7 +118,7 @@ def timeline(
                 with lists.writing_file(name) as draft:
                     draft.write_text(getattr(writers, form)(path, segments), "utf-8")
         else:
-            with _written_to(lists, output):
+            with _printing_to(lists, output):
                 _write_rows(results(), form)
                 if form == "html":
                     print(writers.page(done, output.parent if output else Path()))
@@ -133,7 +133,7 @@ def timeline(
             each.finish()
 
 
-def _form_of(output: Path | None) -> Form:
+def _format_for(output: Path | None) -> Form:
     suffix = output.suffix.lower() if output else ""
     if suffix == ".xml":
         raise UsageError("for XML, pass --format sportscode or --format mediaeval")
@@ -146,7 +146,7 @@ def _form_of(output: Path | None) -> Form:
 
 
 @contextmanager
-def _written_to(folder: ResumableOutput | None, output: Path | None) -> Iterator[None]:
+def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterator[None]:
     if folder is None or output is None:
         yield
         return

@@ -47,11 +47,17 @@ def watch(
         list[str] | None,
         typer.Option(metavar="URL|VIDEO...", help="Report copies of these streams or files."),
     ] = None,
-    interval: Annotated[float | None, _seconds("Between screenshots. [default: 5]")] = None,
-    connect_timeout: Annotated[float | None, _seconds("For opening. [default: 20]")] = None,
-    stall_timeout: Annotated[float | None, _seconds("With no video. [default: 15]")] = None,
+    interval: Annotated[
+        float | None, _seconds("The time between screenshots. [default: 5]")
+    ] = None,
+    connect_timeout: Annotated[
+        float | None, _seconds("The wait for a stream to open. [default: 20]")
+    ] = None,
+    stall_timeout: Annotated[
+        float | None, _seconds("How long a stream may send no video. [default: 15]")
+    ] = None,
     webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="It gets each event, at least once.")
+        str | None, typer.Option(metavar="URL", help="This URL gets each event, at least once.")
     ] = None,
     keep_days: Annotated[float | None, _limit("Days to keep screenshots", "30")] = None,
     keep_mb: Annotated[float | None, _limit("Megabytes of screenshots to keep", "2000")] = None,
@@ -88,11 +94,11 @@ def watch(
             elif form == "csv":
                 write_csv(map(event.get, COLUMNS))
             else:
-                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_news(event)}"
+                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_details(event)}"
                 print(printable(line.rstrip()), flush=True)
 
 
-def _news(event: dict[str, Any]) -> str:
+def _details(event: dict[str, Any]) -> str:
     if event["event"] == "label":
         return f"{event['label']} ({event['score']:.2f})" if event["label"] else "unknown"
     if event["event"] == "match":

@@ -21,29 +21,29 @@ from sportlens.core.arrays import Bools, Floats, Ints, Pixels, unit
 FINE = (64, 36)
 LEAST_ALIGNMENT = 0.55
 PARTNER_GAP_S = 0.45
-NOISE = 0.08  # of a frame's contrast
+NOISE = 0.08  # A change below this share of a frame's contrast is ignored.
 LEAST_CHANGE = 0.004
 AGREES = 0.5
-MISS = 2.0  # a frame that disagrees undoes this many that agree
+MISS = 2.0  # A frame that disagrees cancels this many that agree.
 LEAST_MOMENTS, MOMENT_GAP_S = 5, 0.7
 REACH_S = 900
 LEAST_SCORE = 0.68
 
 
 @dataclass(frozen=True)
-class Look:
-    """A frame of a possible copy."""
+class QueryFrame:
+    """A frame of the video or stream that may be a copy."""
 
     time_s: float
     picture: Pixels
     jpeg: bytes = b""
 
 
-def spaced(looks: Sequence[Look], gap_s: float) -> list[Look]:
-    kept: list[Look] = []
-    for look in looks:
-        if not kept or look.time_s - kept[-1].time_s >= gap_s:
-            kept.append(look)
+def spaced_apart(queries: Sequence[QueryFrame], gap_s: float) -> list[QueryFrame]:
+    kept: list[QueryFrame] = []
+    for query in queries:
+        if not kept or query.time_s - kept[-1].time_s >= gap_s:
+            kept.append(query)
     return kept
 
 
@@ -51,54 +51,56 @@ def spaced(looks: Sequence[Look], gap_s: float) -> list[Look]:
 class Alignment:
     reference: Reference
     offset_s: float
-    """The reference's time less the copy's."""
+    """A moment's time in the reference minus its time in the copy."""
     warp: Floats
 
-    def tick(self, look: Look) -> int:
-        return round((look.time_s + self.offset_s) * RATE)
+    def tick(self, query: QueryFrame) -> int:
+        return round((query.time_s + self.offset_s) * RATE)
 
-    def error_s(self, look: Look) -> float:
-        return abs(self.tick(look) / RATE - look.time_s - self.offset_s)
+    def error_s(self, query: QueryFrame) -> float:
+        return abs(self.tick(query) / RATE - query.time_s - self.offset_s)
 
-    def nearest(self, looks: Sequence[Look]) -> list[Look]:
-        """One for each of the reference's frames."""
-        best = {self.tick(look): look for look in sorted(looks, key=self.error_s, reverse=True)}
+    def nearest(self, queries: Sequence[QueryFrame]) -> list[QueryFrame]:
+        """Keep, for each of the reference's frames, the query that is nearest to it in time."""
+        best = {
+            self.tick(query): query for query in sorted(queries, key=self.error_s, reverse=True)
+        }
         return [best[tick] for tick in sorted(best)]
 
 
 @dataclass(frozen=True)
 class Agreement:
-    looks: list[Look]
-    """Those that agree, in the best run."""
+    queries: list[QueryFrame]
+    """The queries that agree with the reference, within the best stretch of time."""
     score: float
 
     @property
     def moments(self) -> int:
-        return len(spaced(self.looks, MOMENT_GAP_S))
+        return len(spaced_apart(self.queries, MOMENT_GAP_S))
 
     @property
     def is_match(self) -> bool:
         return self.moments >= LEAST_MOMENTS and self.score >= LEAST_SCORE
 
 
-def _in_pixels(size: tuple[int, int]) -> Floats:
+def _to_pixels(size: tuple[int, int]) -> Floats:
     return np.array([[size[0], 0, -0.5], [0, size[1], -0.5], [0, 0, 1]])
 
 
-def _square(warp: Floats) -> Floats:
+def _homogeneous(warp: Floats) -> Floats:
     return np.vstack([warp, [0, 0, 1]])
 
 
 def _source_size(warp: Floats, size: tuple[int, int]) -> tuple[int, int]:
-    """A size for the copy at which its pixels are as large as the reference's at `size`."""
+    """Return the size at which the copy's pixels are as large as the reference's at `size`."""
     scales = np.linalg.norm(warp[:, :2], axis=1).clip(0.1, 4)
     return round(size[0] / scales[0]), round(size[1] / scales[1])
 
 
-def undone(pictures: Sequence[Pixels], warp: Floats, size: tuple[int, int]) -> tuple[Floats, Bools]:
-    """The pictures as the reference would show them, and where they reach."""
+def unwarp(pictures: Sequence[Pixels], warp: Floats, size: tuple[int, int]) -> tuple[Floats, Bools]:
+    """Map a copy's pictures onto the reference's frame, and give a mask of what they cover."""
     own = _source_size(warp, size)
-    matrix = (_in_pixels(own) @ _square(warp) @ np.linalg.inv(_in_pixels(size)))[:2]
+    matrix = (_to_pixels(own) @ _homogeneous(warp) @ np.linalg.inv(_to_pixels(size)))[:2]
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
     whole = [np.ones(WORK[::-1], np.uint8), *pictures]
     results = np.array(
@@ -118,31 +120,34 @@ def _decoded(jpeg: bytes) -> Floats:
 
 
 def align(picture: Pixels, reference: Reference, tick: int, warp: Floats) -> Floats | None:
-    """The warp that lays one frame on the other, starting from `warp`, if there is one."""
+    """Refine `warp` until it lays the picture on a reference's frame, or return None."""
     if (target := reference_picture(reference, tick)) is None:
         return None
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
-    start, likeness, size = warp, 0.0, FINE
+    start, correlation, size = warp, 0.0, FINE
     for blur in (2.0, 0.8):
-        [own], shown = undone([picture], warp, size)
-        first, second = (_detail(p[None], shown, blur)[0] for p in (target, own))
+        [own], shown = unwarp([picture], warp, size)
+        first, second = (_band_pass(p[None], shown, blur)[0] for p in (target, own))
         try:
-            likeness, change = cv2.findTransformECC(
+            correlation, change = cv2.findTransformECC(
                 first, second, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, criteria,
                 shown.astype(np.uint8), 1,
             )  # fmt: skip
-        except cv2.error:  # it does not converge
+        except cv2.error:  # The alignment did not converge.
             return None
         warp = (
-            warp @ np.linalg.inv(_in_pixels(size)) @ _square(np.asarray(change)) @ _in_pixels(size)
+            warp
+            @ np.linalg.inv(_to_pixels(size))
+            @ _homogeneous(np.asarray(change))
+            @ _to_pixels(size)
         )
         if np.abs(warp - start).max() > 0.35:
             return None
-    return warp if likeness >= LEAST_ALIGNMENT else None
+    return warp if correlation >= LEAST_ALIGNMENT else None
 
 
-def _detail(frames: Floats, shown: Bools, blur: float) -> Floats:
-    """Without the overall light, and at a contrast of one. A logo's hard edges are toned down."""
+def _band_pass(frames: Floats, shown: Bools, blur: float) -> Floats:
+    """Remove the overall light, normalise the contrast, and soften hard edges such as a logo's."""
     mask = shown.astype(np.float32)
     weights = [np.maximum(cv2.GaussianBlur(mask, (0, 0), s), 1e-3) for s in (blur, 5)]
     bands = np.array(
@@ -158,7 +163,7 @@ def _detail(frames: Floats, shown: Bools, blur: float) -> Floats:
     return result
 
 
-def _partners(rows: Floats, times: Floats) -> Ints:
+def _most_similar_frames(rows: Floats, times: Floats) -> Ints:
     rows = np.ascontiguousarray(rows)
     lengths = np.square(rows).sum(axis=1)
     distances = lengths[:, None] + lengths - 2 * np.einsum("nd,md->nm", rows, rows)
@@ -166,31 +171,32 @@ def _partners(rows: Floats, times: Floats) -> Ints:
     return np.asarray(distances.argmin(axis=1))
 
 
-def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> list[float]:
-    """Slide the copy's changes along the reference, around the frame that was found.
+def likely_offsets(queries: Sequence[QueryFrame], alignment: Alignment, count: int) -> list[float]:
+    """Return the `count` offsets near `alignment` at which the two videos change most alike.
 
-    From a fixed camera, the frame that the index finds has the right view and any time.
+    A fixed camera's frames all look similar, so the frame that the index finds has the right view
+    but may have any time. The copy's changes are therefore slid along the reference.
     """
-    own, shown = undone([look.picture for look in looks], alignment.warp, GRID)
-    ticks = np.array([round(look.time_s * RATE) for look in looks])
+    own, shown = unwarp([query.picture for query in queries], alignment.warp, GRID)
+    ticks = np.array([round(query.time_s * RATE) for query in queries])
     places, rows = ticks - ticks[0], own[:, shown]
     first_tick, span = alignment.reference.first_tick, int(places[-1])
-    skipped = max(alignment.tick(looks[0]) - first_tick - REACH_S * RATE, 0)
+    skipped = max(alignment.tick(queries[0]) - first_tick - REACH_S * RATE, 0)
     grids = alignment.reference.grids()[skipped : skipped + 2 * REACH_S * RATE]
     frames = np.zeros((len(grids) + 2 * span, rows.shape[1]), np.float32)
     frames[span : span + len(grids)] = grids[:, shown]
     is_there, total = np.asarray(frames.any(axis=1)), np.zeros(len(grids) + span)
     frames -= frames.mean(axis=1, keepdims=True)
     lengths = np.einsum("nd,nd->n", frames, frames)
-    partners = _partners(rows, ticks / RATE)
+    partners = _most_similar_frames(rows, ticks / RATE)
     pairs = sorted({(min(pair), max(pair)) for pair in enumerate(partners.tolist())})
-    # Not BLAS, whose idle threads would spin beside the model's.
+    # `einsum` avoids BLAS, whose idle threads would take processor time from the model.
     products = np.einsum("nd,pd->np", frames, unit(np.array([rows[a] - rows[b] for a, b in pairs])))
     for column, pair in enumerate(pairs):
         a, b = (slice(places[row], places[row] + len(total)) for row in pair)
         change = lengths[a] + lengths[b] - 2 * np.einsum("nd,nd->n", frames[a], frames[b])
-        likeness = (products[a, column] - products[b, column]) / np.sqrt(change.clip(min=0) + 25)
-        total += np.square(likeness.clip(min=0)) * (is_there[a] & is_there[b])
+        correlation = (products[a, column] - products[b, column]) / np.sqrt(change.clip(min=0) + 25)
+        total += np.square(correlation.clip(min=0)) * (is_there[a] & is_there[b])
     offsets = []
     for _ in range(count if len(total) else 0):
         best = int(total.argmax())
@@ -199,26 +205,27 @@ def likely_offsets(looks: Sequence[Look], alignment: Alignment, count: int) -> l
     return offsets
 
 
-def agreement(looks: Sequence[Look], alignment: Alignment) -> Agreement:
+def agreement(queries: Sequence[QueryFrame], alignment: Alignment) -> Agreement:
+    """Find the stretch of queries that best changes as the reference does, and score it."""
     found = [
-        (look, picture)
-        for look in alignment.nearest(looks)
-        if (picture := reference_picture(alignment.reference, alignment.tick(look))) is not None
+        (query, picture)
+        for query in alignment.nearest(queries)
+        if (picture := reference_picture(alignment.reference, alignment.tick(query))) is not None
     ]
     if len(found) < 3:
         return Agreement([], 0)
-    own, shown = undone([look.picture for look, _ in found], alignment.warp, FINE)
+    own, shown = unwarp([query.picture for query, _ in found], alignment.warp, FINE)
     if shown.mean() < 0.3:
         return Agreement([], 0)
     theirs = np.array([picture for _, picture in found])
-    sides = [_detail(frames, shown, 1.0)[:, shown] for frames in (own, theirs)]
-    partners = _partners(sides[0], np.array([look.time_s for look, _ in found]))
+    sides = [_band_pass(frames, shown, 1.0)[:, shown] for frames in (own, theirs)]
+    partners = _most_similar_frames(sides[0], np.array([query.time_s for query, _ in found]))
     changes = [rows - rows[partners] for rows in sides]
     changes = [change - change.clip(-NOISE, NOISE) for change in changes]
     moves = [np.sqrt(np.square(change).mean(axis=1)) > LEAST_CHANGE for change in changes]
     scores = np.einsum("nd,nd->n", unit(changes[0]), unit(changes[1]))
     agrees = moves[0] & moves[1] & (scores >= AGREES)
-    # Noise moves a poor copy even where the reference is still, so only the reference can object.
+    # Noise changes a poor copy even in a still scene, so a miss counts only if the reference moves.
     totals = np.concatenate([[0], np.where(agrees, 1, -MISS * moves[1]).cumsum()])
     end = int((totals - np.minimum.accumulate(totals)).argmax())
     start = int(totals[: end + 1].argmin())

@@ -15,7 +15,7 @@ from sportlens.store.database import Database
 
 
 def index_through_cache(database: Database, path: Path) -> str:
-    """Do as `index_video` does, with the cache's help where it has this video."""
+    """Index a video as `index_video` does, but reuse the cache's copy of the work if it has one."""
     content = file_digest(path)
     if database.value("SELECT 1 FROM reference_videos WHERE digest = ?", content):
         return index_video(database, path)

@@ -1,4 +1,4 @@
-"""What leaves the store as a zip file: corrections to train on, and the evidence of a match."""
+"""Exporting zip files from the store: corrections to train on, and the evidence of a match."""
 
 import hashlib
 import json
@@ -25,7 +25,11 @@ def versions() -> dict[str, str]:
 
 
 def write_corrections(store: Store, file: IO[bytes]) -> None:
-    """Write class folders. One stream's screenshots of one hour are a group, as they look alike."""
+    """Write the corrected screenshots as a zip file of class folders.
+
+    One stream's screenshots of one hour look alike, so they share a subfolder. That keeps them in
+    the same split.
+    """
     rows = store.corrections()
     folders = folder_names(row["correction"] for row in rows)
     with zipfile.ZipFile(file, "w") as archive:
@@ -60,7 +64,16 @@ def write_evidence(store: Store, number: int, file: IO[bytes]) -> None:
 
 
 def export_evidence(event: int, output: PathLike, *, store: PathLike = DEFAULT_STORE) -> None:
-    """Write the times, offset, screenshots, hashes and versions of a match to a new zip file."""
+    """Write the times, offset, screenshots, hashes and versions of a match to a new zip file.
+
+    Args:
+        event: The `id` of a match event that `watch` reported.
+        output: The zip file to write. It must not exist yet.
+        store: The folder that `watch` wrote.
+
+    Example:
+        sportlens.export_evidence(42, "match.zip", store="sportlens-store")
+    """
     check_new_file(Path(output))
     with (
         closing(Store(Path(store), create=False)) as opened,

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.copies.agreement import Look
+from sportlens.copies.agreement import QueryFrame
 from sportlens.copies.cached_index import index_through_cache
 from sportlens.copies.index import Index
-from sportlens.copies.matcher import SAME_OFFSET_S, Found, Matcher
+from sportlens.copies.matcher import SAME_OFFSET_S, Matcher, OngoingMatch
 from sportlens.copies.references import index_video, stored_references
 from sportlens.copies.signatures import RATE, WORK, grey
 from sportlens.core.errors import DataError, UnreadableError
@@ -20,24 +20,39 @@ from sportlens.core.progress import progress
 from sportlens.media.video import open_video
 from sportlens.store.database import Database
 
-LOOKS_A_SECOND = 3 * RATE
-DECODED_SIDE = 2 * WORK[0]  # enough for a picture that is letterboxed into a portrait frame
+QUERIES_A_SECOND = 3 * RATE
+DECODED_SIDE = 2 * WORK[0]  # This is enough for a picture letterboxed into a portrait frame.
 UPDATE_S = 3
-MOST_GAP_S = 20  # within one match, as for a pause in which nothing moves
+MOST_GAP_S = 20  # One match may span a gap this long, such as a pause in which nothing moves.
 
 
 @dataclass(frozen=True)
 class Match:
+    """A span of a video that copies a reference, as `identify` finds it.
+
+    Attributes:
+        path: The video that holds the copy.
+        reference: The original video.
+        start_s: The time in the video at which the copy starts, in seconds.
+        end_s: The time in the video at which it ends.
+        reference_start_s: The time in the reference that `start_s` shows.
+        score: How alike the two videos' changes are, from 0 to 1. It is not a probability.
+
+    Example:
+        [match] = sportlens.identify("upload.mp4", "final.mp4")
+        print(f"It copies {match.end_s - match.start_s:.0f} s, from {match.reference_start_s} s")
+    """
+
     path: str
     reference: str
     start_s: float
     end_s: float
     reference_start_s: float
     score: float
-    """How well the two change alike, from 0 to 1. It is not a probability."""
 
     @property
     def offset_s(self) -> float:
+        """The seconds to add to a time in the video to get the time in the reference."""
         return round(self.reference_start_s - self.start_s, 3)
 
 
@@ -70,6 +85,7 @@ def identify(
 def identify_each(
     videos: Sequence[PathLike], given: Sequence[PathLike], store: PathLike | None
 ) -> Iterator[Match | UnreadableError]:
+    """Yield what `identify` returns, but yield the error of an unreadable file and go on."""
     is_cached = bool(given) and store is None
     folder = None if is_cached else Path(store or DEFAULT_STORE)
     add = index_through_cache if is_cached else index_video
@@ -95,22 +111,22 @@ def identify_each(
 
 
 def _matches(path: str, index: Index) -> list[Match]:
-    matcher, found, last_s = Matcher(), list[Found](), -1.0
+    matcher, found, last_s = Matcher(), list[OngoingMatch](), -1.0
     with (
         open_video(Path(path), DECODED_SIDE) as video,
         progress(f"Seconds of {Path(path).name}", int(video.duration_s)) as advance,
     ):
-        count = int(video.duration_s * LOOKS_A_SECOND) + 1
+        count = int(video.duration_s * QUERIES_A_SECOND) + 1
         for number in range(count):
-            if (frame := video.frame_at(number / LOOKS_A_SECOND)).time_s > last_s:
-                matcher.add(Look(last_s := frame.time_s, grey(frame.image)))
-            if (number + 1) % (UPDATE_S * LOOKS_A_SECOND) == 0 or number == count - 1:
+            if (frame := video.frame_at(number / QUERIES_A_SECOND)).time_s > last_s:
+                matcher.add(QueryFrame(last_s := frame.time_s, grey(frame.image)))
+            if (number + 1) % (UPDATE_S * QUERIES_A_SECOND) == 0 or number == count - 1:
                 if new := matcher.update([index]):
-                    new.looks = []  # a long video's memory stays flat
+                    new.queries = []  # This keeps memory from growing with the video.
                     found.append(new)
                 advance(UPDATE_S)
         length_s = video.duration_s
-    merged: list[Found] = []
+    merged: list[OngoingMatch] = []
     for each in found:
         if merged and merged[-1].is_continued_by(each, MOST_GAP_S, SAME_OFFSET_S):
             merged[-1].end_s = each.end_s
@@ -118,7 +134,7 @@ def _matches(path: str, index: Index) -> list[Match]:
             merged.append(each)
     matches = []
     for each in merged:
-        # A frame stands for the time around it.
+        # Each frame stands for half a tick on either side of it.
         offset_s = each.alignment.offset_s
         start_s, end_s = max(each.start_s - 0.5 / RATE, 0, -offset_s), each.end_s + 0.5 / RATE
         start, end, own = np.round([start_s, min(end_s, length_s), start_s + offset_s], 3).tolist()

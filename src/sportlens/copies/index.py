@@ -10,7 +10,7 @@ from sportlens.copies.signatures import WAVES, describe
 from sportlens.core.arrays import Floats
 from sportlens.core.neighbours import KdForest
 
-EVERY = 2  # ticks
+EVERY = 2  # Only every second frame of a reference is indexed.
 CHECKS = 192
 LEAST_SIMILARITY = 0.6
 
@@ -39,7 +39,7 @@ class Index:
         self._trees = KdForest(self._rows) if len(self._rows) else None
 
     def search(self, descriptors: Floats) -> list[Hit]:
-        """The nearest frame to each descriptor, where it is near at all. The best come first."""
+        """Return each descriptor's nearest frame, if that is similar enough, best first."""
         if not self._trees or not descriptors.any():
             return []
         nearest = self._trees.nearest(descriptors, 1, CHECKS)[0].ravel()

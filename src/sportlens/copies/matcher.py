@@ -1,4 +1,4 @@
-"""Following one possible copy: search, align, verify, and then keep up with it."""
+"""Matching one video or stream: search for a reference, align, verify, and extend the match."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -9,30 +9,32 @@ import numpy as np
 from sportlens.copies.agreement import (
     Agreement,
     Alignment,
-    Look,
+    QueryFrame,
     agreement,
     align,
     likely_offsets,
-    spaced,
+    spaced_apart,
 )
 from sportlens.copies.index import Hit, Index
-from sportlens.copies.signatures import RATE, Guesses, find_boxes
+from sportlens.copies.signatures import RATE, CandidateWarps, find_boxes
 
-HISTORY_S, RECENT_S, LEAST_LOOKS = 30, 8, 8
+HISTORY_S, RECENT_S, LEAST_QUERIES = 30, 8, 8
 TRIED_HITS, TRIED_REFERENCES, TRIED_OFFSETS = 6, 3, 2
 SAME_OFFSET_S = 0.6
 
 
 @dataclass
-class Found:
+class OngoingMatch:
     alignment: Alignment
     start_s: float
     end_s: float
     score: float
-    looks: list[Look]
-    """Those that showed it."""
+    queries: list[QueryFrame]
+    """The frames that showed the match."""
 
-    def is_continued_by(self, other: "Found", most_gap_s: float, most_drift_s: float) -> bool:
+    def is_continued_by(
+        self, other: "OngoingMatch", most_gap_s: float, most_drift_s: float
+    ) -> bool:
         return (
             other.alignment.reference.name == self.alignment.reference.name
             and abs(other.alignment.offset_s - self.alignment.offset_s) <= most_drift_s
@@ -42,81 +44,88 @@ class Found:
 
 class Matcher:
     def __init__(self) -> None:
-        self._looks: deque[Look] = deque()
-        self._current: Found | None = None
+        self._queries: deque[QueryFrame] = deque()
+        self._current: OngoingMatch | None = None
         self._searched_s = -np.inf
 
-    def add(self, look: Look) -> None:
-        if self._looks and look.time_s <= self._looks[-1].time_s:  # its clock was set back
-            self._looks.clear()
+    def add(self, query: QueryFrame) -> None:
+        if self._queries and query.time_s <= self._queries[-1].time_s:  # The clock went back.
+            self._queries.clear()
             self._current, self._searched_s = None, -np.inf
-        self._looks.append(look)
+        self._queries.append(query)
         while (
-            len(self._looks) > LEAST_LOOKS + 4 and self._looks[0].time_s < look.time_s - HISTORY_S
+            len(self._queries) > LEAST_QUERIES + 4
+            and self._queries[0].time_s < query.time_s - HISTORY_S
         ):
-            self._looks.popleft()
+            self._queries.popleft()
 
-    def update(self, indexes: Sequence[Index]) -> Found | None:
-        """A new match, if there is one. Later calls move its end on, for as long as it lasts."""
-        looks = list(self._looks)
+    def update(self, indexes: Sequence[Index]) -> OngoingMatch | None:
+        """Return a new match, if there is one. Later calls extend its `end_s` while it lasts."""
+        queries = list(self._queries)
         if current := self._current:
-            recent = _recent(looks)
+            recent = _recent(queries)
             is_over = recent[0].time_s > current.end_s + RECENT_S
             if not is_over and (result := agreement(recent, current.alignment)).moments >= 3:
-                current.end_s = max(current.end_s, result.looks[-1].time_s)
-            looks = [look for look in looks if look.time_s > current.end_s]
-        recent = spaced(_recent(looks), 0.7)
+                current.end_s = max(current.end_s, result.queries[-1].time_s)
+            queries = [query for query in queries if query.time_s > current.end_s]
+        recent = spaced_apart(_recent(queries), 0.7)
         if len(recent) < 4:
             return None
-        probes = [look for look in recent if look.time_s > self._searched_s][-4:]
+        probes = [query for query in recent if query.time_s > self._searched_s][-4:]
         self._searched_s = recent[-1].time_s
-        for start in _starts(recent, probes, indexes):
-            if found := _verified(looks, start):
+        for start in _candidate_alignments(recent, probes, indexes):
+            if found := _refine_and_verify(queries, start):
                 self._current = found
                 return found
         return None
 
 
-def _recent(looks: list[Look]) -> list[Look]:
-    count = sum(look.time_s > looks[-1].time_s - RECENT_S for look in looks)
-    return looks[-max(count, LEAST_LOOKS) :]
+def _recent(queries: list[QueryFrame]) -> list[QueryFrame]:
+    count = sum(query.time_s > queries[-1].time_s - RECENT_S for query in queries)
+    return queries[-max(count, LEAST_QUERIES) :]
 
 
-def _starts(
-    recent: list[Look], probes: list[Look], indexes: Sequence[Index]
+def _candidate_alignments(
+    recent: list[QueryFrame], probes: list[QueryFrame], indexes: Sequence[Index]
 ) -> Iterator[Alignment]:
-    """References that one of the probes can be laid on, with the time of that frame."""
-    guesses = Guesses(find_boxes([look.picture for look in recent]))
-    hits: dict[tuple[str, float], tuple[Hit, Look]] = {}
-    for look in probes:
-        descriptors = guesses.describe(look.picture)
+    """Yield a first alignment for each reference frame that a probe can be warped onto."""
+    guesses = CandidateWarps(find_boxes([query.picture for query in recent]))
+    hits: dict[tuple[str, float], tuple[Hit, QueryFrame]] = {}
+    for query in probes:
+        descriptors = guesses.describe(query.picture)
         for hit in (hit for index in indexes for hit in index.search(descriptors)):
-            hits.setdefault((hit.reference.name, look.time_s), (hit, look))
+            hits.setdefault((hit.reference.name, query.time_s), (hit, query))
     tried = 0
-    for hit, look in sorted(hits.values(), key=lambda pair: -pair[0].similarity)[:TRIED_HITS]:
-        warp = align(look.picture, hit.reference, hit.tick, guesses.warps[hit.guess])
+    for hit, query in sorted(hits.values(), key=lambda pair: -pair[0].similarity)[:TRIED_HITS]:
+        warp = align(query.picture, hit.reference, hit.tick, guesses.warps[hit.guess])
         if warp is not None and (tried := tried + 1) <= TRIED_REFERENCES:
-            yield Alignment(hit.reference, hit.tick / RATE - look.time_s, warp)
+            yield Alignment(hit.reference, hit.tick / RATE - query.time_s, warp)
 
 
-def _verified(looks: list[Look], start: Alignment) -> Found | None:
-    recent = _recent(looks)
-    offsets = [start.offset_s, *likely_offsets(spaced(recent, 0.45), start, TRIED_OFFSETS)]
+def _refine_and_verify(queries: list[QueryFrame], start: Alignment) -> OngoingMatch | None:
+    recent = _recent(queries)
+    offsets = [start.offset_s, *likely_offsets(spaced_apart(recent, 0.45), start, TRIED_OFFSETS)]
     result, best = _best(recent, [replace(start, offset_s=offset_s) for offset_s in offsets])
     if result.moments < 2:
         return None
     for step_s in (0.17, 0.08):
-        # One frame's warp has the camera's pan in it. The median of several does not.
-        some = spaced(result.looks, (result.looks[-1].time_s - result.looks[0].time_s) / 4.5)
-        warps = [align(look.picture, best.reference, best.tick(look), best.warp) for look in some]
+        # One frame's warp includes the camera's pan, which the median of several cancels.
+        some = spaced_apart(
+            result.queries, (result.queries[-1].time_s - result.queries[0].time_s) / 4.5
+        )
+        warps = [
+            align(query.picture, best.reference, best.tick(query), best.warp) for query in some
+        ]
         warp = np.median([w for w in warps if w is not None] or [best.warp], axis=0)
         near = [Alignment(best.reference, best.offset_s + k * step_s, warp) for k in (-1, 0, 1)]
         result, best = _best(recent, [best, *near])
-    if not (result := agreement(looks, best)).is_match:
+    if not (result := agreement(queries, best)).is_match:
         return None
-    return Found(best, result.looks[0].time_s, result.looks[-1].time_s, result.score, result.looks)
+    return OngoingMatch(
+        best, result.queries[0].time_s, result.queries[-1].time_s, result.score, result.queries
+    )
 
 
-def _best(looks: list[Look], alignments: list[Alignment]) -> tuple[Agreement, Alignment]:
-    results = ((agreement(looks, alignment), alignment) for alignment in alignments)
-    return max(results, key=lambda pair: len(pair[0].looks) * pair[0].score ** 2)
+def _best(queries: list[QueryFrame], alignments: list[Alignment]) -> tuple[Agreement, Alignment]:
+    results = ((agreement(queries, alignment), alignment) for alignment in alignments)
+    return max(results, key=lambda pair: len(pair[0].queries) * pair[0].score ** 2)

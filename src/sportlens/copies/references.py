@@ -26,17 +26,17 @@ from sportlens.media.video import open_video
 from sportlens.store.database import Database
 
 STORED_SIDE, STORED_QUALITY = 160, 70
-LIVE_S = 720  # ten minutes of delay, and the time that a match takes
+LIVE_S = 720  # This allows for ten minutes of delay, plus the time that a match takes.
 
 
 class Reference(Protocol):
-    """Its frames are numbered by tick, which is its own time in seconds times `RATE`."""
+    """An original to find copies of. Its frames are numbered by tick: seconds times `RATE`."""
 
     name: str
     first_tick: int
 
     def grids(self) -> Pixels:
-        """From the first tick on. A missing frame is all zeros."""
+        """Return tiny grey frames, from `first_tick` on. A missing frame is all zeros."""
 
     def jpeg(self, tick: int) -> bytes | None: ...
 
@@ -67,7 +67,7 @@ class StoredReference:
         return content
 
     def screenshot(self, tick: int) -> bytes | None:
-        """From the video itself, if it is still there, and otherwise the small stored one."""
+        """Return a frame from the video if that is unchanged, or else the small stored one."""
         try:
             if file_digest(Path(self.name)) == self.video.digest:
                 with open_video(Path(self.name), 1280) as video:
@@ -87,7 +87,7 @@ class LiveReference:
         tick = int(clock_s * RATE)
         if abs(tick - self.first_tick - len(frames)) > LIVE_S * RATE:
             frames.clear()
-        while frames and self.first_tick + len(frames) > tick:  # its clock was set back
+        while frames and self.first_tick + len(frames) > tick:  # The clock went back.
             frames.pop()
         self.first_tick = self.first_tick if frames else tick
         frames.extend([blank] * (tick - self.first_tick - len(frames)))
@@ -130,7 +130,7 @@ def index_video(database: Database, path: Path) -> str:
         for row in database.rows(query, content, _as_stored(path.name)):
             if _location(row["path"]) == _location(path):
                 log.warning("%s: it has changed, so its earlier footage is dropped", path)
-                forget(database, row["id"])
+                remove_reference(database, row["id"])
     return content
 
 
@@ -139,12 +139,12 @@ def _as_stored(path: PathLike) -> str:
 
 
 def _location(path: PathLike) -> Path:
-    """Give one spelling for all the ways to a folder's entry, whether or not that still exists."""
+    """Return one spelling for all the paths to a file, whether or not the file still exists."""
     folder, name = os.path.split(path)
     return Path(_as_stored(os.path.realpath(folder)), _as_stored(name))
 
 
-def forget(database: Database, number: int) -> None:
+def remove_reference(database: Database, number: int) -> None:
     with database.transaction():
         database.run("DELETE FROM reference_frames WHERE video = ?", number)
         database.run("DELETE FROM reference_videos WHERE id = ?", number)
@@ -153,7 +153,8 @@ def forget(database: Database, number: int) -> None:
 def _read_frames(database: Database, path: Path, content: str) -> None:
     with open_video(path, STORED_SIDE) as video:
         count, grids = int(video.duration_s * RATE - 1e-6) + 1, list[Pixels]()
-        # It counts only once its grids are in. Short transactions leave the store to others too.
+        # A video is searched only once its grids are stored, so it can be written in short
+        # transactions, which let other processes use the store meanwhile.
         database.run(
             "INSERT OR IGNORE INTO reference_videos (path, digest, duration_s) VALUES (?, ?, ?)",
             *(_as_stored(path.absolute()), content, video.duration_s),
@@ -197,7 +198,7 @@ def references(
         numbers = {number for path in removed for number in _references_at(database, path)}
         with database.transaction():
             for number in numbers:
-                forget(database, number)
+                remove_reference(database, number)
         for path in files_in(added):
             index_video(database, path)
         return [reference.video for reference in stored_references(database)]
@@ -207,7 +208,7 @@ def _references_at(database: Database, path: Path) -> list[int]:
     """Find the references that were added from this file or folder, or whose footage is in it."""
     contents = set()
     for file in find_media(path) if path.is_dir() else [path]:
-        with suppress(UnreadableError):  # a file that is gone is still known by its path
+        with suppress(UnreadableError):  # A deleted file is still found by its path.
             contents.add(file_digest(file))
     own = {_location(path), Path(_as_stored(os.path.realpath(path))), path.absolute()}
     numbers = [

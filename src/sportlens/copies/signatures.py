@@ -1,6 +1,7 @@
-"""Small pictures, and descriptors of their middles under the edits that a copy may have.
+"""Describing frames so that a copy can be found after it is cropped, mirrored or padded.
 
-A warp is a 2 x 3 matrix from a place in the reference to that in the copy, both from 0 to 1.
+A descriptor holds the low frequencies of the middle of a frame. A warp is a 2 x 3 matrix from a
+place in the reference to the same place in the copy, with both running from 0 to 1.
 """
 
 from collections.abc import Sequence
@@ -12,16 +13,17 @@ from PIL import Image
 
 from sportlens.core.arrays import Floats, Pixels, unit
 
-RATE = 4  # a reference's frames a second. Stored references depend on this and on GRID.
+RATE = 4  # A reference keeps this many frames a second. Stored ones depend on this and on GRID.
 GRID = (24, 14)
-WORK = (192, 108)
-LEAST_STRETCH, MOST_STRETCH = 1.5, 4  # of `WORK`, for a frame of another shape
-MIDDLE = (0.2, 0.8)  # logos, banners and crops mostly spare it
+WORK = (192, 108)  # Copies are compared at this size.
+LEAST_STRETCH, MOST_STRETCH = 1.5, 4  # `WORK` is stretched this much for other shapes of frame.
+MIDDLE = (0.2, 0.8)  # Logos, banners and crops mostly leave this part of a frame alone.
 WAVES = (8, 6)
 LEAST_CONTRAST = 1.0
 EDGE, LEAST_EDGE_SHARE = 10, 0.55
-LEAST_BOX = 0.25  # of each side of `WORK`
-LEAST_PADDED_BOX, LEAST_PADDING = 0.15, 0.75  # the same, where this share of the frame is one tone
+LEAST_BOX = 0.25  # An inset must fill this share of each side of `WORK`.
+# A smaller inset is accepted if `LEAST_PADDING` of the frame is one tone.
+LEAST_PADDED_BOX, LEAST_PADDING = 0.15, 0.75
 
 Interval = tuple[float, float]
 Box = tuple[Interval, Interval]
@@ -34,7 +36,7 @@ def grey(image: Image.Image, size: tuple[int, int] | None = None) -> Pixels:
 
 
 def _work_size(image: Image.Image) -> tuple[int, int]:
-    """A tall or wide frame gets more rows or columns, as its picture may fill only some of them."""
+    """Give a tall or wide frame more rows or columns, as its picture may fill only some of them."""
     tallness = image.height / image.width * WORK[0] / WORK[1]
     across, down = (
         min(ratio, MOST_STRETCH) if ratio > LEAST_STRETCH else 1
@@ -44,7 +46,10 @@ def _work_size(image: Image.Image) -> tuple[int, int]:
 
 
 def grid_of(image: Image.Image) -> Pixels:
-    """Zeros for a test card: its clock may run the same on two unrelated channels."""
+    """Shrink a frame to a tiny grey grid, or return zeros if it is a test card.
+
+    A test card's clock may run the same on two unrelated channels, which would look like a copy.
+    """
     small = np.asarray(image.resize((32, 18), Image.Resampling.NEAREST), np.int16).reshape(-1, 3)
     is_pure = ((small < 45) | (small > 160)).all(axis=1) & (np.ptp(small, axis=1) > 140)
     bars = np.bincount((small[is_pure] > 160) @ [1, 2, 4], minlength=8) / len(small)
@@ -56,19 +61,25 @@ def shrunk(picture: Pixels | Floats, size: tuple[int, int]) -> Floats:
     return np.asarray(cv2.resize(picture.astype(np.float32), size, interpolation=cv2.INTER_AREA))
 
 
-def _waves(count: int, cells: int, shown: Interval, place: Interval) -> Floats:
-    """Cosines over the reference's middle, for a row of `cells` with `shown` of it at `place`."""
+def _cosine_basis(count: int, cells: int, shown: Interval, place: Interval) -> Floats:
+    """Return `count` cosines over the reference's middle, sampled along one axis of a copy.
+
+    The axis has `cells` pixels, and the part `shown` of the reference lies at `place` on it.
+    """
     edges = np.linspace(0, 1, cells + 1)
     own = shown[0] + (edges - place[0]) / (place[1] - place[0]) * (shown[1] - shown[0])
     phase = ((own - MIDDLE[0]) / (MIDDLE[1] - MIDDLE[0])).clip(0, 1)
-    phase[[0, -1]] = 0, 1  # what is cropped away is taken to look like the edge
+    phase[[0, -1]] = 0, 1  # The part that is cropped away is taken to look like the edge.
     order = np.arange(count)[:, None]
     integrals = phase * np.sinc(order * phase)
     return np.asarray(np.diff(integrals, axis=1), np.float32)
 
 
-def _weighed(spectra: Floats) -> Floats:
-    """Fine detail is weaker and tells more. A blank picture gives zeros."""
+def _descriptors(spectra: Floats) -> Floats:
+    """Turn spectra into unit vectors. A blank picture gives zeros.
+
+    Higher frequencies get more weight, since they are weaker but tell frames apart better.
+    """
     down, across = np.indices(WAVES[::-1])
     rows = (spectra * np.hypot(down, across) ** 0.8).reshape(-1, down.size)[:, 1:]
     has_detail = np.linalg.norm(rows, axis=1, keepdims=True) > LEAST_CONTRAST
@@ -76,13 +87,15 @@ def _weighed(spectra: Floats) -> Floats:
 
 
 def describe(grids: Pixels) -> Floats:
-    """Of a reference's frames."""
-    across, down = (_waves(n, cells, (0, 1), (0, 1)) for n, cells in zip(WAVES, GRID, strict=True))
-    return _weighed(down @ grids.astype(np.float32) @ across.T)
+    """Return a descriptor for each of a reference's frames."""
+    across, down = (
+        _cosine_basis(n, cells, (0, 1), (0, 1)) for n, cells in zip(WAVES, GRID, strict=True)
+    )
+    return _descriptors(down @ grids.astype(np.float32) @ across.T)
 
 
 def _crops(*, thorough: bool) -> list[Box]:
-    """What share of the reference a copy may show."""
+    """List the parts of the reference that a cropped copy may show."""
 
     def parts(width: float, reach: int) -> list[Interval]:
         starts = (1 - width) / 2 + 0.05 * np.arange(-reach, reach + 1)
@@ -95,13 +108,13 @@ def _crops(*, thorough: bool) -> list[Box]:
     return list(dict.fromkeys(crops))
 
 
-class Guesses:
+class CandidateWarps:
     """The likely warps of a copy whose picture fills one of `boxes`."""
 
     def __init__(self, boxes: Sequence[Box]) -> None:
         tried = [(crop, box) for box in boxes for crop in _crops(thorough=box == WHOLE)]
         sides = [{(crop[axis], box[axis]) for crop, box in tried} for axis in (0, 1)]
-        waves = [{s: _waves(WAVES[a], WORK[a] // 2, *s) for s in sides[a]} for a in (0, 1)]
+        waves = [{s: _cosine_basis(WAVES[a], WORK[a] // 2, *s) for s in sides[a]} for a in (0, 1)]
         self._across, self._down = (
             np.stack([waves[axis][crop[axis], box[axis]] for crop, box in tried]) for axis in (0, 1)
         )
@@ -113,18 +126,18 @@ class Guesses:
         self.warps: Floats = np.concatenate([warps, mirrored])
 
     def describe(self, picture: Pixels) -> Floats:
-        """One descriptor for each warp."""
+        """Return one descriptor of the picture for each warp."""
         small = shrunk(picture, (WORK[0] // 2, WORK[1] // 2))
         spectra = self._down @ small @ self._across.transpose(0, 2, 1)
-        return _weighed(np.concatenate([spectra, spectra * (-1) ** np.arange(WAVES[0])]))
+        return _descriptors(np.concatenate([spectra, spectra * (-1) ** np.arange(WAVES[0])]))
 
 
 def find_boxes(pictures: Sequence[Pixels]) -> list[Box]:
     """Guess where the picture is: in the whole frame, or within straight edges that stay put."""
-    height, width = pictures[-1].shape  # a stream may change its shape
+    height, width = pictures[-1].shape  # A stream may change its shape, so the last one is used.
     frames = np.array([shrunk(picture, (width, height)) for picture in pictures], np.int16)
     sums, lines = [], []
-    for stack in (frames, frames.transpose(0, 2, 1)):  # upright edges, then level ones
+    for stack in (frames, frames.transpose(0, 2, 1)):  # Find vertical edges, then horizontal ones.
         edges = (np.abs(stack[..., 2:] - stack[..., :-2]) > EDGE).mean(axis=0)
         edges = np.pad(edges, ((0, 0), (1, 1)), constant_values=1)
         strength = np.square(edges).mean(axis=0)

@@ -1,4 +1,4 @@
-"""One thread for each stream, which reconnects for ever and hands over its latest screenshot."""
+"""Following each stream in a thread that reconnects for ever and hands over its latest frame."""
 
 import random
 import threading
@@ -25,12 +25,12 @@ class Health:
     stream: str
     time: float
     problem: str | None
-    """None when the stream is up."""
+    """This says why the stream is down. It is None when the stream is up."""
 
 
 @dataclass(frozen=True)
-class Trace:
-    """One of a reference's frames, which come far oftener than screenshots."""
+class ReferenceFrame:
+    """A small frame of a reference stream. These are taken far more often than screenshots."""
 
     stream: str
     clock_s: float
@@ -38,23 +38,23 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Shot:
+class PendingFrame:
     stream: str
     time: float
     frame: LiveFrame
     dropped: int
-    """How many screenshots this one replaced, as they waited for the model."""
+    """The number of earlier frames that this one replaced while they waited for the model."""
 
 
 @dataclass
 class Inbox:
-    """Where followers leave things. Only the latest screenshot of each stream waits."""
+    """The queue from the followers to the model. It holds only the latest frame of each stream."""
 
-    news: deque[Health | Trace] = field(default_factory=deque)
-    _shots: dict[str, Shot] = field(default_factory=dict)
+    news: deque[Health | ReferenceFrame] = field(default_factory=deque)
+    _shots: dict[str, PendingFrame] = field(default_factory=dict)
     _changed: threading.Condition = field(default_factory=threading.Condition)
 
-    def tell(self, item: Health | Trace) -> None:
+    def tell(self, item: Health | ReferenceFrame) -> None:
         with self._changed:
             self.news.append(item)
             self._changed.notify()
@@ -63,10 +63,12 @@ class Inbox:
         with self._changed:
             dropped = waiting.dropped + 1 if (waiting := self._shots.get(stream)) else 0
             # A replacement keeps its stream's place in the queue, so that all get their turn.
-            self._shots[stream] = Shot(stream, time.time(), frame, dropped)
+            self._shots[stream] = PendingFrame(stream, time.time(), frame, dropped)
             self._changed.notify()
 
-    def take(self, most: int, wait_s: float) -> tuple[list[Health | Trace], list[Shot]]:
+    def take(
+        self, most: int, wait_s: float
+    ) -> tuple[list[Health | ReferenceFrame], list[PendingFrame]]:
         with self._changed:
             self._changed.wait_for(lambda: self.news or self._shots, wait_s)
             news = [self.news.popleft() for _ in range(len(self.news))]
@@ -84,7 +86,7 @@ class Follower(threading.Thread):
         self._reporting = threading.Lock()
 
     def check(self) -> None:
-        """Report a stall on time: FFmpeg may take twice the time-out to give up."""
+        """Report a stall as soon as it is due, since FFmpeg may take twice as long to give up."""
         if self._is_up and time.monotonic() > self._heard + self._stream.stall_timeout:
             self._report("it sends nothing")
 
@@ -94,19 +96,24 @@ class Follower(threading.Thread):
             began = time.monotonic()
             try:
                 self._follow()
-            except Exception as error:  # whatever a stream sends, it must be tried again
+            except Exception as error:  # A stream is tried again, whatever it has sent.
                 if self._is_up and time.monotonic() - began > 2 * LAST_RETRY_S:
                     retry_s = FIRST_RETRY_S
                 # Only a StreamError is sure not to quote the URL.
                 self._report(str(error) if isinstance(error, StreamError) else type(error).__name__)
-            self.stopped.wait(retry_s * random.uniform(0.7, 1))  # not all at one instant
+            # The jitter keeps streams that failed together from all reconnecting at once.
+            self.stopped.wait(retry_s * random.uniform(0.7, 1))
             retry_s = min(2 * retry_s, LAST_RETRY_S)
 
     def _follow(self) -> None:
         stream = self._stream
         with open_stream(stream.url, stream.connect_timeout, stream.stall_timeout) as container:
             video = LiveVideo(container, stream.stall_timeout, self._seen)
-            frames = self._traced(video) if stream.reference else video.screenshots(stream.interval)
+            frames = (
+                self._forward_reference_frames(video)
+                if stream.reference
+                else video.screenshots(stream.interval)
+            )
             for frame in frames:
                 self._heard = time.monotonic()
                 if self.stopped.is_set():
@@ -115,13 +122,13 @@ class Follower(threading.Thread):
                     self._report(None)
                     self._inbox.offer(stream.name, frame)
 
-    def _traced(self, video: LiveVideo) -> Iterator[LiveFrame | None]:
+    def _forward_reference_frames(self, video: LiveVideo) -> Iterator[LiveFrame | None]:
         due = 0.0
         for frame in video.every_frame(REFERENCE_GAP_S):
             if frame:
                 small = frame.image.copy()
                 small.thumbnail((REFERENCE_SIDE, REFERENCE_SIDE), Image.Resampling.BOX)
-                self._inbox.tell(Trace(self._stream.name, frame.clock_s, to_jpeg(small)))
+                self._inbox.tell(ReferenceFrame(self._stream.name, frame.clock_s, to_jpeg(small)))
             if frame and time.monotonic() >= due:
                 due = time.monotonic() + self._stream.interval - REFERENCE_GAP_S / 2
                 yield frame

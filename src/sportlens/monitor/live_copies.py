@@ -9,10 +9,10 @@ from typing import Any
 
 from PIL import Image
 
-from sportlens.copies.agreement import Look
+from sportlens.copies.agreement import QueryFrame
 from sportlens.copies.evidence import versions
 from sportlens.copies.index import Index
-from sportlens.copies.matcher import Found, Matcher
+from sportlens.copies.matcher import Matcher, OngoingMatch
 from sportlens.copies.references import (
     IndexedVideo,
     LiveReference,
@@ -20,14 +20,14 @@ from sportlens.copies.references import (
     stored_references,
 )
 from sportlens.copies.signatures import RATE, grey
-from sportlens.monitor.follower import Trace
+from sportlens.monitor.follower import ReferenceFrame
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
 from sportlens.store.records import OF_MATCH, Event, Store, iso_time
 
 REINDEX_S = 4
 UPDATE_S = 2.5
-# A copy that is lost and found again within this time, at about the same delay, is no news.
+# A copy that returns within this time, at about the same delay, is not reported again.
 MOST_GAP_S, MOST_DRIFT_S = 300, 10
 PAIRS = 3
 
@@ -37,7 +37,7 @@ class CopyFinder:
         self._store, self._unsent = store, plan.webhook is not None
         self._live = {s.name: LiveReference(s.name) for s in plan.streams if s.reference}
         self._matchers = {s.name: Matcher() for s in plan.streams if not s.reference}
-        self._found: dict[str, Found] = {}
+        self._found: dict[str, OngoingMatch] = {}
         self._updated: dict[str, float] = {}
         self._videos: list[IndexedVideo] = []
         self._stored_index, self._live_index, self._next_index = Index([]), Index([]), 0.0
@@ -48,7 +48,7 @@ class CopyFinder:
 
     def record(self, observations: Sequence[Observation]) -> list[Event]:
         for each in observations:
-            if isinstance(each, Trace):
+            if isinstance(each, ReferenceFrame):
                 self._live[each.stream].add(each.clock_s, each.jpeg)
         if self._building and self._building.done():
             self._stored_index, self._building = self._building.result(), None
@@ -57,20 +57,22 @@ class CopyFinder:
         shots = [
             o for o in observations if isinstance(o, Screenshot) and o.stream in self._matchers
         ]
-        return list(filter(None, map(self._look, shots))) if self._live or self._videos else []
+        return (
+            list(filter(None, map(self._match_event, shots))) if self._live or self._videos else []
+        )
 
     def _reindex(self) -> None:
-        stored = stored_references(self._store)  # another process may add and remove them
+        stored = stored_references(self._store)  # Another process may have changed them.
         if self._videos != (videos := [reference.video for reference in stored]):
-            pool = ThreadPoolExecutor(1)  # a large index takes seconds, and streams must not wait
+            pool = ThreadPoolExecutor(1)  # Indexing can take seconds, and streams must not wait.
             self._building, self._videos = pool.submit(Index, stored), videos
             pool.shutdown(wait=False)
         self._live_index = Index(list(self._live.values()))
         self._next_index = time.monotonic() + REINDEX_S
 
-    def _look(self, shot: Screenshot) -> Event | None:
+    def _match_event(self, shot: Screenshot) -> Event | None:
         matcher = self._matchers[shot.stream]
-        matcher.add(Look(shot.clock_s, grey(Image.open(BytesIO(shot.jpeg))), shot.jpeg))
+        matcher.add(QueryFrame(shot.clock_s, grey(Image.open(BytesIO(shot.jpeg))), shot.jpeg))
         if shot.time < self._updated.get(shot.stream, 0) + UPDATE_S:
             return None
         self._updated[shot.stream] = shot.time
@@ -83,7 +85,7 @@ class CopyFinder:
             details = self._details(shot.stream, found)
             return self._store.add_event("match", shot.stream, shot.time, self._unsent, **details)
 
-    def _details(self, stream: str, found: Found) -> dict[str, Any]:
+    def _details(self, stream: str, found: OngoingMatch) -> dict[str, Any]:
         reference, offset_s = found.alignment.reference, float(found.alignment.offset_s)
         assert isinstance(reference, LiveReference | StoredReference)
         stored = reference.video if isinstance(reference, StoredReference) else None
@@ -93,13 +95,13 @@ class CopyFinder:
             return {"screenshot": number, "sha256": hashlib.sha256(jpeg).hexdigest()}
 
         pairs = []
-        for index in sorted({i * (len(found.looks) - 1) // (PAIRS - 1) for i in range(PAIRS)}):
-            look = found.looks[index]
-            tick = found.alignment.tick(look)
+        for index in sorted({i * (len(found.queries) - 1) // (PAIRS - 1) for i in range(PAIRS)}):
+            query = found.queries[index]
+            tick = found.alignment.tick(query)
             place = {"time_s": tick / RATE} if stored else {"time": iso_time(tick / RATE)}
             if jpeg := reference.screenshot(tick):
-                own = kept(stream, look.time_s, look.jpeg) | {"time": iso_time(look.time_s)}
-                theirs = kept(reference.name, look.time_s if stored else tick / RATE, jpeg)
+                own = kept(stream, query.time_s, query.jpeg) | {"time": iso_time(query.time_s)}
+                theirs = kept(reference.name, query.time_s if stored else tick / RATE, jpeg)
                 pairs.append({"stream": own, "reference": theirs | place})
         return {
             "reference": reference.name,

@@ -9,7 +9,7 @@ from PIL import Image
 from sportlens.core.parallel import map_threads, thread_count
 from sportlens.media.images import to_jpeg
 from sportlens.model.predictor import Model
-from sportlens.monitor.follower import Follower, Health, Inbox, Trace
+from sportlens.monitor.follower import Follower, Health, Inbox, ReferenceFrame
 from sportlens.monitor.settings import Stream
 
 STOP_WAIT_S = 1.0
@@ -27,17 +27,17 @@ class Screenshot:
     dropped: int
 
 
-Observation = Health | Trace | Screenshot
+Observation = Health | ReferenceFrame | Screenshot
 
 
 class Observer:
     def __init__(self, model: Model) -> None:
-        model.predict(Image.new("RGB", (64, 64)))  # the weights load before any stream waits
+        model.predict(Image.new("RGB", (64, 64)))  # This loads the weights before any stream opens.
         self._model, self._inbox = model, Inbox()
         self._followers: dict[str, Follower] = {}
 
     def follow(self, streams: Iterable[Stream]) -> None:
-        """These streams from now on, and no others."""
+        """Follow these streams from now on, and stop following any others."""
         wanted = {stream.name: stream for stream in streams}
         for name in self._followers.keys() - wanted.keys():
             self._followers.pop(name).stopped.set()
@@ -47,7 +47,7 @@ class Observer:
                 self._followers[name].start()
 
     def poll(self, wait_s: float) -> list[Observation]:
-        """What has happened since the last call. Small batches keep the screenshots fresh."""
+        """Return what has happened since the last call. Small batches keep the labels fresh."""
         for follower in self._followers.values():
             follower.check()
         news, shots = self._inbox.take(4 * thread_count(), wait_s)

@@ -22,17 +22,17 @@ from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Observation, Observer
 from sportlens.monitor.settings import Stream
 
-RATE = 1.5  # screenshots a second for each worker, which leaves it room for a lost one's streams
-START_S = 15  # the first worker waits this long for the others, before it takes every stream
-SILENT_S = 30  # a worker that has not answered for this long is lost
-GROWTH_S = 30  # between requests for one more worker: after a failed start, or under overload
+RATE = 1.5  # A worker is given this many screenshots a second, which leaves room for a failover.
+START_S = 15  # The first worker waits this long for the others before it takes every stream.
+SILENT_S = 30  # A worker that has not answered for this long is lost.
+GROWTH_S = 30  # After a failed start, or under overload, another worker is requested this often.
 
 
 class _Actor:
-    """It runs on a worker."""
+    """The Ray actor that runs an `Observer` on one worker."""
 
-    def load(self, shipment: WorkerModel, description: Description, head: Head) -> None:
-        encoder = shipment.encoder()
+    def load(self, worker_model: WorkerModel, description: Description, head: Head) -> None:
+        encoder = worker_model.encoder()
         self._observer = Observer(Model(ModelParts(description, encoder.backbone, head), encoder))
 
     def poll(
@@ -48,19 +48,21 @@ class _Actor:
 class _Worker:
     actor: Any
     call: Any
-    """Its one call in flight. The first waits for a free core, and loads the model."""
+    """The worker's one pending call. The first waits for a free core, and loads the model."""
     asked: float | None = None
-    """When that was made; None for the first."""
+    """The time of that call, or None while the worker is still loading."""
     streams: dict[str, Stream] = field(default_factory=dict)
     has_changed: bool = False
 
 
-class RemoteObserver:
+class RayObserver:
     def __init__(self, model: Model, address: str) -> None:
         self._ray = connect(address)
-        self._shipment = worker_model_of(model.encoder, self._ray)
+        self._worker_model = worker_model_of(model.encoder, self._ray)
         self._head = model.parts.description, model.parts.head
-        self._class = self._ray.remote(scheduling_strategy="SPREAD", **self._shipment.needs)(_Actor)
+        self._class = self._ray.remote(scheduling_strategy="SPREAD", **self._worker_model.needs)(
+            _Actor
+        )
         self._workers: list[_Worker] = []
         self._unplaced: list[Stream] = []
         self._wanted = self._most = 0
@@ -84,7 +86,7 @@ class RemoteObserver:
         # A worker that the cluster has no core for stays requested, and starts when one is free.
         while len(self._workers) < self._wanted and time.monotonic() >= self._next_request:
             actor = self._class.remote()
-            self._workers.append(_Worker(actor, actor.load.remote(self._shipment, *self._head)))
+            self._workers.append(_Worker(actor, actor.load.remote(self._worker_model, *self._head)))
         observations = self._collect(wait_s)
         self._place()
         now, ready = time.monotonic(), sum(bool(worker.asked) for worker in self._workers)
@@ -92,8 +94,8 @@ class RemoteObserver:
             self._next_notice = math.inf
             problem = "the Ray cluster has no worker for it"
             observations += [Health(stream.name, time.time(), problem) for stream in self._unplaced]
-        is_short = any(getattr(each, "dropped", 0) for each in observations)
-        if is_short and now > self._next_growth and ready == self._wanted:
+        is_overloaded = any(getattr(each, "dropped", 0) for each in observations)
+        if is_overloaded and now > self._next_growth and ready == self._wanted:
             self._wanted, self._next_growth = min(self._wanted + 1, self._most), now + GROWTH_S
         return observations
 
@@ -114,11 +116,13 @@ class RemoteObserver:
                     with named_errors(self._ray, "watch"):
                         seen = self._ray.get(worker.call) or []
                 except SportlensError as error:
-                    if self._start is None:  # none has ever worked, so none will
+                    if (
+                        self._start is None
+                    ):  # No worker has ever started, so trying again is futile.
                         raise
                     self._lose(worker, error)
                     continue
-                # What it saw of a stream that has moved on is left to the new worker.
+                # A stream that has moved to another worker is reported by that worker alone.
                 observations += [each for each in seen if each.stream in worker.streams]
                 self._ask(worker, wait_s)
             elif worker.asked and time.monotonic() > worker.asked + SILENT_S:

@@ -1,4 +1,4 @@
-"""From what is observed to events. Each is in the store before anyone is told of it."""
+"""Turning observations into events. Each event is stored before anyone is told of it."""
 
 import time
 from collections.abc import Sequence
@@ -10,23 +10,24 @@ from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan
 from sportlens.store.records import OF_LABEL, Event, Retention, Store
 
-AGREEING = 2  # screenshots in a row, before a label changes
+AGREEING_SCREENSHOTS = 2  # A label changes once this many screenshots in a row agree.
 HEARTBEAT_S = 5
 RETENTION_S = 30
 
 
 @dataclass
-class _State:
+class _StreamState:
     is_down: bool = False
     has_label: bool = False
     label: str | None = None
-    rival: str | None = None
+    candidate: str | None = None
     agreeing: int = 0
 
     def changes_to(self, label: str | None) -> bool:
-        self.agreeing = self.agreeing + 1 if label == self.rival else 1
-        self.rival = label
-        if self.has_label and (label == self.label or self.agreeing < AGREEING):
+        """Take a screenshot's label, and return whether the stream's label changes with it."""
+        self.agreeing = self.agreeing + 1 if label == self.candidate else 1
+        self.candidate = label
+        if self.has_label and (label == self.label or self.agreeing < AGREEING_SCREENSHOTS):
             return False
         self.has_label, self.label = True, label
         return True
@@ -35,7 +36,7 @@ class _State:
 class Recorder:
     def __init__(self, store: Store, plan: Plan) -> None:
         self._store = store
-        self._states = {stream.name: _State() for stream in plan.streams}
+        self._states = {stream.name: _StreamState() for stream in plan.streams}
         self._unsent = plan.webhook is not None
         self._next_heartbeat = self._next_retention = self._new_mb = 0.0
         with store.transaction():
@@ -52,7 +53,7 @@ class Recorder:
                     events.append(self._health(each))
                 elif isinstance(each, Screenshot):
                     events.append(self._screenshot(each))
-            self._keep_house()
+            self._heartbeat_and_retention()
         return list(filter(None, events))
 
     def close(self) -> None:
@@ -97,7 +98,7 @@ class Recorder:
             screenshot=number,
         )
 
-    def _keep_house(self) -> None:
+    def _heartbeat_and_retention(self) -> None:
         now = time.monotonic()
         if now >= self._next_heartbeat:
             self._next_heartbeat = now + HEARTBEAT_S

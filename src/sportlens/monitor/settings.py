@@ -1,4 +1,4 @@
-"""What to watch, and how. It comes from options, or from a TOML file."""
+"""The streams to watch and their settings, which come from options or from a TOML file."""
 
 import os
 from collections import Counter
@@ -15,7 +15,7 @@ from sportlens.core.text_files import read_toml
 from sportlens.core.urls import scheme_of
 from sportlens.media.streams import check_source
 
-HLS_STALL_S = 30  # its segments may be ten seconds long, and late
+HLS_STALL_S = 30  # An HLS segment may be ten seconds long, and may arrive late.
 MAX_STREAMS = 20_000
 
 
@@ -45,10 +45,13 @@ def read_plan(
     references: Sequence[PathLike],
     options: Mapping[str, Any],
 ) -> Plan:
-    """Options that are not `None` override a file's top level, and a stream's own keys win."""
+    """Check and merge the streams, TOML files and options that `watch` was given.
+
+    An option that is not None overrides a file's top level, and a stream's own keys override both.
+    """
     given = {key: value for key, value in options.items() if value is not None}
     top: dict[str, Any] = {}
-    streams = [_checked({"url": os.fspath(r).strip(), "reference": True}) for r in references]
+    streams = [_parse_stream({"url": os.fspath(r).strip(), "reference": True}) for r in references]
     for source in (os.fspath(source).strip() for source in sources):
         if source.lower().endswith(".toml") and not scheme_of(source):
             found = _read_file(Path(source))
@@ -57,7 +60,7 @@ def read_plan(
             streams += found.streams
             top |= found.model_dump(exclude_unset=True, exclude={"streams"})
         else:
-            streams.append(_checked({"url": source}))
+            streams.append(_parse_stream({"url": source}))
     try:
         plan = Plan(**(top | given))
     except ValidationError as error:
@@ -80,7 +83,7 @@ def read_plan(
     return plan.model_copy(update={"streams": streams})
 
 
-def _checked(fields: dict[str, Any]) -> Stream:
+def _parse_stream(fields: dict[str, Any]) -> Stream:
     try:
         return Stream(**fields)
     except ValidationError as error:
@@ -90,15 +93,15 @@ def _checked(fields: dict[str, Any]) -> Stream:
 def _read_file(path: Path) -> Plan:
     fields = read_toml(path)
     if isinstance(listed := fields.get("streams"), list):
-        fields["streams"] = [_entry(each, path.parent) for each in listed]
+        fields["streams"] = [_stream_table(each, path.parent) for each in listed]
     try:
         return Plan.model_validate(fields)
     except ValidationError as error:
         raise UsageError(f"{path}: {first_problem(error)}") from None
 
 
-def _entry(entry: Any, folder: Path) -> Any:
-    """A bare URL stands for a table, and a file is found beside the TOML file."""
+def _stream_table(entry: Any, folder: Path) -> Any:
+    """Turn a bare URL into a table, and look for a relative path in the TOML file's folder."""
     entry = {"url": entry} if isinstance(entry, str) else entry
     if isinstance(entry, dict) and isinstance(url := entry.get("url"), str):
         beside = folder / url.strip()

@@ -14,7 +14,7 @@ from sportlens.media.streams import is_file
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Observer
-from sportlens.monitor.ray_observer import RemoteObserver
+from sportlens.monitor.ray_observer import RayObserver
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream, read_plan
 from sportlens.monitor.webhook import Webhook
@@ -54,9 +54,9 @@ def watch(
         connect_timeout: Seconds to wait for a stream to open.
         stall_timeout: Seconds without video before a stream counts as down.
         webhook: A URL that gets each event at least once.
-        keep_days: How long screenshots are kept. The store remembers this and the next two.
-        keep_mb: How much space screenshots may take.
-        keep_match_days: How long the evidence of matches is kept. A new store keeps it for ever.
+        keep_days: How many days screenshots are kept. The store remembers all three limits.
+        keep_mb: How many megabytes screenshots may take.
+        keep_match_days: How many days the evidence of matches is kept. The default is for ever.
         duration: Seconds after which it stops. With None, it runs until it is closed.
 
     Example:
@@ -80,7 +80,7 @@ def watch(
     return _events(plan, model, Path(store), math.inf if duration is None else duration)
 
 
-def _named(streams: list[Stream], store: Store) -> list[Stream]:
+def _name_streams(streams: list[Stream], store: Store) -> list[Stream]:
     """Name the streams, and join each to any history that version 1 of the store had for it."""
     given, key = [(s.name, s.url) for s in streams], store.value("SELECT naming_key FROM store")
     names = stream_names(given, key)
@@ -93,10 +93,10 @@ def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Genera
         store = stack.enter_context(closing(Store(folder)))
         stack.enter_context(store.only_watcher())
         address = model.encoder.runtime.ray
-        observer = Observer(model) if address is None else RemoteObserver(model, address)
+        observer = Observer(model) if address is None else RayObserver(model, address)
         stack.callback(observer.close)
         files = [s for s in plan.streams if s.reference and is_file(s.url)]
-        live = _named([stream for stream in plan.streams if stream not in files], store)
+        live = _name_streams([stream for stream in plan.streams if stream not in files], store)
         plan = plan.model_copy(update={"streams": live})
         sender = Webhook(plan.webhook, store) if plan.webhook else None
         if sender:

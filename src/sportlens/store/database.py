@@ -15,7 +15,7 @@ from sportlens.media.files import entries
 from sportlens.store.migrations import APPLICATION_ID, MIGRATIONS, VERSION
 
 FILE = "store.sqlite"
-TEMPORARY_KB = 256_000  # of a temporary database stay in memory
+TEMPORARY_KB = 256_000  # This much of a temporary database stays in memory.
 
 
 def _store_file(folder: Path, create: bool) -> Path:
@@ -33,7 +33,7 @@ def _store_file(folder: Path, create: bool) -> Path:
 
 
 class Database:
-    """One connection, which threads take in turn. Other processes may use the file too."""
+    """A connection to the store that threads use in turn. Other processes may use the file too."""
 
     def __init__(self, folder: Path | None, *, create: bool = True) -> None:
         """Open the store in `folder`. With None, make a temporary one that closing deletes."""
@@ -67,7 +67,7 @@ class Database:
                 self.run(f"PRAGMA user_version = {number + 1}")
         if 0 < version < VERSION:
             log.info("%s: upgraded the store from version %d to %d", self.folder, version, VERSION)
-            try:  # what a migration has replaced would otherwise linger in the file's free space
+            try:  # Secrets that a migration removed would otherwise stay in the file's free space.
                 self.run("VACUUM")
                 self.run("PRAGMA wal_checkpoint(TRUNCATE)")
             except OutputError as error:
@@ -94,7 +94,7 @@ class Database:
             return list(map(dict, self._connection.execute(query, values)))
 
     def value(self, query: str, *values: Any) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None if there is no row."""
         return next((value for row in self.rows(query, *values) for value in row.values()), None)
 
     def close(self) -> None:

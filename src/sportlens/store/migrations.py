@@ -38,7 +38,7 @@ CREATE TABLE reference_frames (
 
 
 def _create(connection: Connection) -> None:
-    for statement in TABLES_1.split(";"):  # `executescript` would end the transaction
+    for statement in TABLES_1.split(";"):  # `executescript` would end the transaction.
         connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
 

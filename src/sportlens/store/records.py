@@ -17,10 +17,10 @@ from sportlens.store.database import Database
 from sportlens.store.migrations import rename_streams
 
 Event = dict[str, Any]
-"""`id`, `event`, `stream` and `time`, and the keys of its kind."""
+"""Every event has `id`, `event`, `stream` and `time`. docs/monitor.md lists the other keys."""
 
-RECENT_SCREENSHOTS = 60  # of each stream, besides those that are evidence or were corrected
-OF_LABEL, OF_MATCH = 1, 2  # kinds of evidence
+RECENT_SCREENSHOTS = 60  # Each stream keeps this many, besides evidence and corrections.
+OF_LABEL, OF_MATCH = 1, 2  # A screenshot can be the evidence of a label event or of a match.
 UNWATCHED_S = 20
 LAST_ID = 2**63 - 1
 
@@ -80,7 +80,7 @@ class Store(Database):
         before: int = LAST_ID,
         limit: int = 100,
     ) -> list[Event]:
-        """The newest first, or with `after`, the oldest that follow that id."""
+        """Return events, newest first. With `after`, return those past that id, oldest first."""
         filters = {"stream = ?": stream, "event = ?": kind, "id > ?": after, "id < ?": before}
         given = {test: value for test, value in filters.items() if value is not None}
         order = "DESC" if after is None else "ASC"
@@ -111,7 +111,7 @@ class Store(Database):
         )
 
     def update_stream(self, name: str, add: dict[str, int] | None = None, **values: Any) -> None:
-        """Set some columns, and `add` to others."""
+        """Set a stream's columns to `values`, and increase those in `add` by the given amounts."""
         add = add or {}
         changes = [*(f"{key} = ?" for key in values), *(f"{key} = {key} + ?" for key in add)]
         statement = f"UPDATE streams SET {', '.join(changes)} WHERE name = ?"
@@ -123,7 +123,7 @@ class Store(Database):
             "ORDER BY name"
         )
         for row in rows:
-            if time.time() - row.pop("watched") > UNWATCHED_S:  # as after kill -9
+            if time.time() - row.pop("watched") > UNWATCHED_S:  # Its `watch` was killed.
                 row["state"] = "stopped"
             row["time"] = row["time"] and iso_time(row["time"])
         return rows
@@ -140,7 +140,7 @@ class Store(Database):
         *,
         evidence: int,
     ) -> int:
-        """`answer` is the label, the best class and its score."""
+        """Store a screenshot and return its id. `answer` is its label, best class and score."""
         with self.transaction():
             number = self.run(
                 "INSERT INTO screenshots (stream, time, label, best, score, bytes, evidence) "
@@ -173,7 +173,7 @@ class Store(Database):
         return self.rows("SELECT * FROM screenshots WHERE correction IS NOT NULL ORDER BY id")
 
     def set_retention(self, **limits: float | None) -> None:
-        """Keep some fields of `Retention` for all later runs. None leaves a limit as it is."""
+        """Save fields of `Retention` for all later runs. None leaves a limit as it is."""
         for key, value in limits.items():
             self.run(f"UPDATE store SET {key} = IFNULL(?, {key})", value)
 

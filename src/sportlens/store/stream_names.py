@@ -11,21 +11,21 @@ from sportlens.core.urls import HIDDEN, redacted, scheme_of, without_secrets
 _PASSWORD = re.compile(r"^([^:]+:/+[^:/?#]*):[^/?#]*@")
 
 
-def _mark(key: bytes, text: str, length: int = 4) -> str:
-    """Without the store's key, a mark cannot be used to test guesses at a secret."""
+def _keyed_hash(key: bytes, text: str, length: int = 4) -> str:
+    """Return a short hash, which cannot be used to guess a secret without the store's key."""
     return hmac.digest(key, os.fsencode(text), "sha256")[:length].hex()
 
 
 def without_url(name: str, key: bytes) -> str:
-    """Cut a URL within a name down to its host, and add a mark that keeps the name distinct."""
+    """Cut a URL within a name down to its host, and add a hash that keeps the name distinct."""
     shown = without_secrets(name)
-    return name if shown == name else f"{shown} {_mark(key, name)}"
+    return name if shown == name else f"{shown} {_keyed_hash(key, name)}"
 
 
 def stream_names(streams: Sequence[tuple[str, str]], key: bytes) -> list[str]:
     """Name each stream, which is given as its own name (or an empty one) and its URL.
 
-    A stream with no name goes by its scheme, its host and a mark of its URL. The mark depends
+    A stream with no name goes by its scheme, its host and a hash of its URL. The hash depends
     neither on the password nor on the other streams, so the name is the same in every run.
     """
 
@@ -33,11 +33,11 @@ def stream_names(streams: Sequence[tuple[str, str]], key: bytes) -> list[str]:
         if own or not scheme_of(url):
             return without_url(own, key) or redacted(url)
         address = _PASSWORD.sub(r"\1@", url)
-        return f"{redacted(url)} {_mark(key, address)}"
+        return f"{redacted(url)} {_keyed_hash(key, address)}"
 
     # Streams that still share a name are numbered, in an order that does not depend on the list's.
     order = sorted(
-        range(len(streams)), key=lambda i: (not streams[i][0], _mark(key, streams[i][1]))
+        range(len(streams)), key=lambda i: (not streams[i][0], _keyed_hash(key, streams[i][1]))
     )
     names = dict(zip(order, _numbered([name_of(*streams[i]) for i in order]), strict=True))
     return [names[index] for index in range(len(streams))]
@@ -68,7 +68,9 @@ def migrated_names(streams: Sequence[tuple[str, str]], key: bytes) -> list[str]:
     ]
     counts = Counter(names)
     marked = [
-        f"{name} {_mark(key, url.rpartition('@')[2], 3)}" if counts[name] > 1 and not own else name
+        f"{name} {_keyed_hash(key, url.rpartition('@')[2], 3)}"
+        if counts[name] > 1 and not own
+        else name
         for name, (own, url) in zip(names, streams, strict=True)
     ]
     return [without_url(name, key) for name in _numbered(marked)]

@@ -28,7 +28,7 @@ TELEMETRY = ("tracing", "metrics", "logs", "operation_spans", "auto_configure")
 
 class Correction(Settings):
     label: str | None = Field(max_length=100, pattern=r"^[^\x00-\x1f]*$")
-    """Null or empty takes the correction back."""
+    """The right label. Null or an empty string takes the correction back."""
 
 
 def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
@@ -36,7 +36,7 @@ def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
     app = FastAPI(
         title="sportlens",
         version=version("sportlens"),
-        docs_url=None,  # these two pages load their scripts from other sites
+        docs_url=None,  # The two documentation pages would load scripts from other sites.
         redoc_url=None,
         telemetry=switched_off,
     )
@@ -61,7 +61,7 @@ def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
     @app.post("/api/predict")
     def predict(file: UploadFile) -> dict[str, Any]:
         """Classify an uploaded image or clip of up to 64 MiB."""
-        # The error is taken as a result: its traceback would keep the upload in memory.
+        # An error is returned, not raised, since a traceback would keep the upload in memory.
         with one_prediction:
             [p] = model.predict_each([file.file.read()])
         if isinstance(p, UnreadableError):
@@ -85,7 +85,7 @@ def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
         before: Annotated[int, Query(ge=0, le=LAST_ID)] = LAST_ID,
         limit: Limit = 100,
     ) -> list[Event]:
-        """The newest first, or with `after`, the oldest that follow that id."""
+        """List events, newest first. With `after`, list those that follow that id, oldest first."""
         return store.events(stream=stream, kind=event, after=after, before=before, limit=limit)
 
     @app.get("/api/events/{number}/evidence.zip", response_class=Response)
@@ -112,7 +112,7 @@ def make_app(model: Model, store: Store, token: str | None) -> FastAPI:
 
     @app.get("/api/corrections.zip", response_class=Response)
     def corrections() -> Response:
-        """Class folders of the corrected screenshots, for `train`."""
+        """Download the corrected screenshots as class folders, which `train` reads."""
         if not store.corrections():
             raise HTTPException(404, "no screenshot has been corrected yet")
         return _download(lambda file: write_corrections(store, file), "corrections.zip")
@@ -127,7 +127,7 @@ def _page_file(name: str) -> Callable[[], Response]:
 
 
 def _download(write: Callable[[IO[bytes]], None], name: str) -> Response:
-    file = tempfile.TemporaryFile()  # noqa: SIM115  (it outlives this call)
+    file = tempfile.TemporaryFile()  # noqa: SIM115  (The response closes it once it is sent.)
     try:
         write(file)
     except BaseException:

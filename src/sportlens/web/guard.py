@@ -1,4 +1,4 @@
-"""What a request must show before the server looks at it."""
+"""Middleware that checks each request's host, origin, token and size before the API sees it."""
 
 import hmac
 import ipaddress
@@ -68,10 +68,10 @@ class Guard:
             name = urlsplit(f"//{host}").hostname or ""
         except ValueError:
             name = ""
-        # Another site can point its own name at 127.0.0.1, but cannot know the token.
+        # This stops DNS rebinding: another site can point its name at 127.0.0.1, but has no token.
         if not self._token and not is_loopback(name):
             return 403, "with no token, the server answers only as localhost"
-        if path in PAGE_FILES:  # these hold no data, and may be linked to
+        if path in PAGE_FILES:  # These files hold no data, so other sites may link to them.
             return None
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if is_foreign or (origin and origin.partition("://")[2] != host):

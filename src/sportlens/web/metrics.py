@@ -1,4 +1,4 @@
-"""The store's state, for Prometheus."""
+"""Reporting the store's state as Prometheus metrics."""
 
 from collections.abc import Iterator
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sportlens.core.errors import UsageError
 from sportlens.core.urls import holds_url, shown_path
 
-# The code behind these never shows their values whole.
+# These options may hold a URL, since the code that reads them never prints a whole value.
 TAKE_SECRETS = ("--ray", "--token")
-WATCH_TAKES_URLS = ("", "--reference", "--webhook")  # the empty name stands for its streams
+WATCH_TAKES_URLS = ("", "--reference", "--webhook")  # The empty name stands for its streams.
 
 
 def refuse_misplaced_urls(arguments: Sequence[str]) -> None:
@@ -16,7 +16,7 @@ def refuse_misplaced_urls(arguments: Sequence[str]) -> None:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if word.startswith("--") and "=" in word and not holds_url(word.partition("=")[0]):
             option, _, value = word.partition("=")
-        elif word.startswith("-"):  # as in -oVALUE
+        elif word.startswith("-"):  # The value may be joined on, as in -oVALUE.
             option, value = word[:2], word[2:]
         else:
             is_value = before.startswith("-") and before != "--" and "=" not in before
