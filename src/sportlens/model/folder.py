@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -21,7 +20,7 @@ from sportlens.core.storage import atomic_folder, check_writable, file_state, is
 from sportlens.core.storage.scratch import PREFIX
 from sportlens.model.head import Head
 from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
-from sportlens.networks.hub import fetch_model
+from sportlens.networks.hub import NAME, fetch_model
 
 FORMAT = "sportlens-model"
 FORMAT_VERSION = 2
@@ -133,10 +132,8 @@ def find_model(name: PathLike) -> Path:
 
     A name whose first part exists here is a path, so that a mistyped one is not sent to the Hub.
     """
-    word = r"\w[\w.-]*"
-    pattern = rf"({word})/{word}(@{word}(/{word})*)?"
-    found = re.fullmatch(pattern, name) if isinstance(name, str) else None
-    if not found or os.path.lexists(found[1]):
+    found = NAME.fullmatch(name) if isinstance(name, str) else None
+    if not found or os.path.lexists(found[0].partition("/")[0]):
         return Path(name)
     return fetch_model(found[0], sorted(ALL_FILES))
 

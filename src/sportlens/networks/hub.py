@@ -4,6 +4,7 @@ A name is `OWNER/NAME` or `OWNER/NAME@REVISION`, where the revision is a branch,
 The Hub's client takes 0.4 s to import, so the default weights are found without it.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ FILES = {
     "ignore_patterns": ["*/*"],
 }
 TIMEOUT_S = 30
+_WORD = r"\w[\w.-]*"
+NAME = re.compile(rf"(?P<repository>{_WORD}/{_WORD})(@(?P<revision>{_WORD}(/{_WORD})*))?")
 
 
 class Pin(NamedTuple):
@@ -46,13 +49,19 @@ PINS = {
 
 def model_name(name: str) -> str:
     """Return `OWNER/NAME` without any `@REVISION`."""
-    return name.partition("@")[0]
+    return _split_name(name)[0]
+
+
+def _split_name(name: str) -> tuple[str, str]:
+    """Return the repository and any revision. A URL stays whole, so that errors can redact it."""
+    found = NAME.fullmatch(name)
+    return (found["repository"], found["revision"] or "") if found else (name, "")
 
 
 def fetch(name: str) -> Path:
     """Return the folder that holds a backbone, and download it only if it is not here yet."""
     constants.HF_HUB_DISABLE_TELEMETRY = True  # Its variable is read only at the first import.
-    repository, _, asked = name.partition("@")
+    repository, asked = _split_name(name)
     pin = PINS.get(repository)
     revision = asked or (pin.commit if pin else "main")
     if pin and revision == pin.commit:
@@ -77,7 +86,7 @@ def fetch_model(name: str, files: list[str]) -> Path:
     """Return the latest version of a model folder or, if that fails, the one fetched before."""
     constants.HF_HUB_DISABLE_TELEMETRY = True
     log.info("%s is not a folder here, so it is taken from Hugging Face", name)
-    repository, revision = model_name(name), name.partition("@")[2] or "main"
+    repository, revision = model_name(name), _split_name(name)[1] or "main"
     with _named_errors(repository, revision, "FOLDER"):
         try:
             return _update_model(repository, revision, files)
