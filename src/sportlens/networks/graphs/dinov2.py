@@ -30,7 +30,7 @@ def dinov2_features(
     kernel = kernel / np.reshape(size.std, (3, 1, 1))
     bias = bias - (kernel * np.reshape(size.mean, (3, 1, 1))).sum(axis=(1, 2, 3))
     [positions] = weights["embeddings.position_embeddings"]
-    x = g("Add", net.embed_patches(whole_patches, columns, kernel / 255), bias)
+    x = g("Add", net.embed_patches(whole_patches, rows, columns, kernel / 255), bias)
     x = g("Add", x, _resized_positions(g, positions[1:], rows, columns))
     x = g("Concat", weights["embeddings.cls_token"][0] + positions[:1], x, axis=0)
     for number in range(config["num_hidden_layers"]):

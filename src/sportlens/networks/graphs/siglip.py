@@ -120,7 +120,7 @@ class _ImageTower:
         bias = bias - kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1).sum(axis=1)
         positions = self.tensor("embeddings.position_embedding.weight")
         # The normalisation, pixel / 127.5 - 1, is folded into the layer.
-        x = self.net.embed_patches(pixels, GRID, kernel / 127.5)
+        x = self.net.embed_patches(pixels, GRID, GRID, kernel / 127.5)
         x = self.net.g("Add", x, bias + positions)
         for number in range(count):
             x = self.net.block(x, block_weights(self.tensor, number))

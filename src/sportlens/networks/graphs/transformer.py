@@ -114,11 +114,16 @@ class Transformer:
             return self.g("Add", self.g("MatMul", x, layer.weight.T), layer.bias)
         return self.g("Gemm", x, *layer, transB=1)
 
-    def embed_patches(self, pixels: str, columns: int, kernel: Floats) -> str:
-        """Turn one uint8 image, which is `columns` patches wide, into a token for each patch."""
+    def embed_patches(self, pixels: str, rows: int, columns: int, kernel: Floats) -> str:
+        """Turn one uint8 image of `rows` x `columns` patches into a token for each patch.
+
+        The shapes are spelt out, so that ONNX Runtime fuses and rounds alike in an exported graph.
+        """
         g, side = self.g, kernel.shape[-1]
-        grid = g("Reshape", g("Cast", pixels, to=FLOAT), [-1, side, columns, side * 3])
-        patches = g("Reshape", g("Transpose", grid, perm=[0, 2, 1, 3]), [-1, side * side * 3])
+        grid = g("Reshape", g("Cast", pixels, to=FLOAT), [rows, side, columns, side * 3])
+        patches = g(
+            "Reshape", g("Transpose", grid, perm=[0, 2, 1, 3]), [rows * columns, side * side * 3]
+        )
         return g("MatMul", patches, kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)))
 
     def _after_norm(self, x: str, norm: Layer, layer: Layer) -> str:
