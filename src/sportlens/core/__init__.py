@@ -1,1 +1,1 @@
-"""What every other package needs: safe writing, the cache, threads, messages and errors."""
+"""Provides what every package needs: safe writing, the cache, threads, messages and errors."""

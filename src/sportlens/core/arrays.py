@@ -1,4 +1,4 @@
-"""Array types, and the little arithmetic that every layer shares."""
+"""Defines the array types, and the arithmetic on arrays that several packages share."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What sportlens tells the user, through the `sportlens` logger."""
+"""Words messages for the user, and sends them through the `sportlens` logger."""
 
 import logging
 
@@ -18,7 +18,7 @@ log.addFilter(_redact)
 
 
 def note(notes: list[str], text: str) -> None:
-    """Tell the user now, and keep it for the report."""
+    """Warn the user now, and add the text to the report's `notes`."""
     log.warning("%s", text)
     notes.append(without_secrets(text))
 
@@ -28,5 +28,5 @@ def listed(names: list[str], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 image`, `2 images`, `3 classes`."""
+    """Write a count with its noun, as in `1 image`, `2 images` or `3 classes`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

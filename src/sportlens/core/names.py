@@ -1,4 +1,4 @@
-"""Turning a user's text into the name of a file or a folder."""
+"""Turns a user's text into a safe name for a file or a folder."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""Writing a self-contained HTML page from a template."""
+"""Writes a self-contained HTML page from a template."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,7 @@ SIGNATURE = b'<meta name="generator" content="sportlens">'
 
 
 def check_report(path: Path, option: str = "--report") -> None:
-    """A report replaces an earlier report, and nothing else."""
+    """Refuse a path that cannot be written, or that holds anything but an earlier report."""
     check_writable(path)
     if path.exists() and not _is_report(path):
         raise OutputError(f"{path}: it exists and is not a report. Name another with {option}.")

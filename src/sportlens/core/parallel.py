@@ -1,4 +1,4 @@
-"""Work spread over the processor's cores."""
+"""Spreads work over the processor's cores."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +20,10 @@ def thread_count() -> int:
 
 
 def map_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply `work` to every item, in order. For work that releases the interpreter lock."""
+    """Apply `work` to every item in threads, and return the results in order.
+
+    This is faster only for work that releases the interpreter lock.
+    """
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, items))
 
@@ -44,5 +47,5 @@ def prefetched(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 
 def launch_number(name: str) -> int:
-    """`RANK`, `LOCAL_RANK` or `WORLD_SIZE` as `torchrun` set it, and 0 without `torchrun`."""
+    """Return `RANK`, `LOCAL_RANK` or `WORLD_SIZE` as `torchrun` set it, or 0 without it."""
     return int(os.environ.get(name, 0)) if "LOCAL_RANK" in os.environ else 0

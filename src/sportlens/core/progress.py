@@ -1,4 +1,4 @@
-"""Progress on standard error, shown when the `sportlens` logger is at INFO (as in the command)."""
+"""Shows progress on standard error when the `sportlens` logger is at INFO, as in the command."""
 
 import logging
 import sys
@@ -27,7 +27,7 @@ def progress(what: str, total: int) -> Iterator[Advance]:
     A negative count takes items that turned out not to be needed off the total.
     """
     if not (console.is_terminal and log.isEnabledFor(logging.INFO)):
-        yield _lines(what, total)
+        yield _log_lines(what, total)
         return
     with Progress(
         TextColumn("{task.description}", markup=False),
@@ -49,7 +49,7 @@ def progress(what: str, total: int) -> Iterator[Advance]:
         yield advance
 
 
-def _lines(what: str, total: int) -> Advance:
+def _log_lines(what: str, total: int) -> Advance:
     last_time, last_done, done = time.monotonic(), 0, 0
 
     def advance(count: int) -> None:
@@ -57,7 +57,7 @@ def _lines(what: str, total: int) -> Advance:
         done, total = done + max(count, 0), total + min(count, 0)
         elapsed = time.monotonic() - last_time
         if elapsed >= (LINE_INTERVAL_S if last_done else FIRST_LINE_S) and last_done < done < total:
-            # At the latest rate: a recipe's steps differ in speed.
+            # The estimate uses the latest rate, since a recipe's steps differ in speed.
             left = timedelta(seconds=round(elapsed * (total - done) / (done - last_done)))
             log.info("%s: %d/%d, %s left", what, done, total, left)
             last_time, last_done = last_time + elapsed, done

@@ -1,4 +1,4 @@
-"""Joining a Ray cluster, and putting its errors into words."""
+"""Joins a Ray cluster, and turns its errors into clear messages."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ CONNECT_S = 10
 
 
 def connect(address: str) -> Any:
-    """The `ray` module, joined to the cluster. A program that has joined one keeps it."""
+    """Join the cluster and return the `ray` module. A program that has joined one keeps it."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
@@ -50,7 +50,7 @@ def _check_reachable(address: str) -> None:
 
 @contextmanager
 def named_errors(ray: Any, doing: str) -> Iterator[None]:
-    """A worker's error as its own, without Ray's traceback around it."""
+    """Raise a worker's error as a sportlens error, without Ray's traceback around it."""
     try:
         yield
     except ray.exceptions.RayError as error:

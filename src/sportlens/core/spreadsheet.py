@@ -1,4 +1,4 @@
-"""CSV in which a user's text stays text."""
+"""Writes CSV cells that a spreadsheet shows as text, and never runs as formulas."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def as_text(cells: Iterable[object]) -> list[object]:
-    """A spreadsheet would run a cell that starts as a formula does, so it gets an apostrophe."""
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
     return [f"'{c}" if isinstance(c, str) and c.startswith(RISKY) else c for c in cells]
 
 
@@ -20,5 +20,5 @@ def csv_row(cells: Iterable[object]) -> str:
 
 
 def as_written(cell: str) -> str:
-    """Undo `as_text`."""
+    """Remove the apostrophe that `as_text` added."""
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(RISKY) else cell

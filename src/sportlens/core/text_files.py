@@ -1,4 +1,4 @@
-"""Text files that people write: labels and settings."""
+"""Reads the text files that people write, such as labels and settings."""
 
 import tomllib
 from pathlib import Path
@@ -15,7 +15,7 @@ MAX_TOML_BYTES = 16 * 2**20
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    """The text of a file, in whichever encoding it was saved."""
+    """Return the text of a file, in whichever encoding it was saved."""
     try:
         if path.stat().st_size > most_bytes or not path.is_file():
             raise DataError(f"{path}: not a file of at most {most_bytes // 2**20} MB")

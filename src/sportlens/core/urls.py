@@ -1,4 +1,4 @@
-"""Showing a URL without its secrets. This module imports nothing heavy.
+"""Shows a URL without its secrets. This module imports nothing heavy.
 
 A password, key or token can stand anywhere in a URL, so only its scheme, host and port are shown.
 """

@@ -1,1 +1,1 @@
-"""Checking labelled data, and building image sets from videos."""
+"""Checks labelled data, and builds image sets from videos."""

@@ -1,4 +1,4 @@
-"""Labels that out-of-fold predictions confidently disagree with."""
+"""Finds labels that out-of-fold predictions confidently disagree with."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,10 @@ class Suspect:
 
 
 def find_suspects(data: Dataset, encoder: Encoder) -> list[Suspect]:
-    """Wrong labels blur the first round's heads, so the second learns without the doubtful."""
+    """Return the samples whose labels look wrong, with the most doubtful first.
+
+    Wrong labels weaken the first round's heads, so the second round leaves doubtful samples out.
+    """
     classes = class_names(sample.label for sample in data.samples)
     labels = class_indices(data.samples, classes)
     folds = stratified_folds(labels, inseparable(data, labels), seed=0) if classes[1:] else []
@@ -54,4 +57,5 @@ def find_suspects(data: Dataset, encoder: Encoder) -> list[Suspect]:
 
 
 def _with_every_class(rows: Bools, trusted: Bools, labels: Ints) -> Bools:
+    """Select the trusted `rows`, and all the rows of any class that has no trusted one."""
     return rows & (trusted | ~np.isin(labels, labels[rows & trusted]))

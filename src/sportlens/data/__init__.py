@@ -1,1 +1,1 @@
-"""Labels to samples, and samples to splits."""
+"""Reads labels into samples, and divides samples into splits."""

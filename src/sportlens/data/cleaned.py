@@ -1,4 +1,4 @@
-"""Samples as a table that `read_labels` reads back."""
+"""Writes samples as a table that `read_labels` reads back."""
 
 import csv
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ from sportlens.data.samples import Sample
 
 
 def write_samples(samples: Sequence[Sample], path: Path) -> None:
-    """Paths are relative to the table. The byte-order mark tells Excel that it is UTF-8."""
+    """Write a CSV file with paths relative to it.
+
+    A byte-order mark tells Excel that it is UTF-8.
+    """
     place = path.resolve().parent
     folders = {f: path_from(place, f.resolve()) for f in {s.path.parent for s in samples}}
     with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:

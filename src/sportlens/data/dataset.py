@@ -1,4 +1,4 @@
-"""From what the user passes as DATA to samples that are known to decode."""
+"""Turns the data that a user passes into samples that are known to decode."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -36,7 +36,7 @@ class Dataset:
     sketches: Pixels
     unreadable: list[UnreadableError]
     movements: Pixels | None = None
-    """For clips: a sketch of how each one moves."""
+    """Each clip has a sketch of its movement here. A set of images has None."""
 
     @property
     def has_clips(self) -> bool:
@@ -63,7 +63,7 @@ class Dataset:
         return np.array([sample.split == split for sample in self.samples], dtype=bool)
 
     def with_split(self, split: Split, mask: Bools) -> "Dataset":
-        """The same samples, with those of `mask` moved to `split`."""
+        """Return the same samples, with those of `mask` moved to `split`."""
         pairs = zip(self.samples, mask, strict=True)
         return replace(
             self, samples=[replace(s, split=split) if moved else s for s, moved in pairs]
@@ -71,7 +71,7 @@ class Dataset:
 
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:
-    """Named after the first part."""
+    """Join data sets into one, which takes the name of the first."""
     movements = [part.movements for part in parts if part.movements is not None]
     return replace(
         parts[0],
@@ -83,7 +83,7 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
 
 
 def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
-    """A name for the data, to use in messages, and its samples."""
+    """Return a name for the data, to use in messages, and its samples."""
     if isinstance(data, str | os.PathLike):
         data = read_labels(data)
     elif callable(data):
@@ -104,7 +104,7 @@ def content_digest(sample: Sample) -> str:
 
 
 def holds_clips(samples: Sequence[Sample]) -> bool:
-    """Whether more of them are videos than images."""
+    """Tell whether more of the samples are videos than images."""
     some = samples[:: len(samples) // KIND_SAMPLES + 1]
     return sum(is_video(s.source) for s in some) > sum(looks_like_image(s.path) for s in some)
 

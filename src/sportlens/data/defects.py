@@ -1,4 +1,4 @@
-"""The cheap checks of a data set: duplicates, conflicting labels, and leaks across splits."""
+"""Finds duplicates, conflicting labels and leaks across splits, without running a network."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,10 +40,10 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
         numbers = clusters(len(data), pairs)
         differ = (np.diff(labels[pairs]) != 0) | (np.diff(ranks[pairs]) != 0)
         pairs = pairs[np.isin(numbers[pairs[:, 0]], numbers[pairs[differ.ravel(), 0]])]
-    same, mirrored = _confirmed(data, pairs)
+    same, mirrored = _compare_details(data, pairs)
 
     defects = []
-    for rows in _sets(len(data), pairs[same]):
+    for rows in _linked_rows(len(data), pairs[same]):
         if len(set(labels[rows])) > 1:
             names = ", ".join(class_names(data.samples[row].label for row in rows))
             defects.append(Defect("conflict", rows, f"copies labelled {names}", rows))
@@ -59,7 +59,7 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
         "one group": equal_pairs(names_of_groups),
     }
     for what, linked in links.items():
-        for rows in _sets(len(data), linked):
+        for rows in _linked_rows(len(data), linked):
             if len(splits := dict.fromkeys(data.samples[row].split for row in rows)) > 1:
                 name = f" ({names_of_groups[rows[0]]})" if what == "one group" else ""
                 detail = f"{what}{name} in {' and '.join(splits)}"
@@ -68,21 +68,22 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
 
 
 def exact_copies_of(data: Dataset, originals: Bools) -> Bools:
-    """The `originals`, and the samples that are the same as one of them in detail."""
+    """Select the `originals`, and the samples that match one of them in detail."""
     pairs = copy_pairs(data)
-    numbers = clusters(len(data), pairs[np.logical_or(*_confirmed(data, pairs))])
+    numbers = clusters(len(data), pairs[np.logical_or(*_compare_details(data, pairs))])
     return np.isin(numbers, numbers[originals])
 
 
-def _sets(count: int, pairs: Ints) -> Iterator[Ints]:
+def _linked_rows(count: int, pairs: Ints) -> Iterator[Ints]:
+    """Yield each set of two or more rows that the pairs connect."""
     numbers, members = clusters(count, pairs), defaultdict(list)
     for row in np.flatnonzero(np.bincount(numbers)[numbers] > 1):
         members[numbers[row]].append(row)
     return map(np.array, members.values())
 
 
-def _confirmed(data: Dataset, pairs: Ints) -> tuple[Bools, Bools]:
-    """Which pairs are the same in detail, and which are each other's mirror images.
+def _compare_details(data: Dataset, pairs: Ints) -> tuple[Bools, Bools]:
+    """Tell which pairs match in detail, and which are each other's mirror images.
 
     Two moments from a fixed camera have the same sketch, and must not be dropped as copies.
     """
@@ -92,7 +93,7 @@ def _confirmed(data: Dataset, pairs: Ints) -> tuple[Bools, Bools]:
             return np.asarray(read_image(data.samples[row].path, DETAIL).convert("L"))
         with open_clip(data.samples[row].source, 4 * DETAIL[0]) as clip:
             frames = [read_image(f, DETAIL).convert("L") for f in clip.frames(3 * DETAIL_FRAMES)]
-        # Averaged over time, since a copy at another frame rate shows slightly other moments.
+        # Frames are averaged, since a copy at another frame rate shows slightly other moments.
         means: Pixels = np.array(frames).reshape(-1, 3, *DETAIL).mean(1).astype(np.uint8)
         return means
 

@@ -1,4 +1,4 @@
-"""Copies and near-duplicates, found from 16 x 16 sketches of the pictures."""
+"""Finds copies and near-duplicates from 16 x 16 sketches of the pictures."""
 
 from collections.abc import Callable, Hashable, Sequence
 
@@ -24,10 +24,12 @@ STILL_SPREAD = 12  # of 255
 def similar_pairs(
     sketches: Pixels, near_correlation: float = NEAR_CORRELATION
 ) -> tuple[Ints, Ints]:
-    """Rows of index pairs: the copies, and the near-duplicates, which include them."""
+    """Return index pairs of the copies, and of the near-duplicates, which include the copies."""
     patterns = _patterns(sketches)
     # Low frequencies index the search. They are a projection, so they never overstate a distance.
-    nearest = _searcher(_low_frequencies(patterns), radius=(2 - 2 * near_correlation) ** 0.5)
+    nearest = _neighbour_search(
+        _low_frequencies(patterns), radius=(2 - 2 * near_correlation) ** 0.5
+    )
     copies, near = [equal_pairs([row.tobytes() for row in sketches])], []
     for direction in (1, -1):  # as they are, and mirrored
         view, pictures = patterns[:, :, ::direction], sketches[:, :, ::direction]
@@ -42,8 +44,8 @@ def similar_pairs(
     return np.concatenate(copies), np.concatenate(copies + near)
 
 
-def _searcher(points: Floats, radius: float) -> Callable[[Floats], Ints]:
-    """It gives each query's neighbours within `radius`, and `len(points)` where there are fewer.
+def _neighbour_search(points: Floats, radius: float) -> Callable[[Floats], Ints]:
+    """Make a function that finds neighbours within `radius`, and pads with `len(points)`.
 
     An exact search in this many dimensions is quadratic. Near-duplicates differ mostly in fine
     detail, so they lie well inside the radius, where an approximate one is sure too.
@@ -67,7 +69,10 @@ def _searcher(points: Floats, radius: float) -> Callable[[Floats], Ints]:
 
 
 def copied_clips(backgrounds: Pixels, movements: Pixels) -> Ints:
-    """Rows of index pairs. A mirrored clip is no copy: it may well be another stroke."""
+    """Return index pairs of copied clips.
+
+    A mirrored clip is no copy, as it may be another stroke.
+    """
     both = [a.tobytes() + b.tobytes() for a, b in zip(backgrounds, movements, strict=True)]
     pairs = np.concatenate([similar_pairs(part)[1] for part in (backgrounds, movements)])
     same = []
@@ -89,6 +94,7 @@ class Distinct:
         self._count = 0
 
     def add(self, picture: Pixels) -> bool:
+        """Remember the picture and return True, unless it is a near-duplicate of an earlier one."""
         pattern = _patterns(picture[None]).ravel()
         if (
             np.einsum("nd,d->n", self._patterns[: self._count], pattern).max(initial=0)
@@ -103,7 +109,7 @@ class Distinct:
 
 
 def _patterns(sketches: Pixels) -> Floats:
-    """Without the overall colour and contrast, so that a dot product is a correlation."""
+    """Remove each sketch's mean colour and contrast, so that a dot product is a correlation."""
     centred = sketches - sketches.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
     return unit(centred.reshape(len(sketches), -1)).reshape(sketches.shape)
 
@@ -117,14 +123,14 @@ def _low_frequencies(patterns: Floats) -> Floats:
 
 
 def equal_pairs(keys: Sequence[Hashable]) -> Ints:
-    """Pairs that link each item to the first with the same key. `None` equals nothing."""
+    """Return pairs that link each item to the first with the same key. `None` equals nothing."""
     first: dict[Hashable, int] = {}
     pairs = [(first.setdefault(key, i), i) for i, key in enumerate(keys) if key is not None]
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
 
 def clusters(count: int, *pairs: Ints) -> Ints:
-    """A number for each of `count` items, shared by items that the pairs link, however far."""
+    """Number the connected components of `count` items that the pairs link."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

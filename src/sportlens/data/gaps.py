@@ -1,4 +1,4 @@
-"""Examples of "nothing is happening", from between the labelled spans of a video."""
+"""Takes examples in which nothing happens from between the labelled spans of a video."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,10 @@ LEAST_GAPS = 4
 
 
 def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> list[Sample]:
-    """At most as many as there are training spans, and as long as a typical one."""
+    """Return evenly chosen gaps, each as long as a typical training span.
+
+    There are at most as many as there are training spans, or 20 if that is more.
+    """
     videos: dict[Path, list[Sample]] = defaultdict(list)
     for sample in (*samples, *left_out):
         videos[sample.path].append(sample)
@@ -25,14 +28,18 @@ def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> l
     if not timed:
         return []
     length_s = median((s.end_s or 0) - (s.start_s or 0) for s in timed)
-    gaps = [g for path in dict.fromkeys(s.path for s in timed) for g in _of(videos[path], length_s)]
+    gaps = [
+        g
+        for path in dict.fromkeys(s.path for s in timed)
+        for g in _gaps_in_video(videos[path], length_s)
+    ]
     count = min(len(gaps), max(len(timed), 20))
     chosen = np.linspace(0, len(gaps) - 1, count).round().astype(int)
     return [gaps[index] for index in chosen] if count >= LEAST_GAPS else []
 
 
-def _of(labelled: list[Sample], length_s: float) -> list[Sample]:
-    if (duration_s := video_length(labelled[0].path)) is None:  # the scan names it
+def _gaps_in_video(labelled: list[Sample], length_s: float) -> list[Sample]:
+    if (duration_s := video_length(labelled[0].path)) is None:  # `scan` reports it later
         return []
     gaps: list[Sample] = []
     free_s, before = 0.0, None

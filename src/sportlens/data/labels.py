@@ -1,4 +1,4 @@
-"""`sportlens.read_labels`: whatever is passed as DATA, recognised without a flag."""
+"""Reads class folders and label files, and recognises their format from their content."""
 
 import gc
 import os
@@ -30,13 +30,13 @@ MOST_LISTED = 50
 
 
 class Labels(list[Sample]):
-    """Samples, with the name of where they came from."""
+    """A list of samples that also knows where they came from."""
 
     name = "samples"
     left_out: Sequence[Sample] = ()
     """Spans that have no usable label, but are not gaps."""
     disputed: Sequence[Sequence[Sample]] = ()
-    """Without `check`: the sets of overlapping spans that have different labels."""
+    """These sets of overlapping spans have different labels. They are kept if `check` is off."""
 
 
 def read_labels(
@@ -98,7 +98,7 @@ def read_labels(
     if task := task_folder(root, CLASSIFICATION) or task_folder(root, DETECTION):
         samples = read_mediaeval(task)
     elif files := [LabelFile(path, options) for path in _label_files(root)]:
-        with _without_collection():
+        with _paused_garbage_collector():
             samples = [sample for file in files for sample in _read_file(file, check)]
             absent = {path for file in files for path in file.absent}
             lengths = video_lengths(samples, absent)
@@ -124,8 +124,8 @@ def read_labels(
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """The garbage collector would go over a million new samples again and again."""
+def _paused_garbage_collector() -> Iterator[None]:
+    """Pause the garbage collector, which would go over a million new samples again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -156,7 +156,7 @@ def _label_files(root: Path) -> list[Path]:
                 f"Pass {tables[0]} itself, or move it away to use the folders."
             )
         return []
-    # With no class folders: videos, each beside a file of its labels, or one file for them all.
+    # With no class folders, each video has a label file beside it, or one file covers them all.
     stems = {path.stem for path in entries(root) if not is_sidecar_name(path)}
     texts = [path for path in entries(root) if path.suffix.lower() == ".txt"]
     beside = ([path for path in each if path.stem in stems] for each in (files, texts))
@@ -164,7 +164,7 @@ def _label_files(root: Path) -> list[Path]:
 
 
 def _disagrees(root: Path, table: Path) -> bool:
-    """Whether the table labels files below `root`, and mostly not as their folders do."""
+    """Tell whether the table labels files below `root`, and mostly not as their folders do."""
     try:
         rows = islice(read_labelled_table(LabelFile(table, Options(several_labels="first"))), 200)
         own = [s for s in rows if s.path.is_file() and s.path.is_relative_to(root)]
@@ -203,6 +203,7 @@ def _reader(file: LabelFile) -> Iterator[Sample]:
 def _present(
     root: Path, samples: list[Sample], absent: set[Path], lengths: Lengths, skip: bool
 ) -> list[Sample]:
+    """Refuse the samples whose media is missing or too short or, with `skip`, leave them out."""
     if not (problems := missing_media(samples, absent, lengths)):
         return samples
     lines = list(dict.fromkeys(problems.values()))

@@ -1,4 +1,4 @@
-"""16 x 16 sketches, which are enough to find copies and to tell scenes apart."""
+"""Shrinks pictures to 16 x 16 sketches, which are enough to find copies and tell scenes apart."""
 
 import numpy as np
 from PIL import Image
@@ -18,7 +18,7 @@ def sketch(source: ImageSource) -> Pixels:
 
 
 def clip_sketches(source: Source) -> Pixels:
-    """Two sketches: the background, and how the brightness changes from quarter to quarter."""
+    """Sketch a clip's background, and how its brightness changes from quarter to quarter."""
     with open_clip(source, 8 * SIDE, warn=True) as clip:
         frames = np.stack([sketch(frame) for frame in clip.frames(CLIP_FRAMES)])
     quarters = frames.reshape(4, -1, *SKETCH_SHAPE).mean(axis=(1, 4))

@@ -1,4 +1,4 @@
-"""Stratified folds that keep near-duplicates and the user's groups together."""
+"""Makes stratified folds that keep near-duplicates and the user's groups together."""
 
 import warnings
 from collections import Counter, defaultdict
@@ -34,7 +34,7 @@ class Fold:
 
 
 def group_names(data: Dataset, labels: Ints) -> list[str | None]:
-    names = _apart_from_namesakes(data)
+    names = _sample_groups(data)
     [(commonest, count)] = Counter(names).most_common(1)
     holds = {label for label, name in zip(labels, names, strict=True) if name == commonest}
     if commonest is not None and count > 0.9 * len(data) and holds == set(labels):
@@ -44,10 +44,11 @@ def group_names(data: Dataset, labels: Ints) -> list[str | None]:
     return names
 
 
-def _apart_from_namesakes(data: Dataset) -> list[str | None]:
-    """Each sample's group. Roboflow names edits after their original, and two may both be 1.jpg.
+def _sample_groups(data: Dataset) -> list[str | None]:
+    """Return each sample's group, and part the groups that only share a name by chance.
 
-    Such a group therefore reaches across splits only if its pictures there look alike.
+    Roboflow names edits after their original, and two originals may both be 1.jpg. Such a group
+    therefore reaches across splits only if its pictures there look alike.
     """
     names, members = [sample.group for sample in data.samples], defaultdict(list)
     for row, s in enumerate(data.samples):
@@ -65,7 +66,7 @@ def _apart_from_namesakes(data: Dataset) -> list[str | None]:
 
 
 def overlap_pairs(data: Dataset) -> Ints:
-    """Spans of one video that share over a tenth of the shorter one. Neighbours often touch."""
+    """Pair a video's spans that share over a tenth of the shorter. Neighbours often touch."""
     videos = defaultdict(list)
     for row, s in enumerate(data.samples if data.has_clips else ()):
         if s.label != NO_ACTION:
@@ -82,7 +83,7 @@ def overlap_pairs(data: Dataset) -> Ints:
 
 
 def inseparable(data: Dataset, labels: Ints) -> Ints:
-    """A group number for each sample."""
+    """Give each sample a group number, which it shares with all that must stay in its split."""
     names = group_names(data, labels)
     if data.has_clips:
         return clusters(len(data), equal_pairs(names), copy_pairs(data), overlap_pairs(data))
@@ -102,7 +103,7 @@ def inseparable(data: Dataset, labels: Ints) -> Ints:
 
 
 def with_scenes(data: Dataset, labels: Ints, groups: Ints) -> Ints:
-    """Coarser groups for folds of clips: those from one camera view, as far as they can be spared.
+    """Merge the groups of clips from one camera view, if every class can still be split.
 
     Otherwise cross-validation would favour features that recognise the scene.
     """
@@ -128,7 +129,7 @@ def _splittable_classes(labels: Ints, groups: Ints) -> int:
 
 
 def stratified_folds(labels: Ints, groups: Ints, seed: int) -> list[Fold]:
-    """Up to five folds. A group is never held out if that would leave a class with no example."""
+    """Make up to five folds. A group is never held out if a class would then have no example."""
     count = min(FOLDS, len(set(groups)), np.bincount(labels).max())
     if count < 2:
         return []
@@ -171,7 +172,7 @@ def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
 
 
 def usable_validation(data: Dataset, groups: Ints) -> Bools:
-    """The validation samples that share no group with a training sample."""
+    """Select the validation samples that share no group with a training sample."""
     validation = data.in_split("val")
     shared = validation & np.isin(groups, groups[data.in_split("train")])
     if shared.any():
@@ -183,7 +184,7 @@ def usable_validation(data: Dataset, groups: Ints) -> Bools:
 
 
 def with_validation(data: Dataset, seed: int) -> Dataset:
-    """The training samples, and validation samples of their classes: the user's, or held out."""
+    """Return the training samples with the user's validation samples, or else hold some out."""
     classes = class_names(sample.label for sample in data.samples if sample.split == "train")
     data = data.where(class_indices(data.samples, classes) >= 0)
     train = data.in_split("train")
@@ -195,12 +196,12 @@ def with_validation(data: Dataset, seed: int) -> Dataset:
 
 
 def copies_of(data: Dataset, originals: Bools) -> Bools:
-    """Which other samples are copies of one of the `originals`."""
+    """Select the other samples that are copies of one of the `originals`."""
     return _linked(copy_pairs(data), originals)
 
 
 def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
-    """As `copies_of`, with edited copies and close frames too."""
+    """Select the copies of the `originals`, and for images also edited copies and nearby frames."""
     if data.has_clips:
         return copies_of(data, originals)
     copies, near = similar_pairs(data.sketches, SURE_CORRELATION)

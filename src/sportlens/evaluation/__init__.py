@@ -1,1 +1,1 @@
-"""Metrics, plots and the report."""
+"""Computes metrics, draws plots and writes reports."""

@@ -1,4 +1,4 @@
-"""Results by attribute, such as forehand or backhand, when classes share some."""
+"""Scores a model by attributes that its classes share, such as forehand or backhand."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from sportlens.core.text_files import read_toml
 from sportlens.data.samples import class_names, name_key
 
 Attributes = Mapping[str, Mapping[str, Sequence[str]]]
-"""For each attribute and each of its values, the classes that have it."""
+"""This maps each attribute, and each of its values, to the classes that have that value."""
 AttributeSource = PathLike | Attributes | None
 
 
@@ -28,8 +28,11 @@ class AttributeResult:
     """Rows are true values, and columns the values of the best classes."""
 
 
-def from_words(classes: Sequence[str]) -> Attributes:
-    """Each place in the names where a few words recur. A name of another length stands alone."""
+def attributes_in_names(classes: Sequence[str]) -> Attributes:
+    """Find an attribute at each position in the class names where a few words recur.
+
+    A name with an unusual number of words gets no value.
+    """
     words = {name: re.split(r"[\s_/-]+", name.strip()) for name in classes}
     [(length, count)] = Counter(map(len, words.values())).most_common(1)
     if length < 2 or 3 * count < 2 * len(classes):
@@ -48,9 +51,9 @@ def from_words(classes: Sequence[str]) -> Attributes:
 
 
 def read_attributes(source: AttributeSource, classes: Sequence[str]) -> Attributes:
-    """From a TOML file or a mapping; with neither, from the words of the class names."""
+    """Read attributes from a TOML file or a mapping or, given None, from the class names."""
     if source is None:
-        return from_words(classes)
+        return attributes_in_names(classes)
     name = "the attributes" if isinstance(source, Mapping) else os.fspath(source)
     if not isinstance(source, Mapping):
         source = read_toml(Path(source))
@@ -74,7 +77,7 @@ def read_attributes(source: AttributeSource, classes: Sequence[str]) -> Attribut
 def by_attribute(
     attributes: Attributes, classes: Sequence[str], confusion: list[list[int]]
 ) -> list[AttributeResult]:
-    """As MediaEval scores them: by the best class's value, not by adding up scores."""
+    """Score each attribute as MediaEval does: by the best class's value, not by summed scores."""
     results = []
     for name, members in attributes.items() if np.sum(confusion) else ():
         value_of = {name_key(member): value for value in members for member in members[value]}

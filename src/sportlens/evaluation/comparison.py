@@ -1,4 +1,4 @@
-"""The results of `compare`: one file for each run, and the tables and figures over them."""
+"""Stores each run of `compare` in a file, and makes the tables and figures over all runs."""
 
 import json
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class Run(BaseModel):
 class Spread:
     mean: float
     deviation: float | None
-    """The sample standard deviation over the seeds; None for one seed."""
+    """This is the sample standard deviation over the seeds, or None for one seed."""
 
     def __str__(self) -> str:
         spread = "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
@@ -139,7 +139,7 @@ def write_comparison(rows: list[Row], data_name: str, noun: str, path: Path) -> 
 
 
 def _short_names(rows: list[Row]) -> list[str]:
-    """Only what differs between the rows."""
+    """Name each row by only the settings that differ between the rows."""
     parts = [(row.recipe, row.balance, row.backbone) for row in rows]
     varied = [index for index in range(3) if len({part[index] for part in parts}) > 1] or [0]
     return [", ".join(plots.short(part[index]) for index in varied) for part in parts]

@@ -1,4 +1,4 @@
-"""The report's figures, as SVG. Text stays text, so the browser's fonts draw any script."""
+"""Draws the reports' figures as SVG. Text stays text, so the browser's fonts draw any script."""
 
 import base64
 import warnings
@@ -122,7 +122,7 @@ def curves(stage: StageHistory) -> Figure:
 
 @plot
 def stage_times(names: Sequence[str], seconds: Sequence[Mapping[str, float]]) -> Figure:
-    """A bar for each name, cut into its stages."""
+    """Draw a bar for each name, divided into the times of its stages."""
     figure = Figure(figsize=(9, 1.2 + 0.32 * len(names)))
     axes = figure.subplots()
     start, others = np.zeros(len(names)), cycle(("#e08214", GREY, "#67a9cf"))
@@ -138,7 +138,7 @@ def stage_times(names: Sequence[str], seconds: Sequence[Mapping[str, float]]) ->
 
 
 def map_rows(classes: Ints) -> Ints:
-    """Which images go on a map. The classes take turns, so that rare ones stay on it."""
+    """Choose the images for a similarity map. The classes take turns, so that rare ones appear."""
     order = np.random.default_rng(0).permutation(len(classes))
     turns = np.empty(len(classes), int)
     for index in np.unique(classes):
@@ -148,7 +148,7 @@ def map_rows(classes: Ints) -> Ints:
 
 @plot
 def similarity_map(features: Floats, labels: Sequence[str], width: float = 9) -> Figure:
-    """t-SNE of four or more images, with each class named where its points lie."""
+    """Draw a t-SNE map of four or more images, with each class named where its points lie."""
     from sklearn.manifold import TSNE
 
     names, classes = np.unique(labels, return_inverse=True)

@@ -1,4 +1,4 @@
-"""The report about a model."""
+"""Writes the HTML report of a model's evaluation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +55,7 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
 
 
 def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:
-    """Wrong answers, the surest first. Those that were also answered unknown come last."""
+    """List wrong answers, the most confident first. Those that were answered unknown come last."""
     answers = evaluation.answers
     best, scores = answers.best, answers.scores.max(axis=1)
     wrong = np.flatnonzero(np.where(answers.truth < 0, answers.known, best != answers.truth))

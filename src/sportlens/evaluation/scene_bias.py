@@ -1,4 +1,4 @@
-"""How well the background alone tells a clip's class."""
+"""Measures how well the background alone predicts a clip's class."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class SceneBias:
 
 
 def scene_bias(data: Dataset) -> SceneBias | None:
-    """Cross-validated on each clip's median frame. None for images, or for too few clips."""
+    """Cross-validate a classifier of clips' median frames. Images or too few clips give None."""
     if not data.has_clips:
         return None
     labels = class_indices(data.samples, class_names(sample.label for sample in data.samples))

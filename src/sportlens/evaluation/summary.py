@@ -1,4 +1,4 @@
-"""The headline figures in words, shared by the terminal and the report."""
+"""Puts the headline figures into words, for both the terminal and the report."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Small pictures of samples, to put inside a page."""
+"""Makes small pictures of samples, to embed in a page."""
 
 from PIL import Image
 
@@ -13,7 +13,7 @@ STRIP_FRAMES, STRIP_SIDE, STRIP_GAP = 5, 256, 4
 
 
 def thumbnail(sample: Sample, *, is_clip: bool) -> str:
-    """The `src` of an `<img>`: the image, or a film strip of the clip."""
+    """Return the `src` of an `<img>` that shows the image, or a film strip of the clip."""
     try:
         if is_clip:
             image = _film_strip(sample)

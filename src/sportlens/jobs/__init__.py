@@ -1,1 +1,1 @@
-"""Work over many files, which resumes and may be spread over a Ray cluster."""
+"""Runs work over many files, so that it can resume and be spread over a Ray cluster."""

@@ -1,4 +1,4 @@
-"""Batches of files, here or on a Ray cluster whose machines all have them at the same path."""
+"""Runs batches of files here, or on a Ray cluster whose machines have them at the same path."""
 
 import logging
 import socket
@@ -23,7 +23,7 @@ NOTICE_S = 60
 
 
 def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
-    """Of those that exist."""
+    """Return the size of each of the files that exist."""
     sizes = {}
     for path in paths:
         with suppress(OSError):
@@ -32,7 +32,10 @@ def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
 
 
 def check_shared(sizes: dict[Path, int]) -> None:
-    """On a worker. A file that it lacks must not pass for a damaged one. A recording may grow."""
+    """Raise on a worker that lacks a file, so that the file is not reported as damaged.
+
+    A larger file is accepted, since a recording may still be growing.
+    """
     own = file_sizes(sizes)
     if lacking := [path for path, size in sizes.items() if own.get(path, -1) < size]:
         raise ClusterError(
@@ -47,7 +50,7 @@ def spread(
     batches: Iterable[list[T]],
     file_of: Callable[[T], Path],
 ) -> Generator[R]:
-    """The batches' results: in turn on this machine, or from a cluster as they finish."""
+    """Yield the batches' results, in order on this machine or as they finish on a cluster."""
     if encoder.runtime.ray is None:
         yield from (work(encoder, batch) for batch in batches)
         return
@@ -56,8 +59,8 @@ def spread(
     shared_work, is_quiet = ray.put(work), False
 
     def start(batch: list[T]) -> None:
-        shipment, sizes = worker_model_of(encoder, ray), file_sizes(map(file_of, batch))
-        task = remote.options(**shipment.needs).remote(shipment, shared_work, batch, sizes)
+        model, sizes = worker_model_of(encoder, ray), file_sizes(map(file_of, batch))
+        task = remote.options(**model.needs).remote(model, shared_work, batch, sizes)
         running[task] = batch, sizes
 
     remote = ray.remote(max_retries=RETRIES)(_run)
@@ -77,7 +80,7 @@ def spread(
                     with named_errors(ray, str(file_of(batch[0]))):
                         result, warnings = ray.get(done)
                 except ClusterError:
-                    # One at a time shows which file is at fault. Or it has just been deleted.
+                    # Retry each file alone, to find the faulty one or one that was just deleted.
                     if len(batch) == 1 and file_sizes(sizes).keys() == sizes.keys():
                         raise
                     for item in batch:
@@ -92,7 +95,7 @@ def spread(
 
 
 def _run(
-    shipment: WorkerModel,
+    model: WorkerModel,
     work: Callable[[Encoder, list[T]], R],
     batch: list[T],
     sizes: dict[Path, int],
@@ -100,7 +103,7 @@ def _run(
     check_shared(sizes)
     log.addHandler(kept := BufferingHandler(10_000))
     try:
-        result = work(shipment.encoder(), batch)
+        result = work(model.encoder(), batch)
         return result, [r.getMessage() for r in kept.buffer if r.levelno >= logging.WARNING]
     finally:
         log.removeHandler(kept)

@@ -1,4 +1,4 @@
-"""Getting an encoder to a Ray cluster's workers."""
+"""Sends an encoder to a Ray cluster's workers."""
 
 import os
 import socket
@@ -30,7 +30,7 @@ class WorkerModel:
     code: str
     key: str
     files: Any
-    """A reference to them, which a machine follows only when its cache lacks them."""
+    """This is a Ray reference, which a machine fetches only if its cache lacks the files."""
 
     @property
     def needs(self) -> dict[str, int]:

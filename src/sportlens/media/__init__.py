@@ -1,1 +1,1 @@
-"""Files to upright RGB pictures. The only user of the decoders."""
+"""Decodes files and streams to upright RGB pictures. No other package uses the decoders."""

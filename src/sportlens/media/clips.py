@@ -53,14 +53,14 @@ class Clip:
     end_s: float
 
     def frames(self, count: int) -> Iterator[Image.Image]:
-        """From the middles of `count` equal parts. A short clip repeats its frames."""
+        """Yield the frames at the middles of `count` equal parts. A short clip repeats frames."""
         step_s = (self.end_s - self.start_s) / count
         return (
             self.frame_at(self.start_s + (index + 0.5) * step_s).image for index in range(count)
         )
 
     def pairs(self, count: int, most_gap_s: float) -> list[tuple[Frame, Frame]]:
-        """Evenly spread moments, each as a frame and a slightly later one, to show movement."""
+        """Return a frame and a slightly later one at evenly spread moments, to show movement."""
         step_s = (self.end_s - self.start_s) / (count + 0.5)
         pairs: list[tuple[Frame, Frame]] = []
         for index in range(count):
@@ -83,7 +83,7 @@ def source_path(source: Source) -> str | None:
 
 
 def is_video(source: Source) -> bool:
-    """Whether the source is a video, judged by its content and not by its name."""
+    """Tell whether the source is a video, by its content and not by its name."""
     if isinstance(source, Span):
         return True
     if not isinstance(source, str | os.PathLike | bytes) or looks_like_image(source):

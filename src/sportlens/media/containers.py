@@ -1,4 +1,4 @@
-"""Opening a video file, or a range of its bytes, and choosing its tracks as a player would."""
+"""Opens a video file, or a range of its bytes, and chooses its tracks as a player would."""
 
 import io
 from collections import Counter
@@ -11,10 +11,10 @@ from typing import Any, BinaryIO, TypeAlias
 import av
 from av.container import InputContainer
 
-# Containers that hold their own frames. FFmpeg's playlists would open other files and URLs.
+# These containers hold their own frames. FFmpeg's playlists would open other files and URLs.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe"
 FILE_OPTIONS = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-# Coded pictures with no container. They hold no times, so their frames are counted.
+# These formats have no container. They hold no times, so their frames are counted.
 BARE_FORMATS = ("h264", "hevc", "mpegvideo", "m4v")
 # These formats have no header and no index. They can be joined or split at any byte.
 BYTE_STREAMS = ("mpegts", "mpeg", *BARE_FORMATS)
@@ -85,7 +85,7 @@ def open_range(
 
 
 def read_packets(container: InputContainer, tracks: Sequence[Any] = ()) -> Iterator[Packet]:
-    """The packets of those tracks, or of all, from here on. Reading goes on past damage."""
+    """Yield the remaining packets of those tracks, or of all, and read on past damage."""
     failures = 0
     while failures < MOST_FAILURES_IN_A_ROW:
         try:
@@ -101,7 +101,7 @@ def read_packets(container: InputContainer, tracks: Sequence[Any] = ()) -> Itera
 
 
 def video_tracks(container: InputContainer) -> list[av.VideoStream]:
-    """The tracks that can be decoded and are not cover art."""
+    """Return the video tracks that can be decoded and are not cover art."""
     return [
         stream
         for stream in container.streams.video
@@ -110,7 +110,7 @@ def video_tracks(container: InputContainer) -> list[av.VideoStream]:
 
 
 def choose_picture(container: InputContainer) -> av.VideoStream:
-    """The track that a player would show. It may read on, so seek before reading packets.
+    """Choose the track that a player would show. This may read packets, so seek afterwards.
 
     Moving pictures go before a still or an empty track, then the default track, then the largest.
     """
@@ -124,7 +124,7 @@ def choose_picture(container: InputContainer) -> av.VideoStream:
 
 
 def choose_sound(container: InputContainer, picture: av.VideoStream) -> av.AudioStream | None:
-    """The default sound track or else, as in a multiplex, the first one after the picture's."""
+    """Choose the default sound track or else, as in a multiplex, the first after the picture's."""
     tracks = [t for t in container.streams.audio if t.codec_context and t.sample_rate]
     return max(tracks, key=lambda t: (_is_default(t), t.index > picture.index), default=None)
 
@@ -134,7 +134,7 @@ def _is_default(track: av.stream.Stream) -> bool:
 
 
 def first_time_s(track: av.stream.Stream) -> float:
-    """When a track starts, by the container's own time stamps."""
+    """Return when a track starts, by the container's own time stamps."""
     return (track.start_time or 0) * float(track.time_base or 0)
 
 

@@ -1,4 +1,4 @@
-"""Cutting a span out of a video. It is encoded again, so that it starts on the very frame."""
+"""Cuts a span out of a video. The span is encoded again, so that it starts on the exact frame."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ BT601_MATRIX = 6  # the one that the conversion from RGB uses; untagged, players
 
 def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
     """Write an MP4 that looks and sounds as a player shows that span of `source`."""
-    with open_video(source) as video, _written(target) as output:
+    with open_video(source) as video, _open_output(target) as output:
         frame = video.frame_at(start_s)
         width, height = (max(side // 2 * 2, 2) for side in frame.image.size)
         first_size = frame.image.size
@@ -45,8 +45,8 @@ def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
 
 
 @contextmanager
-def _written(target: Path) -> Iterator[Any]:
-    """A full disk is no fault of the video that is being read."""
+def _open_output(target: Path) -> Iterator[Any]:
+    """Open an MP4 for writing, and report a full disk as the output's fault and not the input's."""
     try:
         with av.open(f"file:{target}", "w", format="mp4") as output:
             yield output

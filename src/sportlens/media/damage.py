@@ -1,4 +1,4 @@
-"""Skipping the damaged stretches of a video, and telling the user about them."""
+"""Skips the damaged stretches of a video, and tells the user about them."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class Damage:
 
     def add(self, start_s: float, end_s: float) -> None:
         recording = self._recording
-        # A recording may start or stop in the middle of a frame. That is no news.
+        # A recording may start or stop in the middle of a frame. That is not damage.
         if end_s < recording.start_s + NEAR_S / 2 or start_s > recording.end_s - NEAR_S / 2:
             return
         apart = [(a, b) for a, b in self.stretches if b + NEAR_S < start_s or a > end_s + NEAR_S]

@@ -1,4 +1,4 @@
-"""Naming a file by its content."""
+"""Computes a digest of a file's content."""
 
 import hashlib
 import os
@@ -26,7 +26,7 @@ def file_digest(path: Path) -> str:
 
 @lru_cache(maxsize=4096)
 def _large_file_digest(path: Path, key: str) -> str:
-    """A long video is asked about once for each of its spans, also when there is no cache."""
+    """Hash a large file only once, since a long video is asked about for each of its spans."""
     if not (known := cache_get([key])):
         with open_file(path) as file:
             cache_put(known := {key: hashlib.file_digest(file, "sha256").digest()})

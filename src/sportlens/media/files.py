@@ -1,4 +1,4 @@
-"""Finding the media in a folder."""
+"""Finds the images and videos in a folder."""
 
 import os
 import re
@@ -38,7 +38,7 @@ MEDIA_NAME = re.compile(rf"\.({_IMAGES}|{_VIDEOS})(\?.*)?$", re.IGNORECASE)
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a folder holds, sorted, less hidden and system files and a camera's own folders."""
+    """List a folder in order, without hidden and system files and a camera's own folders."""
     try:
         paths = [path for path in folder.iterdir() if not SYSTEM_NAME.fullmatch(path.name)]
     except OSError as error:
@@ -54,14 +54,14 @@ def is_sidecar_name(path: Path) -> bool:
 
 
 def is_note(path: Path) -> bool:
-    """Whether a file is a note, a sidecar or a camera's proxy."""
+    """Tell whether a file is a note, a sidecar or a camera's proxy."""
     if PROXY_NAME.fullmatch(path.name):
         return True
     return path.suffix.lower() in NOTE_SUFFIXES and not looks_like_image(path)
 
 
 def find_media(folder: Path) -> list[Path]:
-    """Every file below `folder` that should be media. Content decides, not the extension."""
+    """List every file below `folder` that should be media, whatever its extension."""
     media: list[Path] = []
     notes: list[Path] = []
     for path in walk(folder):
@@ -74,7 +74,7 @@ def find_media(folder: Path) -> list[Path]:
 
 
 def _proxies(paths: list[Path]) -> set[Path]:
-    """The files that are named as the proxy of another one among `paths`."""
+    """Return the files that are named as the proxy of another one among `paths`."""
     originals = {}
     for path in paths:
         stem, folder = path.stem.lower(), path.parent
@@ -98,7 +98,7 @@ def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
 
 
 def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:
-    """The files among `inputs` and in those that are folders, and the inputs that gave none."""
+    """Return the files that `inputs` name or hold, and an error for each input that gave none."""
     paths, errors = [], []
     for path in inputs:
         try:
@@ -113,7 +113,7 @@ def expand(inputs: Iterable[Path]) -> tuple[list[Path], list[UnreadableError]]:
 
 
 def files_in(inputs: Iterable[Path]) -> list[Path]:
-    """As `expand`, where an input that gives none is an error."""
+    """Return the files that `inputs` name or hold, and raise if an input gives none."""
     paths, errors = expand(inputs)
     if errors:
         raise DataError(str(errors[0]))

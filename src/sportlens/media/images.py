@@ -1,4 +1,4 @@
-"""Any picture, as upright 8-bit RGB."""
+"""Decodes any picture to upright 8-bit RGB."""
 
 import os
 import stat
@@ -21,7 +21,7 @@ ImageSource = PathLike | bytes | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 150_000_000
 MAX_SIDE = 65_535  # as in JPEG. Resizing takes memory for each row, however narrow the picture is.
-# Not Pillow's whole list: its EPS reader, for one, hands the file to Ghostscript.
+# Pillow's other formats are left out: its EPS reader, for one, hands the file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
 FRAME_SIDE = 384  # the shorter side of a frame that is saved for training
 BLANK_DIFFERENCE = 12  # of 255
@@ -57,12 +57,12 @@ def read_image(
 
 
 def squashed(image: Image.Image, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:
-    """Across, then down. Pillow's own order, and so its rounding, varies with its version."""
+    """Resize the width and then the height, as Pillow's own order and rounding vary by version."""
     return image.resize((size[0], image.height), resample).resize(size, resample)
 
 
 def looks_like_image(file: PathLike | bytes) -> bool:
-    """Whether the file starts as an image does, whatever its name."""
+    """Tell whether the file starts as an image does, whatever its name."""
     try:
         with _named_errors(""), _opened(file):
             return True
@@ -151,14 +151,14 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 def is_blank(image: Image.Image) -> bool:
-    """One colour all over, but for noise or a small logo."""
+    """Tell whether the image is one colour all over, apart from noise or a small logo."""
     small = np.asarray(image.resize((32, 32), Image.Resampling.BOX), np.float32)
     distances = np.abs(small - np.median(small, axis=(0, 1))).max(axis=2)
     return bool(np.quantile(distances, 0.97) < BLANK_DIFFERENCE)
 
 
 def picture_box(frames: Sequence[Image.Image]) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom of the picture within any black bars that all `frames` have.
+    """Return the left, top, right and bottom inside any black bars that all `frames` have.
 
     Bars come in pairs, so a dark side of the picture itself is kept.
     """
@@ -175,7 +175,7 @@ def picture_box(frames: Sequence[Image.Image]) -> tuple[int, int, int, int]:
 
 
 def shrink_frame(image: Image.Image) -> Image.Image:
-    """No larger than training needs."""
+    """Shrink a frame so that it is no larger than training needs."""
     scale = min(FRAME_SIDE / min(image.size), 1)
     return image.resize((round(image.width * scale), round(image.height * scale)))
 

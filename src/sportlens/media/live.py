@@ -1,4 +1,4 @@
-"""Pictures from an open stream. Every packet is read, and few are decoded."""
+"""Takes pictures from an open stream. Every packet is read, but few need to be decoded."""
 
 import time
 from collections import deque
@@ -24,16 +24,16 @@ JUMP_S = 20  # a stream's own clock is followed until it is this far from ours
 @dataclass(frozen=True)
 class LiveFrame:
     clock_s: float
-    """Unix time by the stream's time stamps, and so free of the network's jitter."""
+    """This Unix time follows the stream's time stamps, so it is free of network jitter."""
     image: Image.Image
 
 
 class LiveVideo:
     def __init__(self, container: InputContainer, stall_s: float, seen: deque[object]) -> None:
-        """`seen` holds the latest packets' marks, from one connection to the next."""
+        """`seen` identifies the latest packets, and is kept from one connection to the next."""
         if not (tracks := video_tracks(container)):
             raise StreamError("it has no video track")
-        # Of an HLS playlist's variants, the smallest that has 720 lines, or else the largest.
+        # Take an HLS playlist's smallest variant that has 720 lines, or else its largest.
         self._track = min(tracks, key=lambda t: (t.height < 720, abs(t.height - 720)))
         for other in container.streams:
             if other is not self._track:
@@ -52,7 +52,7 @@ class LiveVideo:
         self._fed = 0  # how many of them the decoder has had
 
     def screenshots(self, interval_s: float) -> Iterator[LiveFrame | None]:
-        """One at once, and then one in each interval. `None` for a packet that gives none."""
+        """Yield a frame at once and then one in each interval, and None for other packets."""
         due = pictured = time.monotonic()
         held_bytes, patience_s = 0, min(KEY_WAIT_S, interval_s / 2)
         for packet in self._packets():
@@ -73,7 +73,10 @@ class LiveVideo:
             yield self._picture(frame) if frame else None
 
     def every_frame(self, gap_s: float) -> Iterator[LiveFrame | None]:
-        """The first frame after each multiple of `gap_s`. It has to decode them all."""
+        """Decode every frame, and yield the first after each multiple of `gap_s`.
+
+        None is yielded after each packet too.
+        """
         tick, has_key = -1, False
         pictured = asked = waited = time.monotonic()
         for packet in self._packets():

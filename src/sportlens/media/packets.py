@@ -1,4 +1,4 @@
-"""What a track's packets tell without decoding: the frames' times, and signs of damage."""
+"""Reads frame times and signs of damage from a track's packets, without decoding them."""
 
 from array import array
 from fractions import Fraction
@@ -22,7 +22,7 @@ def frame_rate(track: av.VideoStream) -> Fraction:
 
 
 def has_display_times(form: str) -> bool:
-    """False where a format keeps only the order of decoding. FFmpeg's guess there fails."""
+    """Return False if a format keeps only the decoding order. FFmpeg's guess there is wrong."""
     return form not in ("avi", "asf", *BARE_FORMATS)
 
 
@@ -78,16 +78,16 @@ class PacketIndex:
         self._is_after_hole = False
 
     def _looks_damaged(self, data: bytes) -> bool:
-        """True for a run of zeros, or for H.264 or HEVC whose first unit has a wrong length."""
+        """Look for a run of zeros, or for H.264 or HEVC whose first unit has a wrong length."""
         return ZEROS in data or (self._has_lengths and not 0 < int.from_bytes(data[:4]) < len(data))
 
     @cached_property
     def starts(self) -> Floats:
-        """When each frame starts, in rising order."""
+        """Return when each frame starts, in rising order."""
         return np.sort(self._starts)
 
     def lost(self) -> list[Stretch]:
-        """Where frames are missing and bytes are too. A long frame alone is no damage."""
+        """Return the stretches that lack both frames and bytes. A long frame alone is no damage."""
         if not self._holes or len(self) < 3:
             return []
         lengths, holes = np.diff(self.starts), np.sort(self._holes)

@@ -1,4 +1,4 @@
-"""Splitting a recording where its time stamps restart or jump, and giving it one clock.
+"""Splits a recording where its time stamps restart or jump, and gives it one clock.
 
 Broadcast formats are joined, spliced and restarted freely, and have no index. So such a file is
 read through once, without decoding. Each part can then be opened as a tidy file of its own.
@@ -61,17 +61,17 @@ class Part:
 
 
 def find_parts(source: VideoSource, form: str) -> list[Part]:
-    """The parts of a file, in order. They are remembered, as each span of a video asks again."""
+    """Return a file's parts in order. They are remembered, as each span of a video asks again."""
     if isinstance(source, bytes):
         return _scan(source, form)
     status = source.stat()
     state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     with _one_scan:
-        return _remembered(source.resolve(), form, state)
+        return _cached_scan(source.resolve(), form, state)
 
 
 @lru_cache(maxsize=32)
-def _remembered(source: VideoSource, form: str, state: Hashable) -> list[Part]:
+def _cached_scan(source: VideoSource, form: str, state: Hashable) -> list[Part]:
     return _scan(source, form)
 
 
@@ -109,7 +109,10 @@ def _scan(source: VideoSource, form: str) -> list[Part]:
 
 
 def _opening_track(container: InputContainer, *, is_first_part: bool) -> av.VideoStream:
-    """The track that a part starts with. In a multiplex, it is the programme chosen at first."""
+    """Return the track that a part starts with.
+
+    In a multiplex, it is the first part's programme.
+    """
     if len(tracks := video_tracks(container)) < 2:
         return choose_picture(container)
     packets = islice(read_packets(container, tracks), PACKETS_TO_CHOOSE_BY)
@@ -161,7 +164,7 @@ def _read_until_jump(
 
 
 def _sound_lead_s(container: InputContainer, track: av.VideoStream) -> float:
-    """How long the sound plays before the first picture."""
+    """Return how long the sound plays before the first picture."""
     sound = choose_sound(container, track)
     if sound is None or sound.start_time is None:
         return 0.0
@@ -186,7 +189,7 @@ def _before_tables(source: VideoSource, start: int, end: int | None) -> int | No
 def _other_track_start(
     source: VideoSource, start: int, end: int | None, seen: set[int]
 ) -> int | None:
-    """Where a recording starts in these bytes whose video has another id than those `seen`."""
+    """Find where, in these bytes, a recording starts whose video track's id is not in `seen`."""
     if end is not None and end - start < LEAST_INSERT_BYTES:
         return None
     with suppress(av.FFmpegError), open_range(source, "mpegts", start, end) as container:

@@ -1,4 +1,4 @@
-"""Turning decoded frames into pictures as a player shows them."""
+"""Turns decoded frames into pictures as a player shows them."""
 
 import math
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ class PictureMaker:
         longest_side: int | None,
         following: av.VideoFrame | None = None,
     ) -> Image.Image:
-        """The `following` frame, where there is one, makes deinterlacing sharper."""
+        """Convert a frame. The `following` frame, if given, makes deinterlacing sharper."""
         size = frame.width * (pixel_aspect if 0.2 <= pixel_aspect <= 5 else 1), frame.height
         scale = min((longest_side or math.inf) / max(size), 1)
         width, height = (max(round(side * scale), 1) for side in size)
@@ -61,7 +61,7 @@ class PictureMaker:
         return _turned(Image.fromarray(scaled.to_ndarray()), frame)
 
     def _tone_mapped(self, frame: av.VideoFrame, transfer: int, primaries: int) -> av.VideoFrame:
-        """The scaler's own tone mapping takes seconds to start, so simpler filters are used."""
+        """Map HDR to SDR with simple filters, as the scaler's own way takes seconds to start."""
         frame.color_trc = frame.color_primaries = UNSPECIFIED  # or the scaler would act on them
         key = frame.width, frame.height, transfer, primaries
         if self._tone_mapper is None or self._tone_mapper[0] != key:
@@ -81,12 +81,12 @@ class PixelAspect:
         self._stated = stated if stated != track.codec_context.sample_aspect_ratio else None
 
     def now(self) -> float:
-        """The container's value where it overrules the codec's, or else the latest frame's."""
+        """Return the container's ratio if it overrules the codec's, or else the latest frame's."""
         return float(self._stated or self._track.codec_context.sample_aspect_ratio or 1)
 
 
 def _curve(expression: str) -> Filter:
-    """A filter that applies an expression from 0..1 to 0..1 to each colour channel."""
+    """Make a filter that applies an expression from 0..1 to 0..1 to each colour channel."""
     value = f"'maxval*({expression.replace('X', '(val/maxval)')})'"
     return "lutrgb", f"r={value}:g={value}:b={value}"
 
@@ -104,7 +104,7 @@ def _graph(frame: av.VideoFrame, filters: Sequence[Filter]) -> Graph:
 
 
 def _deinterlaced(frame: av.VideoFrame, following: av.VideoFrame | None) -> av.VideoFrame:
-    """Remove the comb. No earlier frame is used, so a seek gives the same picture."""
+    """Deinterlace a frame. No earlier frame is used, so a seek gives the same picture."""
     if min(frame.width, frame.height) < 8:  # the filters refuse these
         return frame
     if following is None or _layout(following) != _layout(frame):

@@ -1,4 +1,4 @@
-"""Decoding a file from any time on the video's clock. There is a class for each way of seeking."""
+"""Decodes a file from any time on the video's clock. There is a class for each way of seeking."""
 
 import math
 from bisect import bisect_right
@@ -51,7 +51,7 @@ class Recording(Protocol):
 
     rate: Fraction
     start_s: float
-    """When the first frame shows. The sound may start earlier."""
+    """The first frame shows at this time. The sound may start earlier."""
     end_s: float
     stated_s: float
     """The end that the header claims, or 0."""
@@ -59,13 +59,13 @@ class Recording(Protocol):
 
     @property
     def parts(self) -> list[Part]:
-        """Finding them may read the whole file."""
+        """Return the stretches with steady time stamps. This may read the whole file."""
 
     def frames_from(self, time_s: float, *, need_key: bool = True) -> Frames:
         """Decode from the key frame before that time. An earlier call's frames stop being valid."""
 
     def sound(self, start_s: float, end_s: float) -> Sound:
-        """The sound that plays between those times, in pieces with their times."""
+        """Yield the sound that plays between those times, in pieces with their times."""
 
 
 class IndexedRecording:
@@ -96,7 +96,7 @@ class IndexedRecording:
         return (self._container.duration or 0) / av.time_base - max(self._origin_s, 0)
 
     def _measured_ends_s(self) -> tuple[float, float]:
-        """Where the picture ends, and where the last track does. Headers are often wrong."""
+        """Measure where the picture and the last track end, since headers are often wrong."""
         for place_s in (self.stated_s, 0.9 * self.stated_s - 10, 0):
             self._seek(place_s)
             index, last_s = PacketIndex(self._track), -math.inf
@@ -175,7 +175,7 @@ class ScannedRecording:
         return self.parts[max(bisect_right(self._starts, time_s) - 1, 0) :]
 
     def _opened(self, part: Part) -> tuple[InputContainer, "Decoder"]:
-        """Only one part is open at a time, as each holds a decoder's memory."""
+        """Open a part and close the one before, since each holds a decoder's memory."""
         if self._open is None or self._open[0] is not part:
             self._open = None
             self._stack.close()
@@ -191,7 +191,7 @@ def _track_of(part: Part, container: InputContainer) -> av.VideoStream:
 
 
 def _key_before(part: Part, time_s: float) -> tuple[float, int]:
-    """The own time and the place of the last key frame up to that time, or the part's start."""
+    """Return the time stamp and byte of the last key frame up to a time, or the part's start."""
     keys = part.index.keys
     for number in range(bisect_right(keys, time_s - part.shift_s, key=lambda k: k[0]), 0, -1):
         key_s, place = keys[number - 1]
@@ -209,7 +209,7 @@ class Decoder:
         self._track, self._aspect = track, PixelAspect(track)
 
     def frames(self, shift_s: float, need_key: bool, counted_from_s: float | None = None) -> Frames:
-        """A bare stream has no times, so its frames are counted on from `counted_from_s`."""
+        """Decode from here on. A bare stream's frames are counted on from `counted_from_s`."""
         track, tick_s = self._track, float(self._track.time_base or 0)
         has_times = has_display_times(track.container.format.name)
         counter = count(counted_from_s or 0, float(1 / frame_rate(track)))

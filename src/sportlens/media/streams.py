@@ -1,4 +1,4 @@
-"""Opening a live stream or a camera. Errors never quote the URL."""
+"""Opens a live stream or a camera. Errors never quote the URL."""
 
 import os
 import re
@@ -27,7 +27,7 @@ NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
     "live_start_index": "-1",
-    # Reloads with no new segment. A source that restarts numbers its segments anew, and FFmpeg
+    # Give up after this many idle reloads. A restarted source renumbers its segments, and FFmpeg
     # would wait for the old numbers to come round.
     "m3u8_hold_counters": "6",
     "tls_verify": "1",
@@ -38,7 +38,7 @@ _CAMERA = re.compile(r"camera:(.+)|(/dev/(?:video|v4l/).+)")
 
 
 class StreamError(Exception):
-    """Why a stream is down, in words that are safe to show."""
+    """A stream is down. The message says why, in words that are safe to show."""
 
 
 def is_file(url: str) -> bool:
@@ -46,7 +46,7 @@ def is_file(url: str) -> bool:
 
 
 def check_source(url: str) -> None:
-    """Refuse now what no reconnecting could put right."""
+    """Refuse an address that could never work, however often it was tried."""
     scheme = scheme_of(url)
     if re.search(r"[\x00-\x1f]", url):
         raise UsageError(f"{redacted(url)}: the address holds a control character")
@@ -61,7 +61,7 @@ def check_source(url: str) -> None:
 
 @contextmanager
 def open_stream(url: str, connect_s: float, stall_s: float) -> Iterator[InputContainer]:
-    """Any failure, also later in the block, becomes a `StreamError`."""
+    """Open a stream. Any failure, also later in the block, becomes a `StreamError`."""
     scheme, form = scheme_of(url), None
     with ExitStack() as stack:
         source: Any
@@ -99,7 +99,7 @@ def _camera(name: str) -> tuple[str, str, dict[str, str]]:
 
 
 class _Relay:
-    """PyAV's FFmpeg is built without SRT, so the ffmpeg program passes the packets on."""
+    """Receives SRT through the ffmpeg program, since PyAV's FFmpeg is built without it."""
 
     def __init__(self, url: str, connect_s: float, stall_s: float) -> None:
         command = "ffmpeg -v quiet -protocol_whitelist pipe,fd,srt -f concat -safe 0 -i pipe:0"

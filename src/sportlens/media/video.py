@@ -1,4 +1,4 @@
-"""Frames of a video file by time.
+"""Reads the frames of a video file by time.
 
 A video has one clock: the time at which a player shows the frame. It starts with the file's first
 sound or picture, and runs on where a recording's own time stamps restart or jump.
@@ -31,10 +31,10 @@ AROUND_SUSPECT_S = 0.5
 @dataclass(frozen=True)
 class Frame:
     time_s: float
-    """When it shows, on the video's clock."""
+    """The frame shows at this time on the video's clock."""
     image: Image.Image
     until_s: float = math.inf
-    """When the next frame comes."""
+    """The next frame takes its place at this time."""
 
     @property
     def file_name(self) -> str:
@@ -47,7 +47,7 @@ class Video:
     def __init__(self, recording: Recording, longest_side: int | None) -> None:
         self.recording, self.rate = recording, recording.rate
         self.start_s = recording.start_s
-        """When the first frame shows. That frame also answers for the time before it."""
+        """The first frame shows at this time, and is also returned for any earlier time."""
         self.duration_s = recording.end_s
         self.damage = Damage(recording)
         """The damaged stretches that have been met so far."""
@@ -60,12 +60,12 @@ class Video:
         self._seek_beyond_s = SEEK_BEYOND_S
 
     def frame_times(self) -> list[float]:
-        """When each frame starts, and when the last one ends. It reads the whole file."""
+        """Return when each frame starts, and when the last ends. This reads the whole file."""
         starts = (part.index.starts + part.shift_s for part in self.recording.parts)
         return [*(time_s for each in starts for time_s in each.tolist()), self.duration_s]
 
     def key_times(self) -> list[float]:
-        """When the frames start that decode on their own. It reads the whole file."""
+        """Return when each key frame starts. This reads the whole file."""
         parts = self.recording.parts
         return sorted(key_s + part.shift_s for part in parts for key_s, _ in part.index.keys)
 
@@ -89,11 +89,11 @@ class Video:
                 tried, false = tried + 1, false + (not self.damage.is_near(time_s))
 
     def frames_at(self, times_s: Iterable[float]) -> Iterator[Frame]:
-        """The frames for those times, in rising order. One frame may answer several times."""
+        """Yield the frames for those times, in rising order. One frame may serve several times."""
         return map(self.frame_at, sorted(times_s))
 
     def frame_at(self, time_s: float) -> Frame:
-        """The frame that shows at that time. It is quickest when the times rise."""
+        """Return the frame that shows at that time. Rising times are the quickest to read."""
         shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
         if self._latest is None or self._latest.time_s != shown.time_s:
             following = coming.frame if coming else None
@@ -150,7 +150,7 @@ def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator
 
 
 def has_video(source: VideoSource) -> bool:
-    """Whether the file has a video track. Only its start is read."""
+    """Tell whether the file has a video track. Only its start is read."""
     try:
         with _named_errors(source), open_container(source) as container:
             return bool(video_tracks(container))

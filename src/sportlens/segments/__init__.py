@@ -1,1 +1,1 @@
-"""Timelines of long videos, their formats and their clips."""
+"""Makes timelines of long videos, writes them in other formats and cuts them into clips."""

@@ -1,4 +1,4 @@
-"""A clip model's timeline: the actions in an untrimmed video."""
+"""Finds the actions in an untrimmed video, by sliding a clip model's window over it."""
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
@@ -44,7 +44,9 @@ def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -
     for is_action, members in groupby(range(count), lambda index: margins[index] > 0):
         rows = list(members)
         if is_action:
-            parts = _actions(edges[rows[0] : rows[-1] + 2], best[rows[0] : rows[-1] + 1], longest_s)
+            parts = _split_run(
+                edges[rows[0] : rows[-1] + 2], best[rows[0] : rows[-1] + 1], longest_s
+            )
             spans += [
                 Span(path, round(a, 3), round(b, 3)) for a, b in parts if b - a > length_s / 4
             ]
@@ -56,10 +58,10 @@ def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -
     return [s for s in segments if s.label and name_key(s.label) != name_key(NEGATIVE)]
 
 
-def _actions(
+def _split_run(
     edges: list[float], best: list[int], longest_s: float
 ) -> Iterator[tuple[float, float]]:
-    """Cut a run of windows where its class changes for good, and into actions of a known length."""
+    """Split a run of windows where its class changes and stays so, and where it is too long."""
     cuts = [edges[0]]
     if edges[-1] - edges[0] > 1.5 * longest_s:
         for index in range(2, len(best) - 1):

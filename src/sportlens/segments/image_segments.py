@@ -1,4 +1,4 @@
-"""An image model's timeline. It looks at few frames, and closely only where the answer changes."""
+"""Makes an image model's timeline from sparse frames, and looks closer where the answer changes."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ FINE_S = 0.2
 CLOSE_S = 1.0  # a boundary is narrowed to this by the model, and then put on the sharpest change
 UNCHANGED = 6  # of 255, anywhere in the sketch
 NEARER = 0.45  # a frame this much nearer in looks to one side of a boundary lies on that side
-SHORTEST = 0.5  # of a step: an island needs this much clear evidence
+SHORTEST = 0.5  # a segment amid others needs clear evidence for this share of a step
 DOUBT = 0.3  # an unknown frame still counts this much for its best class
 
 
@@ -36,7 +36,7 @@ class ImageTimeline:
     def segments(self, path: str, advance: Advance) -> list[Segment]:
         done = 0
         for batch in batched(self._first_times(), 16):
-            self._look(self._video.frames_at(batch), skip_unchanged=True)
+            self._score_frames(self._video.frames_at(batch), skip_unchanged=True)
             advance(int(batch[-1]) - done)
             done = int(batch[-1])
         while True:
@@ -59,7 +59,7 @@ class ImageTimeline:
         return segments
 
     def _first_times(self) -> list[float]:
-        """A step apart, on key frames where there are some, and at both ends."""
+        """Choose times a step apart and at both ends, on key frames where some are near."""
         times, keys, step_s = [0.0], self._keys, min(self._step_s, self._video.duration_s / 8)
         end_s = max(self._video.duration_s - FINE_S, 0)
         while times[-1] + step_s < end_s:
@@ -70,7 +70,7 @@ class ImageTimeline:
             times.append([now + step_s, *reachable, *near][-1])
         return [*times, max(end_s, times[-1])]
 
-    def _look(self, frames: Iterable[Frame], *, skip_unchanged: bool = False) -> None:
+    def _score_frames(self, frames: Iterable[Frame], *, skip_unchanged: bool = False) -> None:
         fresh: list[Frame] = []
         repeats = []
         for frame in frames:
@@ -94,7 +94,7 @@ class ImageTimeline:
             support[:] = original
 
     def _smoothed(self) -> tuple[list[float], list[float], Ints]:
-        """The frames looked at, the edges of the time that each stands for, and their classes."""
+        """Return the times looked at, the edges of the stretch around each, and their classes."""
         times = sorted(self._support)
         inner = [self._cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
         edges = [0.0, *inner, self._video.duration_s]
@@ -112,13 +112,15 @@ class ImageTimeline:
                 self._find_cut(left, right)
         for batch in batched(sorted(keys), 16):
             frames = zip(self._video.frames_at(batch), batch, strict=True)
-            self._look(frame for frame, key in frames if not self._takes_side(frame, keys[key]))
+            self._score_frames(
+                frame for frame, key in frames if not self._copy_neighbour(frame, keys[key])
+            )
         for key in keys:  # a key frame that does not decode must not be tried for ever
             if key not in self._support:
                 self._keys.remove(key)
 
-    def _takes_side(self, frame: Frame, sides: tuple[float, float]) -> bool:
-        """Give it the answer of a neighbour that it clearly resembles, and spare the model."""
+    def _copy_neighbour(self, frame: Frame, sides: tuple[float, float]) -> bool:
+        """Copy the answer of a neighbour that the frame clearly resembles, and tell if one did."""
         small = sketch(frame.image)
         (near, side), (far, _) = sorted(
             (_change(small, self._sketches[t]).mean(), t) for t in sides
@@ -128,6 +130,7 @@ class ImageTimeline:
         return bool(near < NEARER * far)
 
     def _find_cut(self, left: float, right: float) -> None:
+        """Decode the frames between two times, and record where the class changes."""
         count = max(round((right - left) / FINE_S), 1)
         found = self._video.frames_at(np.linspace(left, right, count + 1).tolist())
         frames = list({frame.time_s: frame for frame in found}.values())
@@ -144,7 +147,7 @@ class ImageTimeline:
             probes = (
                 (cut, cut + 1) if is_sharp else ((2 * low + high) // 3, (low + 2 * high + 2) // 3)
             )
-            self._look(frames[index] for index in probes)
+            self._score_frames(frames[index] for index in probes)
             middle = (self._support[left] + self._support[right]) / 2
             before = [i for i in probes if (self._support[frames[i].time_s] - middle) @ sides > 0]
             narrowed = max([low, *before]), high
@@ -167,7 +170,7 @@ def _change(first: Pixels, second: Pixels) -> Ints:
 
 
 def best_path(gains: Floats, switch_cost: float) -> Ints:
-    """Viterbi's: the column for each row with the most gain, less a cost for each change."""
+    """Choose a column for each row by Viterbi's algorithm, with a cost for each change."""
     totals, origins, own = gains[0], [], np.arange(gains.shape[1])
     for row in gains[1:]:
         stays = totals >= totals.max() - switch_cost

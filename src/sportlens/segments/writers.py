@@ -1,4 +1,4 @@
-"""A timeline in other programs' formats, and as a page."""
+"""Writes a timeline in other programs' formats, and as an HTML page."""
 
 import html
 import os
@@ -62,7 +62,7 @@ def mediaeval(path: str, segments: Sequence[Segment]) -> str:
 
 
 def page(timelines: Timelines, place: Path) -> str:
-    """It plays each video from where it lies, as seen from the folder `place`."""
+    """Return a page that plays each video, by its path from the page's folder `place`."""
     videos = []
     for path, segments in timelines.items():
         with open_video(Path(path)) as video:

@@ -1,4 +1,4 @@
-"""The ways to correct for imbalance. Each says which samples to show, and how to weigh them."""
+"""Corrects for class imbalance, by choosing which samples to show and how to weigh them."""
 
 from dataclasses import dataclass
 
@@ -13,9 +13,9 @@ class Phase:
     rows: Ints
     """The samples of one epoch. A sample may come more than once."""
     weights: Floats
-    """What each class's loss is multiplied by."""
+    """Each class's loss is multiplied by its weight."""
     offsets: Floats
-    """What is added to each class's logit, in training only."""
+    """Each class's offset is added to its logit, in training only."""
 
     @property
     def is_copy(self) -> Bools:
@@ -25,7 +25,7 @@ class Phase:
 
 
 def phases(balance: Balance, labels: Ints, class_count: int, seed: int) -> list[Phase]:
-    """One phase, or for `imbalance-fit` two: the undersampled set, and then everything."""
+    """Return one phase, or two for `imbalance-fit`: the undersampled set, and then everything."""
     counts = np.bincount(labels, minlength=class_count)
     members = [np.flatnonzero(labels == index) for index in np.flatnonzero(counts)]
     ratios = counts.max() / counts.clip(min=1)

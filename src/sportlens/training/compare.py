@@ -123,7 +123,7 @@ def _check_folder(folder: Path) -> None:
 
 
 def _with_test_split(data: Dataset) -> Dataset:
-    """Validation samples stop the training, so they cannot also rank the results."""
+    """Hold out a test split if there is none, as validation samples already stop training."""
     if data.in_split("test").any():
         return data
     data = hold_out(data, "test", seed=0) if data.in_split("train").any() else data

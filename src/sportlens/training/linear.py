@@ -1,4 +1,4 @@
-"""Logistic regression on frozen features, corrected for imbalance, with class names as a prior."""
+"""Fits logistic regression to frozen features, with class names as a prior."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ BIAS_FREEDOM = 0.5  # beside the weights', with features scaled to a spread of o
 @dataclass(frozen=True)
 class LinearSettings:
     freedom: float
-    """How far the weights may move from the prior: the standard deviation of an L2 penalty."""
+    """This is the standard deviation of the weights about the prior, which sets the L2 penalty."""
     name_prior: float
     """The prior's logits are this times the cosine between an image and a class name."""
 
@@ -28,7 +28,10 @@ class Linear:
 def fit_linear(
     features: Floats, labels: Ints, names: Floats, settings: LinearSettings, phases: list[Phase]
 ) -> Linear:
-    """`names` has a row for each class, and each class has an example."""
+    """Fit a linear head.
+
+    `names` has each class name's text features, and each class has a sample.
+    """
     counts = np.bincount(labels)
     share = (1 / (len(counts) * counts[labels])).astype(np.float32)
     centre = share @ features
@@ -47,7 +50,7 @@ def fit_linear(
 
 
 def _minimise(design: Floats, labels: Ints, weights: Floats, start: Floats) -> Floats:
-    """The change to the logits `start` with the least weighted log loss plus L2 penalty."""
+    """Find the change to the logits `start` that minimises weighted log loss plus an L2 penalty."""
     rows, shape = np.arange(len(labels)), (design.shape[1], start.shape[1])
 
     def loss(flat: Floats) -> tuple[float, Floats]:

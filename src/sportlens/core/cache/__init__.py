@@ -1,4 +1,4 @@
-"""The cache of things that can be computed again. docs/outputs.md describes it.
+"""Caches things that can be computed again. docs/outputs.md describes the cache.
 
 Nothing here raises because of the cache: a value that is damaged or cannot be read is missing,
 and one that cannot be written is dropped.

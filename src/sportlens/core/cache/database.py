@@ -1,4 +1,4 @@
-"""The cache's SQLite files, which are started again when they are damaged."""
+"""Opens the cache's SQLite files, and starts them afresh when they are damaged."""
 
 import sqlite3
 import time

@@ -1,4 +1,4 @@
-"""Large cached things, such as graphs and weights. Each is a folder of files with checksums.
+"""Caches large things, such as graphs and weights, each as a folder of files with checksums.
 
 An entry's name is its path in the cache, and must match `cache.limit.OWN_NAMES`.
 """

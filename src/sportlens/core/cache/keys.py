@@ -1,4 +1,4 @@
-"""The digests that key the cache."""
+"""Computes the digests that serve as the cache's keys."""
 
 import hashlib
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def digest(*parts: str | bytes) -> str:
-    """A SHA-256 name for some content, or for a list of settings."""
+    """Return a SHA-256 digest of some content, or of a list of settings."""
     state = hashlib.sha256()
     for part in parts:
         data = os.fsencode(part)

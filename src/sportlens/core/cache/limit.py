@@ -1,4 +1,4 @@
-"""Keeping the cache within its size limit, by deleting what has gone unused for longest."""
+"""Keeps the cache within its size limit, by deleting what has gone unused for longest."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""Where the cache is, how large it may be, and what the user hears when it cannot be used."""
+"""Finds the cache's folder and size limit, and warns when the cache cannot be used."""
 
 import os
 import re
@@ -53,7 +53,7 @@ def warn_unusable(error: Exception) -> None:
 
 @contextmanager
 def one_process(job: str) -> Iterator[None]:
-    """Many workers may find the same large thing missing. One makes it, while the others wait."""
+    """Let one process at a time run the block, so that workers make a missing entry only once."""
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):  # Without the lock, each makes its own.
             stack.enter_context(FileLock(made_cache_folder() / f"{job}.lock", LONGEST_WAIT_S))

@@ -1,4 +1,4 @@
-"""Small cached values, such as features. Each is stored with a checksum."""
+"""Caches small values, such as features. Each is stored with a checksum."""
 
 import os
 import time
@@ -13,7 +13,7 @@ USE_PRECISION_S = 3600  # A later use within this time is not recorded, which sp
 
 
 def cache_get(keys: Sequence[str], name: str = VALUES) -> dict[str, bytes]:
-    """Return the sound values of those keys that have one in the database `name`."""
+    """Return the undamaged values that the database `name` holds for these keys."""
     found: dict[str, bytes] = {}
     if _exists(name):
         query = "SELECT used, checksum, value FROM entries WHERE key = ?"
@@ -51,5 +51,5 @@ def _exists(name: str) -> bool:
 
 
 def _checksum(key: str, value: bytes) -> int:
-    """It covers the key too, since a damaged index may lead to another key's value."""
+    """Checksum the key with the value, since a damaged index may lead to another key's value."""
     return zlib.crc32(value, zlib.crc32(key.encode()))

@@ -1,4 +1,4 @@
-"""Writing files and folders without loss. docs/outputs.md gives the rules."""
+"""Writes files and folders without losing anything. docs/outputs.md gives the rules."""
 
 from sportlens.core.storage.checks import check_new_file, check_new_folder, check_writable, is_empty
 from sportlens.core.storage.files import file_state, path_from

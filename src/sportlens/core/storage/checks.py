@@ -1,4 +1,4 @@
-"""Checks that refuse an output before long work, and not after it."""
+"""Refuses an unusable output before long work begins."""
 
 import os
 from pathlib import Path
@@ -26,7 +26,7 @@ def check_writable(target: Path) -> None:
 
 
 def is_empty(folder: Path) -> bool:
-    """Hidden and system files do not count: a newly formatted disk already has some."""
+    """Tell whether a folder holds only hidden and system files, as a newly formatted disk does."""
     return all(SYSTEM_NAME.fullmatch(path.name) for path in folder.iterdir())
 
 

@@ -1,4 +1,4 @@
-"""Operations on single files that behave alike on Linux, macOS and Windows."""
+"""Moves and examines single files in the same way on Linux, macOS and Windows."""
 
 import os
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def move_new(source: Path, target: Path) -> None:
 
 
 def free_name(path: Path) -> Path:
-    """Return `path` if nothing has that name, and otherwise the like of `list-2.csv`."""
+    """Return `path` if nothing has that name, and otherwise a numbered one such as `list-2.csv`."""
     others = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     return next(p for p in others if not os.path.lexists(p)) if os.path.lexists(path) else path
 

@@ -1,4 +1,4 @@
-"""An output that is written piece by piece, so that the same command can go on after a failure."""
+"""Writes an output piece by piece, so that the same command can resume after a failure."""
 
 import json
 import os

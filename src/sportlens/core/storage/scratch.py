@@ -1,4 +1,4 @@
-"""Hidden folders for work in progress, which the next run removes if their process was killed."""
+"""Keeps unfinished work in hidden folders, which the next run removes if a process is killed."""
 
 import json
 import os
@@ -88,7 +88,7 @@ def remove_empty_parents(folder: Path, name: str) -> None:
 
 
 def _is_own(path: Path) -> bool:
-    """In a folder that many share, another user's journal must not direct what we delete."""
+    """Tell whether a leftover is this user's. Another's journal must not direct what we delete."""
     if not hasattr(os, "getuid") or not os.path.lexists(path):
         return True
     return not path.parent.stat().st_mode & 0o1000 or path.lstat().st_uid == os.getuid()

@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all, and never in the place of someone else's file."""
+"""Writes outputs that appear whole or not at all, and never replace someone else's file."""
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping

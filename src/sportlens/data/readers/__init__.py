@@ -1,1 +1,1 @@
-"""Label files, each read into the one sample type."""
+"""Reads each format of label file into samples."""

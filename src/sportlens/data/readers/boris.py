@@ -1,4 +1,4 @@
-"""BORIS's exports: aggregated events, and events with a row for each start and each stop."""
+"""Reads BORIS's exports: aggregated events, and events with a row for each start and stop."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""A CSV, TSV, xlsx or JSON Lines file, as numbered rows of text under a header."""
+"""Reads a CSV, TSV, xlsx or JSON Lines file as numbered rows of text under a header."""
 
 import csv
 import datetime
@@ -53,14 +53,14 @@ class Table:
 
 
 def named_cells(table: Table) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place, and its cells by their columns' keys."""
+    """Yield each row's place, and its cells by their columns' keys."""
     keys = list(map(column_key, table.header))
     for place, row in table.rows:
         yield place, dict.fromkeys(keys, "") | dict(zip(keys, row, strict=False))
 
 
 def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
-    """A header and the rows below it: of each sheet, or by whichever separator gives one.
+    """Yield the table of each sheet, or of a text by the first separator that gives a header.
 
     Each of `header_tests` is tried only if those before it find no header.
     """

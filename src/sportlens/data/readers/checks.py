@@ -1,4 +1,4 @@
-"""Finding labels whose media is not there, before any long work."""
+"""Finds labels whose media is missing or too short, before any long work."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ Lengths = Mapping[Path, float | None]
 
 
 def video_lengths(samples: Sequence[Sample], absent: set[Path]) -> Lengths:
-    """The length of each video that has a labelled span."""
+    """Return the length of each video that has a labelled span."""
     videos = list({s.path for s in samples if s.end_s is not None} - absent)
     return dict(zip(videos, map_threads(video_length, videos), strict=True))
 
@@ -40,7 +40,7 @@ def trimmed(name: Path, samples: list[Sample], lengths: Lengths) -> list[Sample]
 
 
 def missing_media(samples: Sequence[Sample], absent: set[Path], lengths: Lengths) -> dict[int, str]:
-    """For each sample's place in the list, what is wrong. A damaged file is reported later."""
+    """Map the index of each faulty sample to its problem. A damaged file is reported later."""
     problems = {}
     for index, sample in enumerate(samples):
         if absent and sample.path in absent:

@@ -1,4 +1,4 @@
-"""What the name of a column says about its cells."""
+"""Tells from a column's name what its cells hold."""
 
 import re
 from functools import lru_cache
@@ -63,18 +63,18 @@ _KNOWN = {*PATH_NAMES, *LABEL_NAMES, *OTHER_LABEL_NAMES, *OTHER_PATH_NAMES}.unio
 
 class TimeName(NamedTuple):
     role: str
-    """One of start, end, duration and moment."""
+    """The role is start, end, duration or moment."""
     unit: Unit | None
 
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """`Start (s)`, `start_s` and `StartS` are one column."""
+    """Normalise a column's name, so that `Start (s)`, `start_s` and `StartS` are equal."""
     return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())
 
 
 def time_name(key: str) -> TimeName | None:
-    """What a column of times holds, and its unit if the name states one."""
+    """Return the role and any stated unit of a column of times, or None for another column."""
     for role, pattern in _TIME_NAMES.items():
         if found := pattern.fullmatch(key):
             return TimeName(role, _unit(found[1] or found[2] or ""))
@@ -89,7 +89,7 @@ def _unit(word: str) -> Unit | None:
 
 
 def hints_at_time(key: str) -> bool:
-    """Whether a name that may not be understood has a word for a point in time."""
+    """Tell whether a name, even one that is not understood, has a word for a point in time."""
     name = time_name(key)
     return name.role != "duration" if name else bool(_HINT_OF_TIME.search(key))
 

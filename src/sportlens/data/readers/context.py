@@ -1,4 +1,4 @@
-"""What every reader needs: the file's text, the options, its times and its media."""
+"""Gives every reader the options, and helps it to find media, convert times and make samples."""
 
 import math
 import os
@@ -38,7 +38,7 @@ class Options:
     several_labels: SeveralLabels | None = None
     label_columns: Sequence[str] = ()
     only_labels: frozenset[str] = frozenset()
-    """Like `skip_labels`, it holds each name's `name_key`."""
+    """This and `skip_labels` hold the `name_key` of each name."""
     skip_labels: frozenset[str] = frozenset()
     keep_overlaps: bool = False
     labels_seen: dict[str, str] = field(default_factory=dict)
@@ -46,16 +46,18 @@ class Options:
     media_users: set[Path] = field(default_factory=set)
     """The label files that took the file `media` for their own video."""
     finders: dict[Path, Finder] = field(default_factory=dict)
-    """Shared, so that a folder is listed once however many label files it has."""
+    """Label files share these, so that each folder is listed only once."""
 
     def picks(self, label: str) -> bool:
-        """Whether `--only-labels` and `--skip-labels` let a label in."""
+        """Tell whether `--only-labels` and `--skip-labels` let a label in."""
         self.labels_seen.setdefault(key := name_key(label), label)
         return key not in self.skip_labels and (not self.only_labels or key in self.only_labels)
 
 
 @dataclass
 class LabelFile:
+    """One label file, with the problems that its reader has met so far."""
+
     path: Path
     options: Options
     unlabelled: list[str] = field(default_factory=list)
@@ -111,12 +113,12 @@ class LabelFile:
         )
         if known and column_key(known[0]).startswith(("label", "class")) and trust_names:
             known = known[:1]
-        if len(rivals := (known if trust_names else []) or list(names)) > 1:
-            problem = f"the label may be {' or '.join(rivals[:30])}"
+        if len(choices := (known if trust_names else []) or list(names)) > 1:
+            problem = f"the label may be {' or '.join(choices[:30])}"
             raise self.error("", f"{problem}. Name the right one with --label-column.")
         if len(names) > 1:
-            log.info("%s: of %s, the labels are in %s", self.path, listed([*names]), rivals[0])
-        return rivals
+            log.info("%s: of %s, the labels are in %s", self.path, listed([*names]), choices[0])
+        return choices
 
     def refuse_moment(self, place: str, labels: Sequence[str]) -> None:
         """Raise for a tag that has one time and no length, unless it is not picked."""
@@ -125,7 +127,7 @@ class LabelFile:
             raise self.error(place, f"{problem} Leave such rows out with --skip-labels.")
 
     def split(self, place: str, word: str) -> Split:
-        """Unstated, it is that of the file's name or its folder's."""
+        """Return the split that `word` names or, if it is empty, the split of the whole file."""
         if not word:
             return self._own_split
         if not (split := SPLIT_NAMES.get(name_key(word))):
@@ -134,7 +136,7 @@ class LabelFile:
 
     @cached_property
     def _own_split(self) -> Split:
-        """As in val.csv, testlist01.txt, k400_val_list.txt or test/metadata.csv."""
+        """Infer the split from a path such as val.csv, testlist01.txt or test/metadata.csv."""
         folder, stem = self.path.absolute().parent, self.path.stem.lower()
         words = re.findall(
             r"[a-z]+?(?=list|set|data|split|labels|[^a-z]|$)", "" if " " in stem else stem
@@ -157,7 +159,7 @@ class LabelFile:
         group: str | None = None,
         span: Times = (None, None),
     ) -> list[Sample]:
-        """The item's one sample, or none."""
+        """Return a list with the item's sample, or an empty one if the item is left out."""
         names = [name for label in labels if (name := label.strip())]
         start_s, end_s = span
         if end_s is not None and not abs(start_s or 0) + abs(end_s) < math.inf:
@@ -181,13 +183,17 @@ class LabelFile:
         return [sample]
 
     def places_of(self, samples: Sequence[Sample]) -> str:
-        """Where these samples, as `samples` made them, are in the file."""
+        """Say where in the file these samples are. They must have come from `samples`."""
         places = dict.fromkeys(self._places[id(sample)] for sample in samples[:8])
         first = samples[0]
         at = "" if first.end_s is None or len(places) > 1 else f", at {first.start_s or 0:g} s"
         return " and ".join(places) + at
 
     def keeps_first(self, place: str, labels: Sequence[str]) -> bool:
+        """Tell whether an item keeps its first label.
+
+        If labels differ, `--several-labels` decides.
+        """
         if len(labels) == 1 or len(set(map(name_key, labels))) == 1:
             return True
         if self.options.several_labels is None:
@@ -202,7 +208,7 @@ class LabelFile:
         return self.options.several_labels == "first"
 
     def frame_time(self, place: str, video: Path, number: float) -> float:
-        """When a frame starts, counting from 0: at `--fps`, or else by the video's own times."""
+        """Return when a frame, counted from 0, starts: at `--fps`, or else by the video's times."""
         if self.options.fps:
             return number / self.options.fps
         if video not in self._frame_times:
@@ -218,7 +224,7 @@ class LabelFile:
         return max(times[int(number) - beyond], 0) + beyond * times[-1] / (len(times) - 1)
 
     def find(self, place: str, *names: str) -> Path:
-        """The file that the first of `names` to fit means. If none fits, where it should be."""
+        """Return the file of the first name that is found, or else where it should have been."""
         if known := self._found.get(key := "\0".join(names)):
             return known
         if "\0" in names[0] or len(names[0]) > 4096:
@@ -247,13 +253,13 @@ class LabelFile:
         return path
 
     def is_media(self, name: str) -> bool:
-        """Whether a text is the name of a file that is there, with or without its extension."""
+        """Tell whether a text names an existing file, with or without its extension."""
         name = name.replace("\\", "/")
         exact = (f"{root}/{name}" for root in self._roots)
         return any(map(os.path.isfile, exact)) or bool(self._finder.find(name))
 
     def own_video(self, place: str) -> Path:
-        """For labels that name no video: `--media`, or the video with this file's name."""
+        """Find the video of labels that name none: `--media`, or one with this file's name."""
         if self.options.media and self.options.media.is_file():
             self.options.media_users.add(self.path)
             if len(self.options.media_users) > 1:

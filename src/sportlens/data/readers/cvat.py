@@ -1,4 +1,4 @@
-"""The tags in CVAT's XML, on images or on the frames of a video."""
+"""Reads the tags in CVAT's XML, on images or on the frames of a video."""
 
 import re
 from collections import Counter, defaultdict
@@ -41,7 +41,7 @@ def _split(image: Element) -> str:
 
 
 def _video_spans(file: LabelFile, root: Element, images: list[Element]) -> Iterator[Sample]:
-    """Frames in a row under one tag are a span of the task's video."""
+    """Turn each run of frames that have one tag into a span of the task's video."""
     tasks = {task.findtext("id"): task for task in root.iterfind("meta//task")}
     frames: dict[tuple[str | None, str, str], set[int]] = defaultdict(set)
     for image in images:

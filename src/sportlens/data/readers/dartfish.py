@@ -1,4 +1,4 @@
-"""Dartfish's list of events: a name, a position and a duration, then a column for each keyword."""
+"""Reads Dartfish's events: a name, a position and a duration, then a column for each keyword."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ POSITIONS = ("position", "posición", "posizione", "posição")
 
 
 def _columns(header: Sequence[str]) -> list[int]:
-    """Where the name, the position and the duration are, as far as the header has them."""
+    """Return the indices of the name, the position and the duration, if the header has them."""
     keys = list(map(column_key, header))
     durations = [key for key in keys if time_name(key) == ("duration", None)]
     found = (next(filter(keys.__contains__, each), None) for each in (NAMES, POSITIONS, durations))
@@ -32,11 +32,11 @@ def as_table(file: LabelFile, table: Table) -> Table:
     has_decimals = any(re.fullmatch(r"\d*[.,](?!0+$)(\d\d?|\d{4,})", cell) for cell in times)
     unit = file.options.time_unit or ("s" if has_decimals else "ms")
     header[position], header[duration] = f"start {unit}", f"duration {unit}"
-    rivals = [column for column in header if column_key(column) in LABEL_NAMES]
+    others = [column for column in header if column_key(column) in LABEL_NAMES]
     if file.options.label_columns:
         fields = file.label_fields(header)
     else:
-        fields = file.label_fields([header[name], *rivals], trust_names=False)
+        fields = file.label_fields([header[name], *others], trust_names=False)
     for _, row in rows:  # events of one kind are numbered, as in "serve (12)"
         row[name : name + 1] = [re.sub(r" ?\(\d+\)$", "", cell) for cell in row[name : name + 1]]
     return Table(header, iter(rows), labels=list(map(header.index, fields)))

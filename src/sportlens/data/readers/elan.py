@@ -1,4 +1,4 @@
-"""ELAN's documents, and its delimited text with or without a column for each tier."""
+"""Reads ELAN's documents, and its delimited text with or without a column for each tier."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ def is_annotation(row: Sequence[str]) -> bool:
 
 
 def _first_time(row: Sequence[str]) -> int | None:
-    """Where the times start in a row that has no header: after the tier and the participant."""
+    """Return the index of the first time in a headerless row, after the tier and participant."""
     first = next((index for index, cell in enumerate(row[:3]) if TIME.fullmatch(cell)), 0)
     if not first or not row[0] or MEDIA_NAME.search(row[0]) or len(row) < first + 3:
         return None
@@ -41,14 +41,14 @@ def _first_time(row: Sequence[str]) -> int | None:
 
 
 def read_without_header(file: LabelFile, table: Table) -> Table:
-    """Each row has a tier, perhaps a participant, the times and the annotation."""
+    """Read rows that each have a tier, perhaps a participant, the times and the annotation."""
     first, media = _first_time(table.header) or 0, _video_in_title(file, table)
     has_duration = TIME.fullmatch(table.header[first + 2])
     is_titled = any(not row[0].startswith("#") for row in table.title)
     if is_titled or not (has_duration or file.path.suffix.lower() == ".txt"):
         raise file.error("", NO_HEADER)
     rows = chain([("the first row", table.header)], table.rows)
-    return _of_tiers(file, [_annotation(file, *row, first, media) for row in rows])
+    return _table_of_tiers(file, [_annotation(file, *row, first, media) for row in rows])
 
 
 def _video_in_title(file: LabelFile, table: Table) -> str:
@@ -77,12 +77,12 @@ def as_table(file: LabelFile, table: Table) -> Table:
 
 
 def _video_of_document(name: str) -> str:
-    """An export of several documents names each one, and its video has the same name."""
+    """Return the video's name for an ELAN document, which is taken to share its stem."""
     return re.split(r"[/\\]", name)[-1][:-4] if name.lower().endswith(".eaf") else name
 
 
 def _video(file: LabelFile, linked: Iterable[tuple[str, str]]) -> str:
-    """The first video among the linked media, each of which has an address and an offset."""
+    """Return the first video among the linked media, each of which has an address and an offset."""
     for address, offset in linked:
         if MEDIA_NAME.search(address):
             if offset.strip("0"):
@@ -92,7 +92,7 @@ def _video(file: LabelFile, linked: Iterable[tuple[str, str]]) -> str:
 
 
 def _annotation(file: LabelFile, place: str, row: list[str], first: int, media: str) -> Annotation:
-    """The start, the end and the duration may each be written in several forms in a row."""
+    """Read one row, in which the start, end and duration may each appear in several forms."""
     row = list(row)
     while row and not row[-1]:
         row.pop()
@@ -110,7 +110,7 @@ def _annotation(file: LabelFile, place: str, row: list[str], first: int, media: 
     return place, row[0], media, f"{seconds[0]:.4f}", f"{seconds[forms]:.4f}", value[0]
 
 
-def _of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
+def _table_of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
     names = {column_key(each[1]): each[1] for each in annotations}
     tiers = set(map(column_key, file.label_fields(list(names.values()))))
     return Table.of_spans(
@@ -121,7 +121,10 @@ def _of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
 
 
 def read_document(file: LabelFile) -> Table:
-    """An annotation has two time slots, in milliseconds, or refers to one that has."""
+    """Read an .eaf file.
+
+    An annotation has time slots in milliseconds, or refers to one that has.
+    """
     root = read_xml(file.path)
     linked = root.iter("MEDIA_DESCRIPTOR")
     media = _video(file, ((e.get("MEDIA_URL", ""), e.get("TIME_ORIGIN", "")) for e in linked))
@@ -136,4 +139,4 @@ def read_document(file: LabelFile) -> Table:
             place = f"annotation {element.get('ANNOTATION_ID')}"
             value = element.findtext("ANNOTATION_VALUE", "")
             annotations.append((place, tier.get("TIER_ID", ""), media, start, end, value))
-    return _of_tiers(file, annotations)
+    return _table_of_tiers(file, annotations)

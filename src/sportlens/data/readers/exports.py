@@ -1,4 +1,4 @@
-"""Telling tools' JSON and XML apart, and the two plainest: ActivityNet's and Sportscode's."""
+"""Picks the reader for a JSON or XML export, and reads ActivityNet's and Sportscode's itself."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -36,7 +36,7 @@ def read_json(file: LabelFile) -> Iterator[Sample]:
 
 
 def _has_times(keys: set[str]) -> bool:
-    """Rows with times of their own are a table, even if one column names the annotator."""
+    """Tell whether rows have their own times, and so are a table even if they name an annotator."""
     return not {"data", "annotation_id"} & keys and any(map(time_name, map(column_key, keys)))
 
 

@@ -1,4 +1,4 @@
-"""Finding a file by the end of its path, as when it was labelled on another machine."""
+"""Finds a file by the end of its path, since it may have been labelled on another machine."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,10 @@ DEPTH = 4  # folders above a file that can tell it from its namesakes
 
 
 class Finder:
-    """Letter case and the extension may be left out."""
+    """An index of the files below a folder.
+
+    Names match in any letter case, and need no extension.
+    """
 
     def __init__(self, root: Path) -> None:
         self._by_end: dict[tuple[str, ...], list[Path]] = defaultdict(list)
@@ -31,7 +34,7 @@ class Finder:
                         self._by_end[*folders[depth:], name].append(path)
 
     def find(self, name: str) -> list[Path]:
-        """The files that fit best."""
+        """Return the files that share the longest ending with `name`."""
         parts = _parts(name)[-DEPTH - 1 :]
         is_foreign = name.startswith("/") or name[1:3] == ":/" or scheme_of(name)
         # tennis/1.jpg is not some other folder's 1.jpg.
@@ -45,7 +48,7 @@ class Finder:
 
 
 def _upload_name(name: str) -> str:
-    """The name that a web tool gives an upload: `Match day (1).mp4` is `match_day_1.mp4`."""
+    """Rename a file as a web tool does an upload: `Match day (1).mp4` is `match_day_1.mp4`."""
     return re.sub(r"[^-\w.]", "", normalize("NFC", name).strip().replace(" ", "_")).casefold()
 
 

@@ -1,4 +1,4 @@
-"""Class folders, with or without train, val and test folders above them."""
+"""Reads class folders, with or without train, val and test folders above them."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Which column of a table holds what. No column of times or of media is passed over unnamed."""
+"""Works out which column of a table holds what, and reports the columns that it does not use."""
 
 import logging
 import re
@@ -37,18 +37,18 @@ class Layout:
     labels: list[int]
     times: TimeColumns | None
     roles: dict[str, int]
-    """The path, folder, group, split and score, as far as the table has them."""
+    """This has the index of the path, folder, group, split and score, where they exist."""
 
 
 def is_header(cells: Sequence[str], chosen_labels: Sequence[str] = ()) -> bool:
-    """Whether a row names a column of labels, and one of media or two of times."""
+    """Tell whether a row names a column of labels, and one of media or two of times."""
     keys = set(map(column_key, cells))
     has_label = not keys.isdisjoint((*LABEL_NAMES, *map(column_key, chosen_labels)))
     return has_label and (not keys.isdisjoint(PATH_NAMES) or TimeColumns.of(cells) is not None)
 
 
 def may_be_header(cells: Sequence[str]) -> bool:
-    """Whether a row names two kinds of column, if only by names that have other meanings too."""
+    """Tell whether a row names two kinds of column, even by names that have other meanings too."""
     keys = set(map(column_key, cells))
     has_path = not keys.isdisjoint(PATH_NAMES)
     has_label = not keys.isdisjoint((*LABEL_NAMES, *OTHER_LABEL_NAMES))
@@ -106,7 +106,7 @@ def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
 
 
 def _is_on_court(key: str, cells: list[str]) -> bool:
-    """Whether a column named `position` says where a player stands, and not when."""
+    """Tell whether a column named `position` says where a player stands, and not when."""
     return key == "position" and not any(map(_NUMBERS.fullmatch, cells))
 
 
@@ -158,7 +158,7 @@ def _path_column(
 def _refuse_names_of_videos(
     file: LabelFile, header: list[str], cells: list[list[str]], unused: list[int]
 ) -> None:
-    """Rows with no path all go to one video, which is wrong if some column tells videos apart."""
+    """Refuse an unused column that seems to name videos, since all rows would go to one video."""
     for index in unused:
         names, key = list(dict.fromkeys(cells[index]))[:20], column_key(header[index])
         says_video = re.search("video|movie|footage|recording", key) and not hints_at_time(key)
@@ -173,7 +173,7 @@ def _refuse_names_of_videos(
 def _refuse_times(
     file: LabelFile, header: list[str], cells: list[list[str]], unused: list[int], *, repeats: bool
 ) -> None:
-    """Without its times, a row would label the whole of its video."""
+    """Refuse unused columns that seem to hold times, since each row would label a whole video."""
     keys = {index: column_key(header[index]) for index in unused}
     named = [i for i in unused if hints_at_time(keys[i]) and any(map(_NUMBERS.fullmatch, cells[i]))]
     named = [i for i in named if not re.search("lead|date|created|updated", keys[i])]
@@ -185,7 +185,7 @@ def _refuse_times(
         if (repeats and len(set(cells[index])) > 1)
         or all(map(_CLOCK_OR_RANGE.fullmatch, cells[index]))
     ]
-    rising = ([a, b] for a, b in pairwise(numeric) if b == a + 1 and _rises(cells[a], cells[b]))
+    rising = ([a, b] for a, b in pairwise(numeric) if b == a + 1 and _are_spans(cells[a], cells[b]))
     if not (suspects := suspects or next(rising, [])):
         return
     names = " and ".join(repr(header[index]) for index in suspects[:4])
@@ -200,8 +200,8 @@ def _refuse_times(
     )
 
 
-def _rises(firsts: list[str], seconds: list[str]) -> bool:
-    """Whether two columns look like the starts and ends of spans, in decimals."""
+def _are_spans(firsts: list[str], seconds: list[str]) -> bool:
+    """Tell whether two columns look like the starts and ends of spans, in decimals."""
     pairs = [(parse_seconds(a), parse_seconds(b)) for a, b in zip(firsts, seconds, strict=False)]
     has_decimals = not all(map(str.isdecimal, firsts)) and not all(map(str.isdecimal, seconds))
     return has_decimals and all(a is not None and b is not None and a < b for a, b in pairs)

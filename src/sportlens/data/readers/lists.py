@@ -1,4 +1,4 @@
-"""UCF101's and MMAction2's lists: a path and a class number on each line."""
+"""Reads UCF101's and MMAction2's lists, which have a path and a class number on each line."""
 
 import re
 from collections.abc import Iterator
@@ -50,7 +50,10 @@ def read_list(file: LabelFile) -> Iterator[Sample]:
 
 
 def _class_names(path: Path) -> tuple[Path | None, dict[int, str]]:
-    """UCF101 numbers its names from 1. MMAction2 has a name on each line, from 0."""
+    """Return the file of class names beside a list, and its names by number.
+
+    UCF101 numbers its names from 1. MMAction2 has a name on each line, counted from 0.
+    """
     found = [p for p in entries(path.parent) if NAME_FILES.fullmatch(p.name) and p != path]
     found = [p for p in found if not is_list(p)]
     if not found:

@@ -1,4 +1,4 @@
-"""LongoMatch's CSV: a block of events under each heading `CATEGORY: label`."""
+"""Reads LongoMatch's CSV, which has a block of events under each heading `CATEGORY: label`."""
 
 import re
 from collections.abc import Iterator, Sequence

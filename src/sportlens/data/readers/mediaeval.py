@@ -1,4 +1,4 @@
-"""MediaEval Sports Video: the layouts and XML of 2021 and 2022."""
+"""Reads the folders and XML files of MediaEval Sports Video 2021 and 2022."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,14 +41,17 @@ class Action:
 
 
 def task_folder(root: Path, task: str = CLASSIFICATION) -> Path | None:
-    """The task's folder, given it, the `data` folder above it, or the folder above that."""
+    """Find the task's folder.
+
+    `root` may be it, the `data` folder above it, or the one above that.
+    """
     candidates = (root / task, root / "data" / task, root.resolve())
     found = next((c for c in candidates if c.name == task and c.is_dir()), None)
     return root if found is candidates[-1] else found
 
 
 def year_of(task: Path) -> Literal[2021, 2022]:
-    """2021 labels strokes in XML files, and 2022 has them cut out as clips."""
+    """Tell the edition: 2021 labels strokes in XML files, and 2022 has them cut out as clips."""
     return 2021 if any(xml_files(folder) for folder, _ in split_folders(task)) else 2022
 
 
@@ -57,13 +60,13 @@ def xml_files(folder: Path) -> list[Path]:
 
 
 def read_mediaeval(task: Path) -> list[Sample]:
-    """The labelled strokes. Those of a test set count only if their labels have been filled in."""
+    """Read the labelled strokes. A test set's count only if their labels have been filled in."""
     samples = list(_read_actions(task) if year_of(task) == 2021 else _read_2022(task))
     return [sample for sample in samples if name_key(sample.label) != PLACEHOLDER]
 
 
 def _read_actions(task: Path) -> Iterator[Sample]:
-    """2021's classification task, and both years' detection task."""
+    """Read the XML files of 2021's classification task, or of either year's detection task."""
     for folder, split in split_folders(task):
         for path in xml_files(folder):
             if all(name_key(e.get("move", "")) == PLACEHOLDER for e in read_xml(path)):
@@ -84,7 +87,7 @@ def _read_2022(task: Path) -> Iterator[Sample]:
 
 
 def listed_clips(task: Path) -> list[tuple[Path, str]]:
-    """2022's test clips, in the order of test.xml, each with the class that it states."""
+    """Return 2022's test clips in the order of test.xml, each with the class that it states."""
     index, folder = task / "test.xml", task / "test"
     if not index.exists():
         return [(path, PLACEHOLDER) for path in entries(folder) if path.suffix.lower() == ".mp4"]
@@ -98,7 +101,7 @@ def listed_clips(task: Path) -> list[tuple[Path, str]]:
 
 
 def video_of(path: Path) -> Path:
-    """The video of an XML file: beside it (2022), or in the `videos` folder (2021)."""
+    """Find an XML file's video, which is beside it in 2022 and in the `videos` folder in 2021."""
     above = path.resolve().parents[2:3]
     places = [path.with_suffix(".mp4"), *(f / "videos" / f"{path.stem}.mp4" for f in above)]
     if not (found := next(filter(Path.exists, places), None)):

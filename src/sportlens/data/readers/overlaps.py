@@ -1,4 +1,4 @@
-"""Labels that are about the same item, or about the same stretch of a video."""
+"""Merges or refuses labels that are about the same item, or the same stretch of a video."""
 
 import math
 from collections import defaultdict
@@ -10,14 +10,14 @@ from sportlens.data.readers.context import LabelFile
 from sportlens.data.samples import Sample, class_names, name_key
 
 SHARE = 0.5  # neighbouring actions may share up to this much of the shorter one
-LONGER = 3  # a tag that is so many times as long as another lies over it, and is not its rival
+LONGER = 3  # a tag this many times as long as another covers it, and does not contradict it
 MOST_STACKED = 500
 PICK = "Name the actions with --only-labels, or the other rows with --skip-labels."
 
 Event = list[int]
-"""The places in the list of the samples that are about one thing, in the file's order."""
+"""An event lists the indices of the samples that are about one thing, in the file's order."""
 Covers = dict[tuple[str, str], tuple[Sample, Sample]]
-"""For each label that lies over another, an example of the two."""
+"""This maps each pair of labels, where the first lies over the second, to an example."""
 
 
 def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> list[Sample]:
@@ -54,7 +54,7 @@ def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> li
 
 
 def _events(file: LabelFile, samples: list[Sample]) -> list[Event]:
-    """The events that have several samples."""
+    """Return the events that have several samples."""
     first_rows: dict[tuple[str, ...], int] = {}
     repeated: dict[int, Event] = {}
     for row, sample in enumerate(samples):
@@ -134,7 +134,7 @@ def _share_a_moment(samples: list[Sample]) -> bool:
 
 
 def _refuse_parallel_rows(file: LabelFile, samples: list[Sample], disputes: list[Event]) -> None:
-    """When most spans have a label from each of two sets, one set is not actions at all."""
+    """Refuse a file in which most spans have a label from each of two sets, such as players."""
     timed = [event for event in disputes if samples[event[0]].end_s is not None]
     if len(timed) < 2 or 2 * sum(map(len, timed)) <= len(samples):
         return

@@ -1,4 +1,4 @@
-"""The spans in a table's columns of times, in seconds."""
+"""Converts a table's columns of times to spans in seconds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from sportlens.data.readers.times import (
     parse_seconds,
 )
 
-# How long spans in whole numbers typically are, when they may be frames.
+# Spans in whole numbers may be frames or seconds if their typical length is between these.
 SHORTEST_FRAMES = 8
 LONGEST_SECONDS = 15
 INSTANT_S = 0.02  # spans that are typically shorter than a frame were read in the wrong unit
@@ -28,7 +28,7 @@ Rows = Sequence[tuple[str, list[str]]]
 
 @dataclass(frozen=True)
 class TimeColumns:
-    """Two of a span's start, end and duration."""
+    """The columns that hold two of a span's start, end and duration."""
 
     indices: dict[str, int]
     units: dict[str, Unit | None]
@@ -59,7 +59,7 @@ class TimeColumns:
 def read_spans(
     file: LabelFile, table: Table, columns: TimeColumns, rows: Rows, paths: Sequence[Path]
 ) -> list[Times]:
-    """One span for each row. A row with both cells empty is about its whole file."""
+    """Return a span for each row. A row with both cells empty is about its whole file."""
     units = [unit or file.options.time_unit for unit in columns.units.values()]
     pairs = list(_numbers(file, columns, rows, units))
     if "start" not in columns.indices and units[0] != units[1]:
@@ -95,7 +95,7 @@ def read_spans(
 def _numbers(
     file: LabelFile, columns: TimeColumns, rows: Rows, units: Sequence[Unit | None]
 ) -> Iterator[tuple[float, float] | None]:
-    """Each row's two cells, as seconds or as frame numbers."""
+    """Yield each row's two cells, as seconds or as frame numbers."""
     first, second = columns.indices.values()
     grouped = [_is_grouped(_cells(rows, columns), unit) for unit in units]
 
@@ -120,7 +120,7 @@ def _cells(rows: Rows, columns: TimeColumns) -> Iterator[str]:
 
 
 def _is_grouped(texts: Iterator[str], unit: Unit | None) -> bool:
-    """Milliseconds and frames are whole, so `1,500` is 1500 unless other cells have decimals."""
+    """Tell whether `1,500` means 1500. It does in milliseconds or frames, if all cells agree."""
     if unit not in ("milliseconds", "frames"):
         return False
     cells = list(texts)
@@ -136,7 +136,7 @@ def _check_thousands(
     spans: Sequence[Times],
     units: Sequence[Unit | None],
 ) -> None:
-    """In seconds `1,500` is 1.5, unless the table shows that it may be 1500."""
+    """Refuse seconds such as `1,500`, usually 1.5, if the table shows that they may mean 1500."""
     if units[0] in ("milliseconds", "frames"):
         return
     first, second = columns.indices.values()
@@ -174,7 +174,7 @@ def _check_unit(
     paths: Sequence[Path],
     spans: Sequence[Times],
 ) -> None:
-    """Bare whole numbers are seconds only if they fit the video and are short for frames."""
+    """Refuse whole numbers with no unit, unless they fit the video and are too short for frames."""
     timed = {n: (start or 0.0, end) for n, (start, end) in enumerate(spans) if end is not None}
     if not timed or not all(float(time).is_integer() for span in timed.values() for time in span):
         return

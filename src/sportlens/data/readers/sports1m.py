@@ -1,4 +1,4 @@
-"""Sports-1M's label lists, matched to videos that the user already has."""
+"""Matches Sports-1M's label lists to videos that the user already has."""
 
 import re
 from collections import defaultdict
@@ -11,14 +11,14 @@ from sportlens.core.text_files import read_text
 from sportlens.data.samples import Sample
 
 _ROW = re.compile(r"(?:\S*[=/])?([\w-]{11})(?:&\S*)?\s+(\d+(?:\s*,\s*\d+)*)", re.ASCII)
-# The whole name, or as downloaders write it: "Title [id]", "Title-id" or "id_start_end".
+# The id is the whole name, or stands in "Title [id]", "Title-id" or "id_start_end".
 _NAME_FORMS = (r"\[([\w-]{11})\]", r"([\w-]{11})$", r"^([\w-]{11})")
 
 
 def read_sports1m(
     videos: Sequence[Path], lists: Sequence[Path], names: Path | None
 ) -> list[Sample]:
-    """One sample for each label of each listed video, found by the YouTube id in its file name."""
+    """Return a sample for each label of each listed video, found by the YouTube id in its name."""
     names = names or _names_beside(lists[0])
     classes = [line.strip() for line in _lines(names)]
     candidates = {video: _ids(video) for video in videos}
@@ -49,7 +49,7 @@ def _ids(video: Path) -> list[str]:
 
 
 def _names_beside(partition: Path) -> Path:
-    """Sports-1M keeps labels.txt one folder above its lists."""
+    """Find labels.txt, which Sports-1M keeps one folder above its lists."""
     for folder in partition.resolve().parents[:2]:
         if (folder / "labels.txt").is_file():
             return folder / "labels.txt"

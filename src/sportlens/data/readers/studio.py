@@ -1,4 +1,4 @@
-"""Label Studio's JSON and JSON-MIN exports."""
+"""Reads Label Studio's JSON and JSON-MIN exports."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ class Answer(NamedTuple):
     field: str
     """The name of the control that it was given with."""
     kind: str
-    """A span, a choice, a text that may be a choice or the task's data, or other."""
+    """The kind is span, choice, text (which may be a choice or the task's data) or other."""
     value: Any
 
 
@@ -54,7 +54,7 @@ def _answers(task: Any) -> Iterator[Answer]:
 
 
 def _flat_answers(task: Any) -> Iterator[Answer]:
-    """JSON-MIN has the task's data and its answers side by side."""
+    """Yield a JSON-MIN task's answers, which that format mixes with the task's data."""
     if not _is_annotated(task):
         return
     for key, value in task.items():
@@ -78,13 +78,13 @@ def _answer(field: str | None, value: Any) -> Answer:
 
 
 def _labels(value: Any) -> list[str]:
-    """A taxonomy's label is the last name on its path."""
+    """Return an answer's labels. A taxonomy's label is the last name on its path."""
     names = value.get("timelinelabels") or value.get("labels") or value.get("choices") or []
     return [*names, *(path[-1] for path in value.get("taxonomy", ()))]
 
 
 def _label_fields(file: LabelFile, answers: list[Answer], tasks: list[Any]) -> list[str]:
-    """One field holds the labels of the whole export: its spans, or else its choices."""
+    """Choose the field that holds the whole export's labels: its spans, or else its choices."""
     kinds: dict[str, list[str]] = defaultdict(list)
     for kind, field in dict.fromkeys((answer.kind, answer.field) for answer in answers):
         kinds[kind].append(field)

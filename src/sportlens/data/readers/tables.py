@@ -1,4 +1,4 @@
-"""Tables of labels: a user's own, Hugging Face's, Roboflow's and Kinetics', and tools' exports."""
+"""Reads tables of labels: a user's own, a tool's, and Hugging Face's, Roboflow's and Kinetics'."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -67,7 +67,7 @@ def _tables(file: LabelFile) -> Iterator[Table]:
 
 
 def _even_rows(file: LabelFile, table: Table) -> Iterator[tuple[str, list[str]]]:
-    """The rows that are not comments, each as wide as the header."""
+    """Yield the rows that are not comments, each padded to the width of the header."""
     width = len(table.header)
     for place, row in table.rows:
         if row[0][:1] == "#" and not any(row[1:]):
@@ -136,7 +136,7 @@ def _videos(file: LabelFile, layout: Layout, rows: Rows, *, is_kinetics: bool) -
 def _kinetics(
     file: LabelFile, place: str, video: str, label: str, span: Times
 ) -> tuple[Path, Times]:
-    """The downloader's clips are already cut to the span. A whole video is not."""
+    """Find a Kinetics clip that is already cut, or else the whole video and its span."""
     clip = f"{video}_{int(span[0] or 0):06}_{int(span[1] or 0):06}"
     path = file.find(place, f"{label}/{clip}.mp4", f"{label}/{clip}", clip, video)
     return path, span if path.stem == video else (None, None)
@@ -150,7 +150,7 @@ def read_labelled_table(file: LabelFile, table: Table | None = None) -> Iterator
 
 
 def read_roboflow(file: LabelFile) -> Iterator[Sample]:
-    """`_classes.csv` has a column of 0 and 1 for each class."""
+    """Read Roboflow's `_classes.csv`, which has a column of 0 and 1 for each class."""
     table = next(read_tables(file.path, lambda cells: column_key(cells[0]) == "filename"), None)
     if not table:
         raise file.error("", "its header must start with filename")

@@ -1,4 +1,4 @@
-"""Times as people and spreadsheets write them."""
+"""Parses times as people and spreadsheets write them."""
 
 import re
 from collections.abc import Iterable
@@ -30,5 +30,5 @@ def parse_grouped(text: str) -> float | None:
 
 
 def fits_thousands(texts: Iterable[str]) -> bool:
-    """Whether a spreadsheet that groups digits in thousands could have written all of these."""
+    """Tell whether all of these could be numbers whose digits are grouped in thousands."""
     return all(_GROUPED.fullmatch(text) or (text.isdecimal() and len(text) < 4) for text in texts)

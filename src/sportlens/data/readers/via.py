@@ -1,4 +1,4 @@
-"""The VGG Image Annotator's CSV exports, and the project files of its version 3."""
+"""Reads the VGG Image Annotator's CSV exports, and the project files of its version 3."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ def as_table(file: LabelFile, table: Table) -> Table:
         line = re.search(r"^# ATTRIBUTES? = (\{.*\})", read_text(file.path), re.MULTILINE)
         attributes = parse_json(f"{file.path}, ATTRIBUTE", line[1] if line else "")
     with file.shaped_as("", "VIA"):
-        return _of_items(file, list(_items(file, table)), attributes)
+        return _table_of_items(file, list(_items(file, table)), attributes)
 
 
 def _items(file: LabelFile, table: Table) -> Iterator[Item]:
@@ -60,11 +60,14 @@ def read_project(file: LabelFile, project: Any) -> Table:
             numbers = project["view"][str(each["vid"])]["fid_list"]
             files = [project["file"][str(number)]["fname"] for number in numbers]
             items.append(Item(f"item {key}", files, each["z"], bool(each["xy"]), each["av"]))
-        return _of_items(file, items, project["attribute"])
+        return _table_of_items(file, items, project["attribute"])
 
 
-def _of_items(file: LabelFile, items: list[Item], attributes: dict[str, Any]) -> Table:
-    """Segments hold the labels if there are any. A region of a picture never does."""
+def _table_of_items(file: LabelFile, items: list[Item], attributes: dict[str, Any]) -> Table:
+    """Make a table of the temporal segments or, if there are none, of the whole files.
+
+    A region of a picture never holds a label.
+    """
     items = [item for item in items if not item.is_region]
     items = [item for item in items if item.times] or items
     answers = [dict(_answers(item, attributes)) for item in items]
@@ -85,7 +88,7 @@ def _of_items(file: LabelFile, items: list[Item], attributes: dict[str, Any]) ->
 
 
 def _answers(item: Item, attributes: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
-    """Attributes and their options may be given by number."""
+    """Yield each attribute's name and chosen options, either of which may be given by number."""
     for key, value in item.values.items():
         about = attributes.get(key, key)
         name, options = (

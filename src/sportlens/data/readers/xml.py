@@ -1,4 +1,4 @@
-"""Reading XML that came from elsewhere."""
+"""Reads XML from untrusted files, without expanding entities."""
 
 import re
 from pathlib import Path

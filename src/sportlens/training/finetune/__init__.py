@@ -1,1 +1,1 @@
-"""The papers' trainer, which changes a backbone's weights. It needs the `torch` extra."""
+"""Fine-tunes a backbone's weights as the papers do. It needs the `torch` extra."""

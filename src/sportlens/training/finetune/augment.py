@@ -1,4 +1,4 @@
-"""Augmentation as Keras' `ImageDataGenerator` does it: one warp about the centre, then flips."""
+"""Augments images as Keras' `ImageDataGenerator` does: one warp about the centre, then flips."""
 
 from dataclasses import dataclass
 
@@ -61,7 +61,10 @@ def augment(pixels: Tensor, choices: Draw) -> Tensor:
 
 
 def _warps(choices: Draw, height: int, width: int) -> Floats:
-    """From output to input positions: rotation, shift, shear, zoom. N x 2 x 3, as torch has it."""
+    """Return N x 2 x 3 matrices from output to input positions, as `affine_grid` takes them.
+
+    They combine rotation, shift, shear and zoom, in that order.
+    """
     turn, shear = np.radians(choices.rotation_degrees), np.radians(choices.shear_degrees)
     one, zero = np.ones_like(turn), np.zeros_like(turn)
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]).transpose(

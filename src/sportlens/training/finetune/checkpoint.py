@@ -1,4 +1,4 @@
-"""A stage's state after its last whole epoch: one safetensors file in the cache."""
+"""Keeps a stage's state after its last whole epoch, as one safetensors file in the cache."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ Tensors = dict[str, Tensor]
 
 class Position(BaseModel):
     step: int = 0
-    """The step under way; one past the last when the stage is finished."""
+    """This is the step under way, or one past the last when the stage is finished."""
     epochs: list[Epoch] = []
 
 
@@ -32,12 +32,12 @@ class State:
     position: Position = field(default_factory=Position)
     weights: Tensors = field(default_factory=dict)
     best: Tensors = field(default_factory=dict)
-    """The weights of this step's best epoch. Empty when that is the latest one."""
+    """These are the weights of this step's best epoch, or empty if that is the latest one."""
     optimizer: Tensors = field(default_factory=dict)
 
 
 class Checkpoint:
-    """`key` names everything that a stage's result depends on, so the same command finds it."""
+    """A stage's saved state. `key` digests all that it depends on, so the same command finds it."""
 
     def __init__(self, key: str, world: World) -> None:
         self._name = f"stages/{key[:24]}"
@@ -55,7 +55,7 @@ class Checkpoint:
         return state
 
     def _content(self) -> bytes:
-        """A checkpoint that is missing or damaged is empty, and the stage starts again."""
+        """Return the file's bytes, or none if it is missing or damaged."""
         with suppress(OSError):
             if folder := find_entry(self._name):
                 return (folder / FILE).read_bytes()

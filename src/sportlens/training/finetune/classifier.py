@@ -1,4 +1,4 @@
-"""The network under training: a backbone and a head."""
+"""Defines the network that is trained, which is a backbone and a head."""
 
 from collections.abc import Iterator, Sequence
 
@@ -41,7 +41,7 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def set_classes(self, classes: Sequence[str]) -> None:
-        """A new head. A class that the old head had keeps its row, found by name."""
+        """Replace the head. A class that the old head had keeps its row, found by name."""
         old = {name_key(name): row for row, name in enumerate(self.classes)}
         head = nn.Linear(self.head.in_features, len(classes)).to(self.device)
         for row, name in enumerate(classes):
@@ -50,14 +50,14 @@ class Classifier(nn.Module):
         self.classes, self.head = list(classes), head
 
     def load(self, sources: Sequence[Source], places: Sequence[Place] | None = None) -> Tensor:
-        """N x (T x) 3 x H x W of uint8, on the CPU."""
+        """Decode the sources to an N x (T x) 3 x H x W tensor of uint8 on the CPU."""
         pairs = zip(sources, places or [CENTRE] * len(sources), strict=True)
         pixels = np.stack(map_threads(lambda pair: self.preprocessing.pixels(*pair), pairs))
         return torch.from_numpy(pixels).movedim(-1, -3)
 
     @torch.no_grad()
     def features(self, sources: Sequence[Source], batch_size: int) -> Iterator[Tensor]:
-        """In full precision, as predicting computes them. One tensor for each batch."""
+        """Yield each batch's features in full precision, as prediction computes them."""
         self.eval()
         for pixels in prefetched(self.load, batched(sources, batch_size)):
             yield self.network(pixels.to(self.device))

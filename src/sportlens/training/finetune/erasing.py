@@ -1,4 +1,4 @@
-"""Background erasing (Wang et al., 2021): a still frame is laid over the whole clip."""
+"""Implements background erasing (Wang et al., 2021), which lays a still frame over a clip."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from sportlens.training.recipe import BackgroundErasing
 
 
 def distracted(clips: Tensor, share: float, chance: np.random.Generator) -> Tensor:
-    """x'[j] = (1 - share) x[j] + share x[k], with one frame k drawn for each clip."""
+    """Blend one random frame k into all of each clip: x'[j] = (1 - share) x[j] + share x[k]."""
     chosen = chance.integers(clips.shape[1], size=len(clips)).tolist()
     return torch.lerp(clips, clips[range(len(clips)), chosen][:, None], share)
 
@@ -18,5 +18,5 @@ def draw_share(settings: BackgroundErasing, chance: np.random.Generator) -> floa
 
 
 def feature_loss_sum(plain: Tensor, mixed: Tensor) -> Tensor:
-    """The mean squared difference of each clip's features, summed over the clips."""
+    """Return the mean squared difference of each clip's features, summed over the clips."""
     return (plain.float() - mixed.float()).square().mean(dim=1).sum()

@@ -1,4 +1,4 @@
-"""From a recipe's stages and the user's data sets to what each stage trains and validates on."""
+"""Decides which samples each stage of a recipe trains and validates on."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sportlens.training.recipe import Recipe, Stage
 
 
 def labelled_plan(name: str, data: Dataset, stage: Stage, recipe: Recipe) -> StagePlan:
-    """`data` has train and val splits, as `with_validation` gives them."""
+    """Plan a stage on `data`, which has train and val splits as `with_validation` gives them."""
     train, validation = data.where(data.in_split("train")), data.where(data.in_split("val"))
     classes = class_names(sample.label for sample in train.samples)
     parts = [examples_of(part, classes) for part in (train, validation)]
@@ -28,7 +28,7 @@ def examples_of(data: Dataset, classes: list[str]) -> Examples:
 
 
 def without_leaks(bridge: Dataset, held_out: Dataset, notes: list[str]) -> Dataset:
-    """`bridge` less anything that copies the target's validation or test images."""
+    """Return `bridge` without any copies of the target's validation or test images."""
     if bridge.unreadable:
         count = counted(len(bridge.unreadable), "unreadable file")
         note(notes, f"Left out {count} of {bridge.name}, such as {bridge.unreadable[0]}")

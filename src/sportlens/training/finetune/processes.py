@@ -1,4 +1,4 @@
-"""The processes that train together: one, or those that `torchrun` started."""
+"""Coordinates the processes that train together: one, or those that `torchrun` started."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ class World:
 
     @property
     def is_first(self) -> bool:
-        """Only the first process reads checkpoints and writes anything."""
+        """Tell whether this is the first process, the only one that reads and writes state."""
         return self.rank == 0
 
     def add_up(self, tensors: Sequence[Tensor]) -> None:

@@ -1,4 +1,4 @@
-"""The learning rate. It follows from a step's finished epochs, so resuming needs no more."""
+"""Computes the learning rate from a step's finished epochs, so resuming needs no other state."""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ PLATEAU_FACTOR = 0.1
 
 
 def learning_rate(step: Step, place: float, done: Sequence[Epoch] = ()) -> float:
-    """At `place`, from 0 to 1, in the step, whose earlier epochs are `done`."""
+    """Return the rate at `place`, from 0 to 1, in a step whose earlier epochs are `done`."""
     if step.schedule == "cosine":
         return step.learning_rate * min(place / WARM_UP, (1 + math.cos(math.pi * place)) / 2)
     return step.learning_rate * PLATEAU_FACTOR ** _plateaus(step, done)
 
 
 def _plateaus(step: Step, done: Sequence[Epoch]) -> int:
-    """As PyTorch's `ReduceLROnPlateau` counts them."""
+    """Count the plateaus so far, as PyTorch's `ReduceLROnPlateau` does."""
     best, waited, count = -math.inf, 0, 0
     for epoch in done if step.schedule == "plateau" else ():
         if epoch.validation_loss is None:

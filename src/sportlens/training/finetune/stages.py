@@ -1,4 +1,4 @@
-"""Recipes with stages: train the network through each in turn, then calibrate it."""
+"""Trains the network through each stage of a recipe, and then calibrates it."""
 
 import json
 import time
@@ -32,7 +32,7 @@ CALIBRATION_IMAGES = 100  # of each class's training images, for its mean featur
 
 
 def fine_tune(data: Dataset, job: Job) -> Trained:
-    """`data` is the target. Its test split serves only to keep copies of it out of the bridges."""
+    """Train on the target `data`. Its test split only serves to keep copies out of the bridges."""
     recipe = job.recipe
     backbone = recipe.find_backbone(clips=data.has_clips)
     with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]):
@@ -72,7 +72,7 @@ def _first_key(backbone: Backbone, job: Job) -> str:
 def _plans(
     target: Dataset, held_out: Dataset, job: Job, world: World
 ) -> tuple[list[StagePlan], list[str], list[StageHistory]]:
-    """Every stage's plan, the digests of all files used, and any time spent labelling."""
+    """Return every stage's plan, the digests of all files used, and any time spent labelling."""
     recipe = job.recipe
     last = labelled_plan("target", target, recipe.stages[-1], recipe)
     plans: list[StagePlan] = []
@@ -96,7 +96,7 @@ def _plans(
 def _pool_plan(
     pool: Dataset, target: Dataset, last: StagePlan, stage: Stage, job: Job, world: World
 ) -> StagePlan:
-    """The pool with the teacher's scores, beside the target's own training images and labels."""
+    """Plan a stage on the pool with the teacher's scores, and on the target's training samples."""
     classes, own = last.classes, target.where(target.in_split("train"))
     firsts = {content: row for row, content in reversed(list(enumerate(pool.digests)))}
     pool = pool.where(np.array(sorted(firsts[c] for c in firsts.keys() - own.digests), int))

@@ -1,4 +1,4 @@
-"""A bridge that builds itself: the default model labels unlabelled images and videos."""
+"""Labels unlabelled images and videos with the default model, for a smaller one to learn from."""
 
 import mimetypes
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ SOFTENING = 1.5
 
 
 def read_pool(sources: Sequence[DataSource]) -> Dataset:
-    """Every image under `sources`, and frames of every video. Folder names mean nothing here."""
+    """Collect every image under `sources`, and frames of every video. Folder names are ignored."""
     paths: list[Path] = []
     for source in sources:
         if isinstance(source, str | Path):
@@ -58,7 +58,7 @@ def read_pool(sources: Sequence[DataSource]) -> Dataset:
 
 
 def _frames_of(path: Path) -> list[Path]:
-    """Evenly spread frames, kept in the cache so that each epoch need not decode the video."""
+    """Return evenly spread frames, which are cached so that no epoch has to decode the video."""
 
     def decoded() -> Files:
         with open_video(path) as video, Scratch() as folder:

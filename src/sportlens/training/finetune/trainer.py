@@ -1,4 +1,4 @@
-"""The one training loop. It runs a stage's steps, and can go on from any epoch."""
+"""Runs the training loop over a stage's steps, and can resume from any epoch."""
 
 import math
 import time
@@ -52,7 +52,7 @@ class StagePlan:
 
 
 def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
-    """Sum of weight x loss. The caller divides by the batch size, as Keras does.
+    """Sum the weighted losses. The caller divides by the batch size, as Keras does.
 
     PyTorch's own mean divides by the sum of the weights, which cancels them in a batch of one.
     """
@@ -60,7 +60,10 @@ def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets:
 
 
 class Trainer:
-    """Chance depends only on the seed, the step and the epoch, so resuming changes nothing."""
+    """Trains one stage.
+
+    Randomness depends only on seed, step and epoch, so resuming changes nothing.
+    """
 
     def __init__(
         self, classifier: Classifier, plan: StagePlan, recipe: Recipe, seed: int, world: World
@@ -76,7 +79,7 @@ class Trainer:
         self._scaler = torch.amp.GradScaler(enabled=self._low_precision == torch.float16)
 
     def run(self, checkpoint: Checkpoint) -> list[Epoch]:
-        """Leave the stage's best weights in the classifier."""
+        """Train the stage, leave its best weights in the classifier, and return its epochs."""
         state = checkpoint.read()
         position, name = state.position, self._plan.name
         if state.weights:
@@ -91,7 +94,7 @@ class Trainer:
         return position.epochs
 
     def _images_left(self, state: State) -> int:
-        """At most: early stopping may end a step sooner."""
+        """Count the images that are left to train on. Early stopping may make it fewer."""
         step = state.position.step
         total = sum(s.epochs * len(phase.rows) for s, phase in self._steps[step:])
         return total - sum(epoch.images for epoch in state.position.epochs if epoch.step == step)
@@ -149,7 +152,7 @@ class Trainer:
         chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
         torch.manual_seed(int(chance.integers(2**62)))
         parameters = optimizer.param_groups[0]["params"]
-        batches = _split(order, self._recipe.batch_size, world.size)
+        batches = _split_into_batches(order, self._recipe.batch_size, world.size)
         total = 0.0
         for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
@@ -207,7 +210,10 @@ class Trainer:
     def _batches(
         self, phase: Phase, batches: list[Ints], chance: np.random.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """This process's share of each batch, augmented. Memory holds two batches at a time."""
+        """Yield this process's share of each batch, augmented.
+
+        Two batches are in memory at once.
+        """
         examples, world, settings = self._plan.train, self._world, self._recipe.augmentation
         if self._classifier.preprocessing.frames and not settings.flip_clips:
             settings = settings.model_copy(
@@ -230,7 +236,7 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self, step: Step) -> tuple[float | None, float | None, float | None]:
-        """Loss and accuracy with every class counting equally, and if needed the plain accuracy."""
+        """Return the class-balanced loss and accuracy, and the plain accuracy if needed."""
         examples, world, classifier = self._plan.validation, self._world, self._classifier
         if not examples.sources:
             return None, None, None
@@ -265,8 +271,11 @@ class Trainer:
         log.info("%s", text)
 
 
-def _split(order: Ints, batch_size: int, processes: int) -> list[Ints]:
-    """Batches. A last one too short to share out, or of one image, joins the one before."""
+def _split_into_batches(order: Ints, batch_size: int, processes: int) -> list[Ints]:
+    """Cut `order` into batches. A last one that is too short joins the one before.
+
+    It is too short if it has one image, or fewer than there are processes.
+    """
     cuts = list(range(batch_size, len(order), batch_size))
     if cuts and len(order) - cuts[-1] < min(max(2, processes), batch_size):
         cuts.pop()
