@@ -15,7 +15,7 @@ from sportlens.core.options import PathLike, Split, check_choice
 from sportlens.core.parallel import batched, map_threads
 from sportlens.core.progress import progress
 from sportlens.data.labels import Labels, read_labels
-from sportlens.data.samples import Sample
+from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
 from sportlens.media.clips import Span, is_video
 from sportlens.media.digests import file_digest
@@ -58,6 +58,10 @@ class Dataset:
             sketches=self.sketches[rows],
             movements=None if self.movements is None else self.movements[rows],
         )
+
+    def labels(self) -> Ints:
+        """Return each sample's index among the data set's own classes."""
+        return class_indices(self.samples, class_names(sample.label for sample in self.samples))
 
     def in_split(self, split: Split) -> Bools:
         return np.array([sample.split == split for sample in self.samples], dtype=bool)

@@ -11,8 +11,8 @@ from sportlens.core.arrays import Bools, Ints, Pixels
 from sportlens.core.parallel import batched, map_threads
 from sportlens.data.dataset import Dataset
 from sportlens.data.duplicates import clusters, equal_pairs
-from sportlens.data.samples import class_indices, class_names
-from sportlens.data.splits import copy_pairs, group_names, overlap_pairs
+from sportlens.data.samples import class_names
+from sportlens.data.splits import copy_pairs, group_names, linked_to, overlap_pairs
 from sportlens.media.clips import open_clip
 from sportlens.media.images import read_image
 
@@ -32,7 +32,7 @@ class Defect:
 
 
 def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
-    labels = class_indices(data.samples, class_names(sample.label for sample in data.samples))
+    labels = data.labels()
     ranks = np.array([SPLIT_RANKS[sample.split] for sample in data.samples])
     pairs = np.unique(np.sort(copy_pairs(data), axis=1), axis=0)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
@@ -70,8 +70,7 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
 def exact_copies_of(data: Dataset, originals: Bools) -> Bools:
     """Select the `originals`, and the samples that match one of them in detail."""
     pairs = copy_pairs(data)
-    numbers = clusters(len(data), pairs[np.logical_or(*_compare_details(data, pairs))])
-    return np.isin(numbers, numbers[originals])
+    return originals | linked_to(pairs[np.logical_or(*_compare_details(data, pairs))], originals)
 
 
 def _linked_rows(count: int, pairs: Ints) -> Iterator[Ints]:

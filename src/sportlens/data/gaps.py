@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from sportlens.data.readers.checks import video_length
+from sportlens.data.readers.missing_media import video_length
 from sportlens.data.samples import Sample
 
 NO_ACTION = "(no action)"

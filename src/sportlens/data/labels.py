@@ -11,12 +11,12 @@ from pathlib import Path
 from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, listed, log
 from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
-from sportlens.data.readers.checks import Lengths, missing_media, trimmed, video_lengths
-from sportlens.data.readers.context import LabelFile, Options
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.folders import read_classes, read_folders, split_folders
+from sportlens.data.readers.label_file import LabelFile, Options
 from sportlens.data.readers.lists import is_list, read_list
 from sportlens.data.readers.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
+from sportlens.data.readers.missing_media import Lengths, missing_media, trimmed, video_lengths
 from sportlens.data.readers.overlaps import one_label_each
 from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
 from sportlens.data.samples import Sample, name_key

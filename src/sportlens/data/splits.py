@@ -150,7 +150,7 @@ def hold_out(data: Dataset, split: Split, seed: int) -> Dataset:
     """Move about a fifth of the training samples to `split`, and never most of a class."""
     moved = data.in_split("train")
     train = data.where(moved)
-    labels = class_indices(train.samples, class_names(sample.label for sample in train.samples))
+    labels = train.labels()
     groups, counts = with_scenes(train, labels, inseparable(train, labels)), np.bincount(labels)
 
     def shares(held_out: Bools) -> Floats:
@@ -197,7 +197,7 @@ def with_validation(data: Dataset, seed: int) -> Dataset:
 
 def copies_of(data: Dataset, originals: Bools) -> Bools:
     """Select the other samples that are copies of one of the `originals`."""
-    return _linked(copy_pairs(data), originals)
+    return linked_to(copy_pairs(data), originals)
 
 
 def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
@@ -205,7 +205,7 @@ def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
     if data.has_clips:
         return copies_of(data, originals)
     copies, near = similar_pairs(data.sketches, SURE_CORRELATION)
-    copied, alike = _linked(copies, originals), _linked(near, originals)
+    copied, alike = linked_to(copies, originals), linked_to(near, originals)
     own = data.sketches[originals]
     scenes = len(set(clusters(len(own), similar_pairs(own, SURE_CORRELATION)[1])))
     if 2 * scenes < len(own) and 2 * (alike & ~copied).sum() > (~originals).sum():
@@ -218,6 +218,7 @@ def lookalikes_of(data: Dataset, originals: Bools) -> Bools:
     return alike
 
 
-def _linked(pairs: Ints, originals: Bools) -> Bools:
+def linked_to(pairs: Ints, originals: Bools) -> Bools:
+    """Select the other samples that a chain of `pairs` connects to one of the `originals`."""
     numbers = clusters(len(originals), pairs)
     return np.isin(numbers, numbers[originals]) & ~originals

@@ -9,7 +9,7 @@ from sportlens.core.errors import DataError, UnreadableError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import Split
 from sportlens.data.dataset import DataSource, content_digest, read_samples
-from sportlens.data.readers.context import LabelFile, Options
+from sportlens.data.readers.label_file import LabelFile, Options
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import Sample, name_key

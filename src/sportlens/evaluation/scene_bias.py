@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 from sportlens.data.dataset import Dataset
-from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import inseparable, stratified_folds
 
 HIGH = 0.5  # of the way from guessing to perfect
@@ -35,7 +34,7 @@ def scene_bias(data: Dataset) -> SceneBias | None:
     """Cross-validate a classifier of clips' median frames. Images or too few clips give None."""
     if not data.has_clips:
         return None
-    labels = class_indices(data.samples, class_names(sample.label for sample in data.samples))
+    labels = data.labels()
     backgrounds = data.sketches.reshape(len(data), -1) / 255
     truth, answers = [], []
     for fold in stratified_folds(labels, inseparable(data, labels), seed=0) if labels.any() else ():

@@ -5,7 +5,6 @@ read through once, without decoding. Each part can then be opened as a tidy file
 """
 
 import threading
-from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +13,7 @@ from itertools import groupby, islice
 import av
 from av.container import InputContainer
 
+from sportlens.core.storage import file_state
 from sportlens.media.containers import (
     BARE_FORMATS,
     PACKETS_TO_CHOOSE_BY,
@@ -64,14 +64,12 @@ def find_parts(source: VideoSource, form: str) -> list[Part]:
     """Return a file's parts in order. They are remembered, as each span of a video asks again."""
     if isinstance(source, bytes):
         return _scan(source, form)
-    status = source.stat()
-    state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     with _one_scan:
-        return _cached_scan(source.resolve(), form, state)
+        return _cached_scan(source.resolve(), form, file_state(source))
 
 
 @lru_cache(maxsize=32)
-def _cached_scan(source: VideoSource, form: str, state: Hashable) -> list[Part]:
+def _cached_scan(source: VideoSource, form: str, state: str | None) -> list[Part]:
     return _scan(source, form)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sportlens.data.readers.cells import Table, named_cells
 from sportlens.data.readers.columns import column_key
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.samples import name_key
 

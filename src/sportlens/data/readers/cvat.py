@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 from xml.etree.ElementTree import Element
 
-from sportlens.data.readers.context import MOMENTS, LabelFile
+from sportlens.data.readers.label_file import MOMENTS, LabelFile
 from sportlens.data.samples import Sample
 
 FRAME_NAME = re.compile(r"frame_(\d{1,9})(\.\w+)?")

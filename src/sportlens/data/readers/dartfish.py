@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sportlens.data.readers.cells import Table
 from sportlens.data.readers.columns import LABEL_NAMES, column_key, time_name
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 
 NAMES = ("name", "nom", "nombre", "nome")
 POSITIONS = ("position", "posición", "posizione", "posição")

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from sportlens.data.readers.cells import Table
 from sportlens.data.readers.columns import column_key, time_name
-from sportlens.data.readers.context import NO_HEADER, LabelFile
+from sportlens.data.readers.label_file import NO_HEADER, LabelFile
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.readers.xml import read_xml
 from sportlens.media.files import MEDIA_NAME

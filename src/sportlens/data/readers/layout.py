@@ -18,7 +18,7 @@ from sportlens.data.readers.columns import (
     hints_at_time,
     time_name,
 )
-from sportlens.data.readers.context import MOMENTS, LabelFile
+from sportlens.data.readers.label_file import MOMENTS, LabelFile
 from sportlens.data.readers.spans import Rows, TimeColumns
 from sportlens.data.readers.times import parse_seconds
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sportlens.core.messages import log
 from sportlens.core.text_files import read_text
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.samples import Sample, original_of
 from sportlens.media.files import entries
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sportlens.data.readers.cells import Table
 from sportlens.data.readers.columns import column_key
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 
 COLUMNS = ["name", "time", "start", "stop"]
 HEADING = re.compile(r"category\s*:(.*)", re.IGNORECASE)

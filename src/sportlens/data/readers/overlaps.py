@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sportlens.core.messages import counted, listed, log
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.samples import Sample, class_names, name_key
 
 SHARE = 0.5  # neighbouring actions may share up to this much of the shorter one

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import median
 
 from sportlens.data.readers.cells import Table
-from sportlens.data.readers.checks import LAG_S, video_length
 from sportlens.data.readers.columns import Unit, column_key, time_name
-from sportlens.data.readers.context import LabelFile, Times
+from sportlens.data.readers.label_file import LabelFile, Times
+from sportlens.data.readers.missing_media import LAG_S, video_length
 from sportlens.data.readers.times import (
     MAY_BE_THOUSANDS,
     fits_thousands,

@@ -20,12 +20,12 @@ def read_sports1m(
 ) -> list[Sample]:
     """Return a sample for each label of each listed video, found by the YouTube id in its name."""
     names = names or _names_beside(lists[0])
-    classes = [line.strip() for line in _lines(names)]
+    classes = [line.strip() for line in read_text(names).splitlines()]
     candidates = {video: _ids(video) for video in videos}
     wanted = {key for keys in candidates.values() for key in keys}
     labels: dict[str, set[int]] = defaultdict(set)
     for path in lists:
-        for number, line in enumerate(map(str.strip, _lines(path)), start=1):
+        for number, line in enumerate(map(str.strip, read_text(path).splitlines()), start=1):
             if not line:
                 continue
             if not (row := _ROW.fullmatch(line)):
@@ -56,7 +56,3 @@ def _names_beside(partition: Path) -> Path:
     raise DataError(
         f"{partition}: no labels.txt beside or above it. Name it with --sports1m-names."
     )
-
-
-def _lines(path: Path) -> list[str]:
-    return read_text(path).splitlines()

@@ -10,8 +10,8 @@ from sportlens.core.messages import log
 from sportlens.data.readers import boris, dartfish, elan, longomatch, via
 from sportlens.data.readers.cells import SEVERAL, Table, read_tables
 from sportlens.data.readers.columns import LABEL_NAMES, PATH_NAMES, column_key
-from sportlens.data.readers.context import NO_HEADER, LabelFile, Times
 from sportlens.data.readers.folders import SPLIT_NAMES
+from sportlens.data.readers.label_file import NO_HEADER, LabelFile, Times
 from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be_header
 from sportlens.data.readers.spans import Rows, read_spans
 from sportlens.data.samples import Sample, name_key, original_of

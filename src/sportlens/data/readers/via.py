@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sportlens.core.text_files import read_text
 from sportlens.data.readers.cells import Table, named_cells, parse_json
 from sportlens.data.readers.columns import column_key
-from sportlens.data.readers.context import LabelFile
+from sportlens.data.readers.label_file import LabelFile
 
 
 class Item(NamedTuple):

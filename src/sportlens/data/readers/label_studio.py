@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sportlens.core.messages import listed, log
-from sportlens.data.readers.context import LabelFile, Times
+from sportlens.data.readers.label_file import LabelFile, Times
 from sportlens.data.samples import Sample
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
 
