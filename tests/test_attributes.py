@@ -5,14 +5,14 @@ import pytest
 
 from sportlens import UsageError
 from sportlens.data.readers.mediaeval import STROKES
-from sportlens.evaluation.attributes import attributes_in_names, by_attribute, read_attributes
+from sportlens.evaluation.attributes import by_attribute, from_words, read_attributes
 
 
 def test_the_words_of_mediaevals_classes():
     classes = [*STROKES, "Negative"]
     confusion = np.eye(21, dtype=int)
     confusion[classes.index("Offensive Forehand Hit"), classes.index("Defensive Forehand Push")] = 4
-    kind, hand, technique = by_attribute(attributes_in_names(classes), classes, confusion.tolist())
+    kind, hand, technique = by_attribute(from_words(classes), classes, confusion.tolist())
     assert (kind.values, kind.accuracy) == (
         ["Defensive", "Offensive", "Serve", "Negative"],
         21 / 25,
@@ -22,8 +22,8 @@ def test_the_words_of_mediaevals_classes():
 
 
 def test_names_that_share_nothing_have_no_attributes():
-    assert attributes_in_names(["ice hockey", "table tennis", "water polo", "chess"]) == {}
-    assert attributes_in_names(["fight", "play"]) == {}
+    assert from_words(["ice hockey", "table tennis", "water polo", "chess"]) == {}
+    assert from_words(["fight", "play"]) == {}
 
 
 def test_a_mapping_through_the_command(run, small_model, fields):

@@ -28,7 +28,7 @@ class AttributeResult:
     """Rows are true values, and columns the values of the best classes."""
 
 
-def attributes_in_names(classes: Sequence[str]) -> Attributes:
+def from_words(classes: Sequence[str]) -> Attributes:
     """Find an attribute at each position in the class names where a few words recur.
 
     A name with an unusual number of words gets no value.
@@ -53,7 +53,7 @@ def attributes_in_names(classes: Sequence[str]) -> Attributes:
 def read_attributes(source: AttributeSource, classes: Sequence[str]) -> Attributes:
     """Read attributes from a TOML file or a mapping or, given None, from the class names."""
     if source is None:
-        return attributes_in_names(classes)
+        return from_words(classes)
     name = "the attributes" if isinstance(source, Mapping) else os.fspath(source)
     if not isinstance(source, Mapping):
         source = read_toml(Path(source))
