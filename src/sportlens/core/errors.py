@@ -28,7 +28,7 @@ def _redacted(part: object) -> object:
 
 
 def _redact_causes(cause: BaseException | None) -> None:
-    """A traceback also prints the errors that led to ours, and they may quote the same URL."""
+    """Redact the errors that led to ours, since a traceback prints them and their URLs too."""
     seen = set()
     while cause is not None and id(cause) not in seen:
         seen.add(id(cause))

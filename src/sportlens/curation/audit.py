@@ -26,8 +26,8 @@ from sportlens.evaluation.thumbnails import thumbnail
 from sportlens.model.encoders import make_encoder
 from sportlens.training.recipe import load_recipe
 
-ENOUGH = 20  # examples in a class
-UNEVEN = 3  # the largest class over the smallest
+ENOUGH = 20  # a class with fewer examples is reported
+UNEVEN = 3  # so is a largest class that is over this many times the smallest
 KINDS = ("unreadable", "conflict", "leak", "suspect_label", "duplicate")
 PICTURED_FINDINGS, PICTURED_SAMPLES = 100, 6
 

@@ -143,7 +143,7 @@ def frames(
 
 
 def _class_key(root: Path, members: list[Sample]) -> str:
-    """A finished class is taken again if its videos have changed."""
+    """Digest a class's videos, so that a finished class is redone if they have changed."""
     return digest(*(f"{s.label} {s.path.relative_to(root)} {file_state(s.path)}" for s in members))
 
 

@@ -13,7 +13,7 @@ from sportlens.training.calibration import fit_temperature
 from sportlens.training.frozen_backbone import fit_on_folds, head_inputs
 
 ROUNDS = 2
-LEAST_SCORE = 0.7  # of the other class
+LEAST_SCORE = 0.7  # a suspect's score for another class is at least this
 MOST_OWN_SCORE = 0.05
 LEAST_EXAMPLES = 3  # with fewer in its class, a sample is judged on too little
 

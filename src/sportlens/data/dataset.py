@@ -22,7 +22,7 @@ from sportlens.media.digests import file_digest
 from sportlens.media.images import looks_like_image
 
 DataSource = PathLike | Iterable[Sample] | Callable[[], Labels]
-"""A function is called only once the options and outputs have been checked."""
+"""If the data is a function, it is called after the options and outputs are checked."""
 KIND_SAMPLES = 101  # how many files are opened to tell a set of clips from one of images
 
 

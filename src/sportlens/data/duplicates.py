@@ -15,7 +15,7 @@ NEAR_CORRELATION = 0.88
 # Where a match drops an image, and does not merely group it, a false one costs more.
 SURE_CORRELATION = 0.96
 NEIGHBOURS = 8
-FEW_POINTS, CHECKS = 4000, 48  # with more, each query checks a fixed number, to keep time linear
+FEW_POINTS, CHECKS = 4000, 48  # above that many points, a query makes only so many checks
 # Clips from one camera share a background, so a copy must also move in the same way.
 MOVEMENT_CORRELATION = 0.93
 STILL_SPREAD = 12  # of 255

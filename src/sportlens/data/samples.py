@@ -52,7 +52,10 @@ class Sample:
 
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """`Ice_Hockey` and `ice hockey` are one class, as are macOS's and Linux's spellings of `é`."""
+    """Normalise a class name, so that `Ice_Hockey` and `ice hockey` are equal.
+
+    So are macOS's and Linux's spellings of `é`.
+    """
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
 
 

@@ -42,7 +42,10 @@ class TimelineScores:
 
 
 def score_segments(truth: Sequence[Segment], found: Sequence[Segment]) -> TimelineScores:
-    """Segments with no label mark nothing. `truth` needs one that has a label."""
+    """Score found segments against true ones, of which at least one needs a label.
+
+    Segments with no label are ignored.
+    """
     truth, found = ([s for s in part if s.label] for part in (truth, found))
     true_classes, found_classes = (_grouped(part, _class) for part in (truth, found))
     by_class = [

@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeClassifier
 from sportlens.data.dataset import Dataset
 from sportlens.data.splits import inseparable, stratified_folds
 
-HIGH = 0.5  # of the way from guessing to perfect
+HIGH = 0.5  # a high bias is at least this share of the way from guessing to perfect
 LEAST_CLIPS = 10
 
 

@@ -30,7 +30,7 @@ from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 
-KEPT_S = 30 * 86_400  # from a result's last use
+KEPT_S = 30 * 86_400  # a result is kept this long after its last use
 READ_AHEAD = 1000  # stored results that are in memory at once
 
 Result = bytes | UnreadableError

@@ -18,7 +18,7 @@ from sportlens.model.encoder import Encoder
 T = TypeVar("T")
 R = TypeVar("R")
 
-RETRIES = 5  # of a task whose worker died
+RETRIES = 5  # a task whose worker died is retried this often
 NOTICE_S = 60
 
 

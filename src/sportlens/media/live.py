@@ -15,7 +15,7 @@ from sportlens.media.recordings import MAX_FRAME_PIXELS
 from sportlens.media.streams import StreamError
 
 LONGEST_SIDE = 1280
-KEY_WAIT_S = 2.5  # for a key frame, before decoding all the frames since the last one
+KEY_WAIT_S = 2.5  # with no key frame in this time, all frames since the last one are decoded
 MOST_HELD_BYTES = 64 * 2**20
 LEAST_WAIT_S, MOST_BUSY_S = 0.005, 5
 JUMP_S = 20  # a stream's own clock is followed until it is this far from ours
@@ -30,7 +30,7 @@ class LiveFrame:
 
 class LiveVideo:
     def __init__(self, container: InputContainer, stall_s: float, seen: deque[object]) -> None:
-        """`seen` identifies the latest packets, and is kept from one connection to the next."""
+        """Choose a track. `seen` lists the latest packets, and lasts across connections."""
         if not (tracks := video_tracks(container)):
             raise StreamError("it has no video track")
         # Take an HLS playlist's smallest variant that has 720 lines, or else its largest.

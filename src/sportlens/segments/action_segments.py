@@ -13,8 +13,8 @@ from sportlens.media.clips import Span
 from sportlens.model.predictor import Model
 from sportlens.segments.segment import Segment
 
-STRIDE = 0.5  # of a typical training clip
-SURE = 4.0  # a margin of logits; a larger one must not push a boundary
+STRIDE = 0.5  # windows start this share of a typical training clip apart
+SURE = 4.0  # margins of logits are clipped to this, so that a large one cannot push a boundary
 
 
 def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -> list[Segment]:

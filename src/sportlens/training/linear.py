@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from sportlens.core.arrays import Floats, Ints, log_softmax
 from sportlens.training.balancing import Phase
 
-BIAS_FREEDOM = 0.5  # beside the weights', with features scaled to a spread of one
+BIAS_FREEDOM = 0.5  # the bias's freedom relative to the weights', on features of unit spread
 
 
 @dataclass(frozen=True)

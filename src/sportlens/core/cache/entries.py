@@ -118,7 +118,7 @@ def _is_sound(folder: Path) -> bool:
 
 
 def _checksum(path: Path) -> int:
-    """CRC-32 catches accidental damage, and takes about 30 ms for 100 MB."""
+    """Return a file's CRC-32, which catches accidental damage and takes 30 ms for 100 MB."""
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(2**20):

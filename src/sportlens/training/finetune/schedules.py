@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sportlens.evaluation.history import Epoch
 from sportlens.training.recipe import Step
 
-WARM_UP = 0.1  # of a cosine schedule
+WARM_UP = 0.1  # the share of a cosine schedule in which the rate rises
 PLATEAU_FACTOR = 0.1
 
 

@@ -28,7 +28,7 @@ from sportlens.training.job import Checked, Job, Trained
 from sportlens.training.linear import Linear
 from sportlens.training.recipe import Recipe, Stage
 
-CALIBRATION_IMAGES = 100  # of each class's training images, for its mean features
+CALIBRATION_IMAGES = 100  # a class's mean features come from at most this many images
 
 
 def fine_tune(data: Dataset, job: Job) -> Trained:
