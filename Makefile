@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+LOWEST := build/lowest
 
-.PHONY: install demo test lint pytest
-install: $(INSTALLED)
+.PHONY: install develop demo test lint pytest lowest
+install: .venv/installed
+develop: .venv/installed-dev
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --editable '.[dev]'
 	touch $@
 
 # DATA reaches the shell as a variable, so that spaces and quotes in it stay part of the name.
@@ -27,7 +33,7 @@ ifndef DATA
 	@echo "These images are synthetic. For your own: make demo DATA=folder"
 endif
 
-lint: install
+lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -35,5 +41,17 @@ lint: install
 
 test: lint pytest
 
-pytest: install
+pytest: develop
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+$(BIN)/uv: | .venv/installed
+	$(PIP) uv
+
+# The wheel with no extra, in a new environment, at the lowest versions that pyproject.toml admits.
+lowest: $(BIN)/uv
+	rm -rf $(LOWEST)
+	$(BIN)/uv build --quiet --wheel --out-dir $(LOWEST)/dist
+	$(BIN)/uv venv --quiet --python $(BIN)/python $(LOWEST)/env
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/env --resolution lowest-direct \
+		--requirements pyproject.toml $(LOWEST)/dist/*.whl
+	PYTHONPATH=examples $(LOWEST)/env/bin/python tests/smoke.py

@@ -15,25 +15,21 @@ from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.cli import main
-from sportlens.model.encoders import TorchEncoder
+from sportlens.model.siglip_encoder import FastSiglipEncoder
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-SMALL_BACKBONE = "resnet18"
+SMALL_BACKBONE = "resnet18"  # It runs on torch, so it is for the tests whose subject that is.
 TRAIN_COUNTS = {"soccer": 16, "tennis": 8, "ice hockey": 4, "chess": 1}
-
-
-# Reading the built-in sports' names is slow, so the files that need them go to one process.
-SPORTS_FILES = ("test_docs", "test_export", "test_frames", "test_siglip")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Keep each file in one process, so that its fixtures are made once."""
     for item in items:
-        file = item.path.stem
-        item.add_marker(pytest.mark.xdist_group("sports" if file in SPORTS_FILES else file))
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -106,9 +102,9 @@ def own_fields(fields, tmp_path):
 
 @pytest.fixture(scope="session")
 def small_model(fields, tmp_path_factory):
-    """The folder of a ResNet-18 model of `fields`. Do not change it."""
+    """The folder of the default model of `fields`. Do not change it."""
     folder = tmp_path_factory.mktemp("small") / "model"
-    sportlens.train(fields / "train", folder, backbone=SMALL_BACKBONE)
+    sportlens.train(fields / "train", folder)
     return folder
 
 
@@ -131,14 +127,14 @@ def clip_model(moves, tmp_path_factory):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """The size of each batch that goes through the backbone."""
-    sizes, encode = [], TorchEncoder.encode
+    """The size of each batch that goes through the default backbone."""
+    sizes, encode = [], FastSiglipEncoder.encode
 
-    def counting(self, inputs, settled=None):
+    def counting(self, inputs, is_clear=None):
         sizes.append(len(inputs))
-        return encode(self, inputs, settled)
+        return encode(self, inputs, is_clear)
 
-    monkeypatch.setattr(TorchEncoder, "encode", counting)
+    monkeypatch.setattr(FastSiglipEncoder, "encode", counting)
     return sizes
 
 

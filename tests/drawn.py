@@ -4,8 +4,6 @@ import json
 from pathlib import Path
 
 import av
-import torch
-import transformers
 from rig import ffmpeg
 from synthetic import draw
 
@@ -27,7 +25,10 @@ LAYOUTS = {
 }
 
 
-def tiny_backbone(architecture, dtype=torch.float32):
+def tiny_backbone(architecture, dtype=None):
+    import torch  # Most tests need only the media, and these two take seconds to import.
+    import transformers
+
     torch.manual_seed(0)
     kind = getattr(transformers, architecture)
     kind(kind.config_class(**LAYOUTS[architecture][0])).to(dtype).save_pretrained("backbone")

@@ -13,8 +13,6 @@ import sportlens
 from sportlens import Sample
 from sportlens.data.duplicates import similar_pairs
 
-QUICK = f"--backbone={SMALL_BACKBONE}"
-
 
 @pytest.fixture
 def dirty():
@@ -33,7 +31,7 @@ def found(findings):
 
 
 def test_each_defect_is_found_and_the_cleaned_table_trains(run, dirty):
-    result = run("audit", "data", QUICK, "--clean=out/clean.csv", "--format=jsonl")
+    result = run("audit", "data", "--clean=out/clean.csv", "--format=jsonl")
     assert result.status == 0
     assert [(row["kind"], sorted(row["paths"])) for row in result.rows] == [
         ("unreadable", ["data/train/chess/empty.jpg"]),
@@ -47,13 +45,13 @@ def test_each_defect_is_found_and_the_cleaned_table_trains(run, dirty):
     assert dirty == {path: path.read_bytes() for path in Path("data").rglob("*.*")}
     page = Path("data.audit.report.html").read_text()
     assert (page.count("data:image/jpeg"), "<b>wrong" in page) == (7, False)
-    assert found(sportlens.audit("out/clean.csv", backbone=SMALL_BACKBONE)) == set()
-    assert run("train", "out/clean.csv", "-o", "model", QUICK).status == 0
+    assert found(sportlens.audit("out/clean.csv")) == set()
+    assert run("train", "out/clean.csv", "-o", "model").status == 0
     assert "it exists" in run("audit", "data", "--clean=out/clean.csv").err
 
 
 def test_train_leaves_out_conflicts_and_leaks_and_says_so(run, dirty):
-    result = run("train", "data", "-o", "model", QUICK, "--format=jsonl")
+    result = run("train", "data", "-o", "model", "--format=jsonl")
     assert "2 training images for being copies under different labels" in result.err
     assert "sharing its group: data/train/tennis/seen.jpg" in result.err
     [row] = result.rows
@@ -132,7 +130,7 @@ def test_evaluate_refuses_what_the_model_was_trained_on(run, small_model, own_fi
     result = run("evaluate", small_model, own_fields / "train")
     assert (result.status, "trained or tuned on every image" in result.err) == (1, True)
     (own_fields / "test").rename(own_fields / "val")
-    model = sportlens.train(own_fields, backbone=SMALL_BACKBONE)
+    model = sportlens.train(own_fields)
     assert "has seen" in sportlens.evaluate(model, own_fields).basis
     with pytest.raises(sportlens.DataError, match="every image"):
         sportlens.evaluate(model, own_fields, split="train")

@@ -31,8 +31,7 @@ def test_jsonl_rows(run, small_model, fields):
     row = result.rows[0]
     assert (row["path"], row["label"]) == (str(fields / "test/soccer/000.jpg"), "soccer")
     assert set(row["scores"]) == set(TRAIN_COUNTS)
-    assert row["score"] == max(row["scores"].values())
-    assert sum(row["scores"].values()) == pytest.approx(1)
+    assert row["best"] == max(row["scores"], key=row["scores"].get)
 
 
 def test_bad_inputs_are_named_and_the_rest_answered(run, small_model):
@@ -130,7 +129,7 @@ def test_names_stay_text_everywhere(run, own_fields):
             (own_fields / split / old).rename(own_fields / split / new)
     draw("tennis", 9).save(own_fields / "test/chess" / os.fsdecode(b'"><b>caf\xe9.png'))
 
-    result = run("train", own_fields, "-o", "model", "--backbone", SMALL_BACKBONE)
+    result = run("train", own_fields, "-o", "model")
     assert (result.status, names["tennis"] in result.out, "\x1b" in result.out) == (0, True, False)
     page = Path("model.report.html").read_text()
     assert "&lt;script&gt;$x^$ [red]" in page

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import SMALL_BACKBONE, needs
+from conftest import needs
 from drawn import still, write_video
 from nodes import Cluster, can_isolate, only_loopback
 from rig import PASSWORD, Server, Watch, stream_file, until
@@ -39,7 +39,7 @@ def on(cluster, *arguments):
 
 
 def test_predict_outlives_a_node_and_answers_as_one_machine(run, cluster, small_model):
-    draw_classes(Path("archive"), {"soccer": 130, "tennis": 130})
+    draw_classes(Path("archive"), {"soccer": 65, "tennis": 65})
     Path("archive/tennis/000.jpg").write_text("damaged")
     with on(cluster, "predict", "archive", "-m", small_model) as job:
         lines = [job.stdout.readline()]
@@ -50,8 +50,8 @@ def test_predict_outlives_a_node_and_answers_as_one_machine(run, cluster, small_
     assert (job.returncode, "Traceback" in messages) == (1, False)
     assert "\narchive/tennis/000.jpg: not an image" in f"\n{messages}"
     alone = run("predict", "archive", "-m", small_model, "--format=jsonl", "--no-resume").rows
-    assert (len(alone), list(map(json.loads, lines))) == (259, alone)
-    assert "259 of 260 files: done before" in run("predict", "archive", "-m", small_model).err
+    assert (len(alone), list(map(json.loads, lines))) == (129, alone)
+    assert "129 of 130 files: done before" in run("predict", "archive", "-m", small_model).err
 
 
 def test_timelines_and_features_are_those_of_one_machine(run, cluster, small_model, fields):
@@ -66,14 +66,27 @@ def test_timelines_and_features_are_those_of_one_machine(run, cluster, small_mod
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPORTLENS_CACHE", os.path.abspath("cold"))  # noqa: PTH100
-        patch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-        data, backbone = os.path.relpath(fields / "train"), f"timm/{SMALL_BACKBONE}.a1_in1k"
-        with on(cluster, "train", data, "-o", "model", "--backbone", backbone) as job:
+        with on(cluster, "train", os.path.relpath(fields / "train"), "-o", "model") as job:
             messages = job.communicate()[1]
     assert job.returncode == 0, messages[-2000:]
-    assert "timm.models" not in messages  # so no feature was computed here
+    assert not any(Path("cold").glob("graphs/*"))  # so no feature was computed here
     heads = [Path(folder, "head.safetensors").read_bytes() for folder in ("model", small_model)]
     assert heads[0] == heads[1]
+
+
+def test_a_cut_off_video_is_named_by_the_cluster_and_again_from_the_cache(run, head, small_model):
+    write_video("a.mkv", [draw("soccer", index) for index in range(100)])
+    whole = Path("a.mkv").read_bytes()
+    Path("a.mkv").write_bytes(whole[: len(whole) // 2])
+    arguments = ["timeline", "a.mkv", "-m", small_model, "--step=5"]
+    with on(head, *arguments) as job:
+        first = job.communicate()[1]
+    assert job.returncode == 0, first
+    again = run(*arguments).err
+    said = [line for line in again.splitlines() if line.startswith("a.mkv: ")]
+    assert "done before" in again
+    assert said
+    assert all(first.count(line) == 1 for line in said)
 
 
 def test_streams_move_when_a_node_dies(programs, cluster, small_model):

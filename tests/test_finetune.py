@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -209,10 +210,13 @@ def command(fields, output):
     return [sys.executable, "-m", "sportlens", *arguments, "--backbone=test_resnet"]
 
 
-def test_a_stopped_run_resumes_to_the_same_model(run, fields):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda stop: stop.name)
+def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
     with subprocess.Popen(command(fields, "model"), stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "step 2 (all), epoch 2" in line)
-        process.kill()
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     assert not Path("model").exists()
     resumed = run(*command(fields, "model")[3:])
     assert "resuming after epoch" in resumed.err

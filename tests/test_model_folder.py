@@ -1,6 +1,9 @@
 import errno
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,12 +18,22 @@ def model(small_model):
     return sportlens.load(small_model)
 
 
+def test_a_moved_model_predicts_with_no_network_and_no_caches(model):
+    model.save("first")
+    Path("first").rename("moved")
+    draw("tennis", 0).save("x.png")
+    elsewhere = {"HF_HUB_OFFLINE": "1", "HF_HOME": "empty", "SPORTLENS_CACHE": "empty"}
+    command = [sys.executable, "-m", "sportlens", "predict", "x.png", "-mmoved", "--format=jsonl"]
+    done = subprocess.run(command, env=os.environ | elsewhere, capture_output=True, check=True)
+    assert json.loads(done.stdout)["scores"] == pytest.approx(model.predict("x.png").scores)
+
+
 def test_the_folder_is_versioned_json_and_safetensors(small_model):
     files = [path for path in small_model.rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".safetensors"}
     assert len({path.stat().st_mode for path in files}) == 1
     text = (small_model / "model.json").read_text()
-    assert json.loads(text)["format_version"] == 1
+    assert json.loads(text)["format_version"] == 2
     assert json.loads(text)["backbone"]["licence"] == "apache-2.0"
     assert str(small_model.parent.parent) not in text
 
@@ -71,15 +84,16 @@ def test_a_full_disk_leaves_the_old_model_whole(model, tmp_path, monkeypatch):
     ("name", "damage", "message"),
     [
         ("model.json", lambda b: b[:40], "not a sportlens model description"),
-        ("model.json", lambda b: b.replace(b'version": 1', b'version": 9'), "newer sportlens"),
+        ("model.json", lambda b: b.replace(b'version": 2', b'version": 9'), "newer sportlens"),
         ("model.json", lambda b: b.replace(b'"width"', b'"wide"'), "wide: no such key"),
         ("model.json", lambda b: b.replace(b'"chess",', b""), "number of classes"),
         ("head.safetensors", lambda b: b[:100], "damaged"),
-        ("backbone/model.safetensors", lambda b: b[:100_000], "cannot load"),
+        ("backbone/model.safetensors", lambda b: b[:100_000], "damaged"),
         ("backbone/config.json", None, "has no backbone/config.json"),
     ],
 )
-def test_damage_is_explained(small_model, name, damage, message):
+def test_damage_is_explained(small_model, name, damage, message, monkeypatch):
+    monkeypatch.setenv("SPORTLENS_CACHE", "empty")  # A cached graph spares reading the weights.
     path = shutil.copytree(small_model, Path("model")) / name
     if damage:
         path.write_bytes(damage(path.read_bytes()))

@@ -9,6 +9,7 @@ import unicodedata
 from pathlib import Path
 from types import SimpleNamespace
 
+import jinja2
 import pytest
 from drawn import write_video
 from hypothesis import given
@@ -116,14 +117,14 @@ def test_a_live_draft_is_no_leftover():
     assert tree() == ["a", "b"]
 
 
-def test_a_report_replaces_only_a_report(monkeypatch):
-    monkeypatch.setattr(pages, "render_page", lambda name: pages.SIGNATURE.decode() + name)
+def test_a_report_replaces_only_a_report():
+    template = jinja2.Template(pages.SIGNATURE.decode() + "{{ text }}")
     for name in ("first", "second"):
-        pages.write_page(Path("r.html"), name)
+        pages.write_page(Path("r.html"), template, text=name)
     assert Path("r.html").read_text().endswith("second")
     Path("r.html").write_text("mine")
     with pytest.raises(OutputError, match=r"r-2\.html"):
-        pages.write_page(Path("r.html"), "third")
+        pages.write_page(Path("r.html"), template, text="third")
     assert Path("r.html").read_text() == "mine"
 
 

@@ -1,21 +1,19 @@
 import shutil
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pytest
-from conftest import SMALL_BACKBONE, TRAIN_COUNTS
+from conftest import TRAIN_COUNTS
 from PIL import Image, ImageDraw
 from synthetic import draw, draw_classes
 
 import sportlens
-
-
-def train(data, output=None, **options):
-    return sportlens.train(data, output, backbone=SMALL_BACKBONE, **options)
+from sportlens import train
 
 
 def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    return {p.relative_to(folder): crc32(p.read_bytes()) for p in folder.rglob("*") if p.is_file()}
 
 
 def test_a_long_tail_is_learnt_down_to_one_example(fields):
@@ -94,7 +92,7 @@ def test_only_new_content_goes_through_the_backbone(own_fields, small_model, enc
 def test_unreadable_files_are_named_counted_and_change_nothing(run, own_fields, small_model):
     (own_fields / "train/soccer/000a.jpg").write_bytes(b"")
     (own_fields / "train/chess/page.jpg").write_text("<html>")
-    result = run("train", own_fields / "train", "-o", "model", "--backbone", SMALL_BACKBONE)
+    result = run("train", own_fields / "train", "-o", "model")
     assert result.status == 0
     for text in (result.err, Path("model.report.html").read_text()):
         assert all(part in text for part in ("000a.jpg", "page.jpg", "2 unreadable files"))

@@ -1,14 +1,17 @@
 """The stroke paper's recipe, on a narrow Video Swin unless real weights are the point."""
 
 import hashlib
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
-from rig import web_site
+from rig import free_port, web_site
 from safetensors.numpy import load_file
 from synthetic_clips import draw_clips
 
@@ -226,6 +229,17 @@ def test_a_run_with_a_bridge_resumes_to_the_same_model(moves, monkeypatch):
     resumed = sportlens.train(moves / "train", **options)
     assert [stage.name for stage in resumed.history] == ["bridge 1", "target"]
     assert resumed.parts.backbone.info.digest == whole.parts.backbone.info.digest
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_train_it_under_torchrun(moves):
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    train = ["train", moves / "train", "-o", "model", "--recipe=video-swin", "--epochs=1", *OPTIONS]
+    command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "sportlens", *train]
+    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=400)
+    model = sportlens.load("model")
+    assert model.takes_clips
+    assert model.parts.backbone.info.digest != find_backbone("narrow.pth").info.digest
 
 
 def test_compare_runs_the_papers_three(run, moves):

@@ -1,67 +1,44 @@
-"""The built wheel, in an environment that holds it and its declared dependencies alone."""
+"""What the wheel holds and declares. `make lowest` installs it, and runs smoke.py on it."""
 
-import json
+import ast
 import subprocess
 import sys
-import sysconfig
-import venv
+import tomllib
 import zipfile
-from importlib.metadata import distribution
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from conftest import SMALL_BACKBONE
 from packaging.requirements import Requirement
-from rig import served
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
+USED_BY_OTHERS = {"python-multipart", "onnxscript"}  # Starlette and torch import them on demand.
 
 
-def dependencies(name, extras=(), found=None):
-    found = {} if found is None else found
-    for needed in map(Requirement, distribution(name).requires or ()):
-        applies = not needed.marker or any(
-            needed.marker.evaluate({"extra": e}) for e in ("", *extras)
-        )
-        if applies and (key := (needed.name, *sorted(needed.extras))) not in found:
-            found[key] = distribution(needed.name)
-            dependencies(needed.name, needed.extras, found)
-    return found.values()
-
-
-def clean_environment(folder):
-    """The dependencies are linked and not downloaded again, which would take minutes."""
-    venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    for each in dependencies("sportlens"):
-        for top in {file.parts[0] for file in each.files} - {"..", "__pycache__"}:
-            if not (packages / top).exists():
-                (packages / top).symlink_to(each.locate_file(top))
-
-
-def test_the_wheel_predicts_trains_and_serves(fields, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-
-    def call(*command):
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-        return done.returncode, done.stdout + done.stderr
-
-    pip, program = (sys.executable, "-m", "pip"), tmp_path / "env/bin/sportlens"
-    assert call(*pip, "wheel", "--no-deps", "--no-build-isolation", ROOT)[0] == 0
+def test_the_wheel_holds_every_file_of_the_source():
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()]
+    subprocess.run(command, cwd=ROOT, check=True)
     [wheel] = Path().glob("*.whl")
     sources = [p for p in (ROOT / "src").rglob("*.*") if p.is_file() and p.suffix != ".pyc"]
-    assert {p.relative_to(ROOT / "src").as_posix() for p in sources} <= {
-        *zipfile.ZipFile(wheel).namelist()
-    }
-    clean_environment(tmp_path / "env")
-    status, said = call(*pip, "--python", "env/bin/python", "install", "--no-index", wheel)
-    assert status == 0, said
+    with zipfile.ZipFile(wheel) as archive:
+        assert {p.relative_to(ROOT / "src").as_posix() for p in sources} <= {*archive.namelist()}
 
-    options = ("--recipe=one-stage", "--epochs=1", "--image-size=64", "--backbone", SMALL_BACKBONE)
-    status, said = call(program, "train", fields / "train", "-o", "model", *options)
-    assert (status, "<img" in Path("model.report.html").read_text()) == (0, True), said
-    photo = fields / "test/soccer/000.jpg"
-    status, said = call(program, "predict", photo, "-m", "model", "--format=jsonl")
-    assert (status, len(json.loads(said.splitlines()[0])["scores"])) == (0, 4)
-    assert "[ray] extra" in call(program, "predict", photo, "-m", "model", "--ray=auto")[1]
-    with served("-m", "model", program=[program]) as client:
-        assert all(client.get(page).is_success for page in ("/", "/page.js", "/api/classes"))
+
+def test_the_dependencies_are_what_the_source_imports():
+    modules = set()
+    for path in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    owners = packages_distributions()
+    imported = {
+        canonicalize_name(owners[module][0])
+        for module in modules - sys.stdlib_module_names - {"sportlens"}
+    }
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = project["dependencies"] + extras["torch"] + extras["ray"]
+    names = {canonicalize_name(Requirement(each).name) for each in declared}
+    assert imported | USED_BY_OTHERS == names
