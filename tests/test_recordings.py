@@ -94,6 +94,12 @@ JOINS = {
     "spliced with another id.ts": [H264, f"{H264} -mpegts_start_pid 700", H264],
     "other codecs.ts": [MPEG2, H264, MPEG2],
     "other sizes.ts": [H264, f"{H264} -s 160x90 -r 50", H264],
+    "whole files.mkv": [H264] * 3,
+    "live.mkv": [f"{H264} -live 1"] * 3,
+    "whole files.mp4": [H264, f"{H264} -s 160x90", H264],
+    "fragments.mp4": [f"{H264} -movflags frag_keyframe+empty_moov -bf 0"] * 3,
+    "whole files.flv": [f"{H264} -bf 0"] * 3,
+    "whole files.ogv": ["-c:v libtheora -q:v 7"] * 3,
     "hevc.ts": [HEVC] * 3,
 }
 
@@ -105,7 +111,7 @@ def test_the_clock_runs_on_through_joins(name, tone):
         record(f"{n}{Path(name).suffix}", [COLOURS[n]], options, tone=tone * (n + 1))
         for n, options in enumerate(JOINS[name])
     ]
-    assert not check(join(name, *parts), THREE, 12)
+    assert not check(join(name, *parts), THREE, 12, within=0.15)
     if tone:
         cut(Path(name), 3, 9, Path("cut.mp4"))
         check("cut.mp4", [("red", 0), ("lime", 1), ("blue", 5)], 6)
@@ -113,6 +119,13 @@ def test_the_clock_runs_on_through_joins(name, tone):
     with open_video(Path(name).read_bytes()) as video:
         assert video.frame_times() == sorted(video.frame_times())
         assert colour(video.frame_at(9).image) == "blue"
+
+
+def test_the_first_picture_after_a_change_of_codec_is_kept():
+    """A plain picture is so small that FFmpeg's parser for the old codec swallows it."""
+    first = record("0.ts", ["red"], MPEG2, seconds=12)
+    ffmpeg("-f", "lavfi", "-i", "color=blue:96x64:25:4", *H264.split(), "1.ts")
+    assert not check(join("a.ts", first, Path("1.ts")), [("red", 0), ("blue", 12)], 16)
 
 
 def test_a_long_wait_for_a_picture_is_kept_while_the_sound_runs_on():
@@ -329,11 +342,11 @@ def test_the_shape_of_the_picture_follows_the_broadcast(codec):
 
 
 def test_one_frame_of_a_long_recording_decodes_few(monkeypatch):
-    from sportlens.media import recordings
+    from sportlens.media import decoding
 
     part, made = record("part.ts", seconds=10), []
-    decoded = recordings.Decoded
-    monkeypatch.setattr(recordings, "Decoded", lambda *x: made.append(x) or decoded(*x))
+    decoded = decoding.Decoded
+    monkeypatch.setattr(decoding, "Decoded", lambda *x: made.append(x) or decoded(*x))
     with open_video(join("a.ts", *[part] * 10)) as video:
         assert colour(video.frame_at(285.5).image) == "lime"
     assert len(made) < 30

@@ -10,7 +10,7 @@ import av
 from PIL import ImageOps
 
 from sportlens.core.errors import OutputError
-from sportlens.media.recordings import Sound
+from sportlens.media.decoding import Sound
 from sportlens.media.video import SAME_TIME_S, open_video
 
 SOUND_RATE = 48_000

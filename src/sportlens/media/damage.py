@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from sportlens.core.messages import listed, log
+from sportlens.media.decoding import Decoded, Frames
 from sportlens.media.packets import Stretch
-from sportlens.media.recordings import Decoded, Frames, Recording
+from sportlens.media.recordings import Recording
 
 LONGEST_SKIP_S = 10.0  # frames that follow a lost one are skipped for at most this long
 NEAR_S = 0.5  # stretches that are closer than this count as one

@@ -10,8 +10,8 @@ from av.container import InputContainer
 from PIL import Image
 
 from sportlens.media.containers import video_tracks
+from sportlens.media.decoding import MAX_FRAME_PIXELS
 from sportlens.media.pictures import PictureMaker, PixelAspect
-from sportlens.media.recordings import MAX_FRAME_PIXELS
 from sportlens.media.streams import StreamError
 
 LONGEST_SIDE = 1280

@@ -4,6 +4,7 @@ Broadcast formats are joined, spliced and restarted freely, and have no index. S
 read through once, without decoding. Each part can then be opened as a tidy file of its own.
 """
 
+import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ from sportlens.media.packets import PacketIndex
 JUMP_FORWARD_S, JUMP_BACK_S = 10.0, 0.1
 LONGEST_LEAD_S = 60.0  # sound that starts earlier than this has a clock of its own
 LEAST_INSERT_BYTES = 4096
+TRANSPORT_PACKET_BYTES = 188
 PROGRAMME_TABLE = b"\x47\x40\x00"  # how the transport packet starts that lists the programmes
 MOST_TABLE_LEAD_BYTES = 2**18
 MOST_PARTS = 20_000
@@ -93,7 +95,8 @@ def _scan(source: VideoSource, form: str) -> list[Part]:
         if not len(index):
             continue
         if form == "mpegts":
-            after = here + last + 1
+            after = here + last + TRANSPORT_PACKET_BYTES // 2
+            start = end and _first_picture(source, after, end, track_id)
             end = _before_tables(source, after, end)
             if other := _other_track_start(source, after, end, seen):
                 start, end = other, _before_tables(source, after, other)
@@ -177,11 +180,25 @@ def _before_tables(source: VideoSource, start: int, end: int | None) -> int | No
     """
     if end is None:
         return None
-    start = max(start, end - MOST_TABLE_LEAD_BYTES)
+    content = _bytes_before(source, start, end)
+    found = content.rfind(PROGRAMME_TABLE)
+    return end if found < 0 else end - len(content) + found
+
+
+def _first_picture(source: VideoSource, start: int, end: int, track_id: int) -> int:
+    """Find where the next part's first picture starts, which is at `end` or a little before.
+
+    After a change of codec, FFmpeg gives the first picture no time, so the jump is seen late.
+    """
+    content = _bytes_before(source, start, end)
+    header = re.escape(bytes([0x47, 0x40 | track_id >> 8, track_id & 0xFF]))
+    found = re.search(header + rb".{1,181}?\0\0\x01[\xe0-\xef]", content, re.DOTALL)
+    return end - len(content) + found.start() if found else end
+
+
+def _bytes_before(source: VideoSource, start: int, end: int) -> bytes:
     with open_bytes(source) as file:
-        file.seek(start)
-        found = file.read(end - start).rfind(PROGRAMME_TABLE)
-    return end if found < 0 else start + found
+        return file.read(end - file.seek(max(start, end - MOST_TABLE_LEAD_BYTES)))
 
 
 def _other_track_start(

@@ -2,14 +2,11 @@
 
 import math
 from bisect import bisect_right
-from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from fractions import Fraction
-from functools import cached_property
-from itertools import count
-from typing import Protocol, cast
+from functools import cached_property, partial
+from typing import Protocol
 
 import av
 from av.container import InputContainer
@@ -18,32 +15,20 @@ from sportlens.media.containers import (
     BARE_FORMATS,
     VideoSource,
     choose_picture,
-    choose_sound,
     first_time_s,
-    open_container,
     open_range,
     read_packets,
     seek_to_byte,
     video_tracks,
 )
-from sportlens.media.packets import PacketIndex, frame_rate, has_display_times
+from sportlens.media.decoding import Decoder, Frames, Sound, decode_sound
+from sportlens.media.packets import PacketIndex, frame_rate
 from sportlens.media.parts import Part, find_parts
-from sportlens.media.pictures import PixelAspect
 
-MAX_FRAME_PIXELS = 8192 * 8192
 SOUND_LEAD_S = 2.0  # a file may hold sound this far ahead of its picture, or behind it
 
 
-@dataclass(frozen=True)
-class Decoded:
-    time_s: float
-    frame: av.VideoFrame
-    pixel_aspect: float
-
-
-Frames = Iterator[Decoded | None]
-"""Frames in the order of showing, with `None` for each packet that does not decode."""
-Sound = Iterator[tuple[float, av.AudioFrame]]
+Opener = Callable[[], AbstractContextManager[InputContainer]]
 
 
 class Recording(Protocol):
@@ -71,21 +56,23 @@ class Recording(Protocol):
 class IndexedRecording:
     """A file such as MP4 or Matroska, which has one clock and which FFmpeg seeks by time."""
 
-    def __init__(self, source: VideoSource, container: InputContainer) -> None:
-        self._source, self._container = source, container
+    def __init__(self, container: InputContainer, reopen: Opener, offset_s: float = 0) -> None:
+        """`reopen` opens the same bytes again. Its clock starts at `offset_s`."""
+        self._container, self._reopen, self._offset_s = container, reopen, offset_s
         self._track = track = choose_picture(container)
         self._decoder, self._tick_s = Decoder(track), float(track.time_base or 0)
         self.rate = frame_rate(track)
         # Sound may start before zero to prime its decoder. A player does not count that.
         file_start_s = max((container.start_time or 0) / av.time_base, 0)
         is_later = first_time_s(track) - file_start_s > 1e-5
-        self._origin_s = file_start_s if is_later else first_time_s(track)
+        self._origin_s = (file_start_s if is_later else first_time_s(track)) - offset_s
         self.start_s = first_time_s(track) - self._origin_s
         self.stated_s = self._stated_end_s()
         self.end_s, file_end_s = self._measured_ends_s()
         entries, size = track.index_entries, container.size or math.inf
         lacks_bytes = bool(len(entries)) and entries[-1].pos + entries[-1].size > size
-        self.is_cut_off = lacks_bytes or file_end_s < 0.98 * self.stated_s - 1
+        tolerance_s = 0.02 * (self.stated_s - offset_s) + 1
+        self.is_cut_off = lacks_bytes or file_end_s < self.stated_s - tolerance_s
 
     def _stated_end_s(self) -> float:
         track = self._track
@@ -93,11 +80,12 @@ class IndexedRecording:
         ticks = track.frames if self._container.format.name == "avi" else track.duration
         if ticks:
             return self.start_s + ticks * self._tick_s
-        return (self._container.duration or 0) / av.time_base - max(self._origin_s, 0)
+        file_start_s = max(self._origin_s + self._offset_s, 0)
+        return self._offset_s + (self._container.duration or 0) / av.time_base - file_start_s
 
     def _measured_ends_s(self) -> tuple[float, float]:
         """Measure where the picture and the last track end, since headers are often wrong."""
-        for place_s in (self.stated_s, 0.9 * self.stated_s - 10, 0):
+        for place_s in (self.stated_s, 0.9 * self.stated_s - 10, -math.inf):
             self._seek(place_s)
             index, last_s = PacketIndex(self._track), -math.inf
             for packet in read_packets(self._container):
@@ -111,7 +99,7 @@ class IndexedRecording:
     @cached_property
     def parts(self) -> list[Part]:
         index = PacketIndex(self._track)
-        with open_container(self._source) as container:
+        with self._reopen() as container:
             for packet in read_packets(container):
                 index.add(packet)
         return [Part(0, None, self._track.id, -self._origin_s, index)]
@@ -128,11 +116,11 @@ class IndexedRecording:
         return self._decoder.frames(-self._origin_s, need_key)
 
     def sound(self, start_s: float, end_s: float) -> Sound:
-        with open_container(self._source) as container:
+        with self._reopen() as container:
             picture = container.streams.video[self._container.streams.video.index(self._track)]
             if start_s - SOUND_LEAD_S > self.start_s:
                 container.seek(round((start_s - SOUND_LEAD_S + self._origin_s) * av.time_base))
-            yield from _sound(container, picture, -self._origin_s, start_s, end_s)
+            yield from decode_sound(container, picture, -self._origin_s, start_s, end_s)
 
 
 class ScannedRecording:
@@ -169,12 +157,12 @@ class ScannedRecording:
                 seek_to_byte(container, _key_before(part, start_s - SOUND_LEAD_S)[1])
                 first_s = start_s if part is self.parts[0] else max(start_s, part.start_s)
                 span = first_s, min(end_s, part.end_s)
-                yield from _sound(container, _track_of(part, container), part.shift_s, *span)
+                yield from decode_sound(container, _track_of(part, container), part.shift_s, *span)
 
     def _parts_from(self, time_s: float) -> list[Part]:
         return self.parts[max(bisect_right(self._starts, time_s) - 1, 0) :]
 
-    def _opened(self, part: Part) -> tuple[InputContainer, "Decoder"]:
+    def _opened(self, part: Part) -> tuple[InputContainer, Decoder]:
         """Open a part and close the one before, since each holds a decoder's memory."""
         if self._open is None or self._open[0] is not part:
             self._open = None
@@ -183,6 +171,60 @@ class ScannedRecording:
             container = self._stack.enter_context(opening)
             self._open = part, container, Decoder(_track_of(part, container))
         return self._open[1:]
+
+
+class JoinedRecording:
+    """Whole files that were joined end to end. They play one after the other."""
+
+    def __init__(
+        self, source: VideoSource, form: str, ranges: list[tuple[int, int]], stack: ExitStack
+    ) -> None:
+        self._stack, self._pieces = stack.enter_context(ExitStack()), list[tuple[float, Opener]]()
+        self._open: tuple[Opener, IndexedRecording] | None = None
+        self.start_s = self.end_s = self.stated_s = 0.0
+        self.is_cut_off = False
+        for start, end in ranges:
+            opener = partial(open_range, source, form.partition(",")[0], start, end)
+            try:
+                piece = self._opened(self.end_s, opener)
+            except (av.FFmpegError, ValueError):
+                if not self._pieces:
+                    raise
+                self.is_cut_off = True
+                continue
+            if not self._pieces:
+                self.start_s, self.rate = piece.start_s, piece.rate
+            self._pieces.append((self.end_s, opener))
+            self.end_s, self.is_cut_off = piece.end_s, self.is_cut_off or piece.is_cut_off
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        def of_piece(offset_s: float, opener: Opener) -> list[Part]:
+            with opener() as container:
+                return IndexedRecording(container, opener, offset_s).parts
+
+        return [part for piece in self._pieces for part in of_piece(*piece)]
+
+    def frames_from(self, time_s: float, *, need_key: bool = True) -> Frames:
+        for piece in self._pieces_from(time_s):
+            yield from self._opened(*piece).frames_from(time_s, need_key=need_key)
+
+    def sound(self, start_s: float, end_s: float) -> Sound:
+        for offset_s, opener in self._pieces_from(start_s):
+            if offset_s < end_s:
+                with opener() as container:
+                    yield from IndexedRecording(container, opener, offset_s).sound(start_s, end_s)
+
+    def _pieces_from(self, time_s: float) -> list[tuple[float, Opener]]:
+        return self._pieces[max(bisect_right(self._pieces, time_s, key=lambda p: p[0]) - 1, 0) :]
+
+    def _opened(self, offset_s: float, opener: Opener) -> IndexedRecording:
+        if self._open is None or self._open[0] is not opener:
+            self._open = None
+            self._stack.close()
+            container = self._stack.enter_context(opener())
+            self._open = opener, IndexedRecording(container, opener, offset_s)
+        return self._open[1]
 
 
 def _track_of(part: Part, container: InputContainer) -> av.VideoStream:
@@ -198,61 +240,3 @@ def _key_before(part: Part, time_s: float) -> tuple[float, int]:
         if place is not None:
             return key_s, place
     return 0.0, 0
-
-
-class Decoder:
-    """Decodes one track from wherever its container has been sought to."""
-
-    def __init__(self, track: av.VideoStream) -> None:
-        track.thread_type = "AUTO"
-        track.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        self._track, self._aspect = track, PixelAspect(track)
-
-    def frames(self, shift_s: float, need_key: bool, counted_from_s: float | None = None) -> Frames:
-        """Decode from here on. A bare stream's frames are counted on from `counted_from_s`."""
-        track, tick_s = self._track, float(self._track.time_base or 0)
-        has_times = has_display_times(track.container.format.name)
-        counter = count(counted_from_s or 0, float(1 / frame_rate(track)))
-        waiting: deque[float] = deque()  # frames with no times take their packets' in turn
-
-        def timed(frames: list[av.VideoFrame]) -> Frames:
-            for frame in frames:
-                if waiting or frame.pts is not None:
-                    time_s = waiting.popleft() if waiting else (frame.pts or 0) * tick_s
-                    yield Decoded(time_s + shift_s, frame, self._aspect.now())
-
-        for packet in read_packets(track.container, [track]):  # type: ignore[arg-type]
-            need_key = need_key and not packet.is_keyframe
-            own_s = next(counter) if counted_from_s is not None else (packet.dts or 0) * tick_s
-            # An empty packet repeats the frame before it. The decoder would take it for the end.
-            if need_key or not packet.size:
-                continue
-            if not has_times:
-                waiting.append(own_s)
-            try:
-                yield from timed(packet.decode())
-            except av.FFmpegError:
-                if waiting:
-                    waiting.popleft()
-                yield None
-        try:
-            yield from timed(track.codec_context.decode(None))
-        except av.FFmpegError:
-            yield None
-
-
-def _sound(
-    container: InputContainer, picture: av.VideoStream, shift_s: float, start_s: float, end_s: float
-) -> Sound:
-    if (track := choose_sound(container, picture)) is None:
-        return
-    for packet in read_packets(container, [track]):
-        try:
-            frames = packet.decode() if packet.size else []
-        except av.FFmpegError:  # a damaged packet is a moment of silence
-            continue
-        for frame in cast("list[av.AudioFrame]", frames):
-            if frame.time is not None and (time_s := frame.time + shift_s) >= start_s:
-                if time_s >= end_s:
-                    return
-                yield time_s, frame

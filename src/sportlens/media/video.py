@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import av
@@ -17,9 +18,16 @@ from PIL import Image
 from sportlens.core.errors import UnreadableError
 from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
 from sportlens.media.damage import Damage
+from sportlens.media.decoding import Decoded
 from sportlens.media.images import open_file
+from sportlens.media.joined_files import piece_ranges
 from sportlens.media.pictures import PictureMaker
-from sportlens.media.recordings import Decoded, IndexedRecording, Recording, ScannedRecording
+from sportlens.media.recordings import (
+    IndexedRecording,
+    JoinedRecording,
+    Recording,
+    ScannedRecording,
+)
 
 SEEK_BEYOND_S = 3.0  # a nearer frame is reached sooner by decoding on
 SAME_TIME_S = 1e-6
@@ -74,7 +82,8 @@ class Video:
         tried = false = 0
         for part in self.recording.parts:
             for start_s, end_s in part.index.lost():
-                self.damage.add(start_s + part.shift_s, end_s + part.shift_s)
+                if start_s + part.shift_s < part.end_s - AROUND_SUSPECT_S:  # or it is at a join
+                    self.damage.add(start_s + part.shift_s, end_s + part.shift_s)
             checked_s = -math.inf
             for time_s in sorted(own_s + part.shift_s for own_s in part.index.suspects):
                 # Where recordings were joined, the last packets are marked although they are whole.
@@ -144,8 +153,10 @@ def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator
         recording: Recording
         if (form := container.format.name) in BYTE_STREAMS:
             recording = ScannedRecording(source, form, stack)
+        elif len(ranges := piece_ranges(source, form)) > 1:
+            recording = JoinedRecording(source, form, ranges, stack)
         else:
-            recording = IndexedRecording(source, container)
+            recording = IndexedRecording(container, partial(open_container, source))
         yield Video(recording, longest_side)
 
 
@@ -154,7 +165,9 @@ def has_video(source: VideoSource) -> bool:
     try:
         with _named_errors(source), open_container(source) as container:
             return bool(video_tracks(container))
-    except UnreadableError:
+    except UnreadableError as error:
+        if error.__cause__:  # Its traceback is in a cycle that would keep the video in memory.
+            error.__cause__.__traceback__ = None
         return False
 
 
@@ -168,4 +181,6 @@ def _named_errors(source: VideoSource) -> Iterator[None]:
     except (av.FFmpegError, ValueError) as error:
         name = "<bytes>" if isinstance(source, bytes) else os.fspath(source)
         cause = getattr(error, "strerror", None) or error
+        if isinstance(error, av.PermissionError):  # FFmpeg says this when it finds no key frame
+            cause = "its index is missing or damaged"
         raise UnreadableError(name, f"not a video that can be read: {cause}") from error

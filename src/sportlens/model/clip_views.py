@@ -12,11 +12,11 @@ from sportlens.athletes.optical_flow import (
     cell_weights,
     slice_weights,
 )
-from sportlens.networks.graphs.builder import Graph
+from sportlens.networks.graphs.builder import Graph, Shape
 
 CROPS = MOMENTS // 2  # of each athlete
 POSE_SLICES = 3
-FLOWS_SHAPE = ["movers", MOMENTS, FLOW_SIDE, FLOW_SIDE, DIRECTIONS]
+FLOWS_SHAPE: Shape = ["movers", MOMENTS, FLOW_SIDE, FLOW_SIDE, DIRECTIONS]
 
 
 def network_views(

@@ -44,8 +44,11 @@ class SiglipTextTower:
         table = self._backbone.tensor_rows("text_model.embeddings.token_embedding.weight", wanted)
         x = table[places.reshape(ids.shape)] + self._tensor("embeddings.position_embedding.weight")
         for number in range(BLOCKS):
-            x = _run(partial(Transformer.block, block=block_weights(self._tensor, number)), x)
+            x = _run(partial(self._block, number), x)
         return _run(self._pooled, x[:, -1:])[:, 0]  # the last position stands for the sentence
+
+    def _block(self, number: int, net: Transformer, x: str) -> str:
+        return net.block(x, block_weights(self._tensor, number))
 
     def _pooled(self, net: Transformer, x: str) -> str:
         normed = net.norm(x, Layer.named(self._tensor, "final_layer_norm"))

@@ -55,7 +55,7 @@ def swin_folder(name: str) -> Path:
         return {
             "config.json": json.dumps(_checked_architecture(tensors, name)).encode(),
             "model.safetensors": save(tensors),
-            "README.md": f"license: {LICENCES[source]}\n".encode() if source else b"",
+            "README.md": f"---\nlicense: {LICENCES[source]}\n---\n".encode() if source else b"",
         }
 
     return private_entry(f"backbones/{key}", converted)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import torch
 from torch import Tensor, distributed
@@ -38,8 +39,8 @@ class World:
     def from_first(self, make: Callable[[], bytes]) -> bytes:
         """Run `make` in the first process, and give every process its result."""
         content = [make() if self.is_first else b""]
-        if self.size > 1:  # A file travels as plain bytes, so its content is never unpickled.
-            _exchange(distributed.broadcast_object_list, content, 0)
+        if self.size > 1:  # With `weights_only`, torch builds plain values alone and runs no code.
+            _exchange(partial(distributed.broadcast_object_list, weights_only=True), content, 0)
         return content[0]
 
     def check_same(self, key: str) -> None:
