@@ -12,6 +12,12 @@ _START = r"([a-z][a-z0-9+.-]{1,31}):[/\\]+"
 _URL = re.compile(_START + r"([^/\\?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?")
 _LOGIN_WITHOUT_SCHEME = re.compile(r"[^\s/\\:]{2,64}:.+@(?:[\w.-]+[:/]|[\d.]+\Z)", re.DOTALL)
+# This is a host and a port before a path or a query, or a dotted host with a query further on.
+_HOST_WITHOUT_SCHEME = re.compile(
+    r"(?:[a-z][a-z0-9-]*|[\w-]+\.[\w.-]+|\[[0-9a-f:.]+\]):\d{1,5}(?=[/\\?])"
+    r"|(?:localhost|[\w-]+\.[\w.-]+)(?=(?:[/\\][^?]*)?\?.)",
+    re.IGNORECASE,
+)
 _START_IN_TEXT = re.compile(_START, re.IGNORECASE)
 _NEXT_URL = re.compile(r"\s['\"(]?" + _START, re.IGNORECASE)
 _PHRASE_END = r"['\")]*(?:[:,.;]\s|[:,.;]?\Z)"
@@ -29,6 +35,8 @@ def holds_url(argument: str) -> bool:
     if found := _START_IN_TEXT.search(argument):
         # With one slash, it may lie below a real folder whose name ends in a colon.
         return "//" in found[0] or not os.path.lexists(argument[: found.end()])
+    if (host := _HOST_WITHOUT_SCHEME.match(argument)) and not os.path.lexists(host[0]):
+        return not os.path.lexists(argument)
     return bool(_LOGIN_WITHOUT_SCHEME.match(argument)) and not os.path.lexists(argument)
 
 
