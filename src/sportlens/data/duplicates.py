@@ -55,15 +55,13 @@ def _neighbour_search(points: Floats, radius: float) -> Callable[[Floats], Ints]
 
         tree = KDTree(points)
         return lambda rows: tree.query(rows, NEIGHBOURS, eps=2, distance_upper_bound=radius)[1]
-    import cv2
+    from sportlens.core.neighbours import KdForest
 
-    cv2.setRNGSeed(0)
-    forest = cv2.flann.Index(np.ascontiguousarray(points, np.float32), {"algorithm": 1, "trees": 4})
+    forest = KdForest(points)
 
     def nearest(rows: Floats) -> Ints:
-        queries = np.ascontiguousarray(rows, np.float32)
-        found, squares = forest.knnSearch(queries, NEIGHBOURS, params={"checks": CHECKS})
-        return np.where(squares <= radius**2, found, len(points)).astype(np.int64)
+        found, squares = forest.nearest(rows, NEIGHBOURS, CHECKS)
+        return np.where(squares <= radius**2, found, len(points))
 
     return nearest
 

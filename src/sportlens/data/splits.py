@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from sportlens.core.arrays import Bools, Floats, Ints
 from sportlens.core.messages import counted, log
@@ -133,6 +132,8 @@ def stratified_folds(labels: Ints, groups: Ints, seed: int) -> list[Fold]:
     count = min(FOLDS, len(set(groups)), np.bincount(labels).max())
     if count < 2:
         return []
+    from sklearn.model_selection import StratifiedGroupKFold  # it takes seconds to import
+
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore"):  # it warns of classes smaller than `count`
         parts = [rows for _, rows in splitter.split(labels, labels, groups)]
