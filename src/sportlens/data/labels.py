@@ -18,7 +18,8 @@ from sportlens.data.readers.lists import is_list, read_list
 from sportlens.data.readers.mediaeval import CLASSIFICATION, DETECTION, read_mediaeval, task_folder
 from sportlens.data.readers.missing_media import Lengths, missing_media, trimmed, video_lengths
 from sportlens.data.readers.overlaps import one_label_each
-from sportlens.data.readers.tables import is_label_table, read_labelled_table, read_roboflow
+from sportlens.data.readers.roboflow import read_roboflow
+from sportlens.data.readers.tables import is_label_table, read_labelled_table
 from sportlens.data.samples import Sample, name_key
 from sportlens.media.files import entries, is_sidecar_name
 

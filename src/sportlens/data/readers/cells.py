@@ -4,11 +4,12 @@ import csv
 import datetime
 import io
 import json
+import re
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -29,6 +30,8 @@ SEVERAL = "\x1f"  # joins the items of a JSON list in one cell
 MOST_COLUMNS = 4096
 MOST_SHEET_ROWS = 2**20  # Excel's own limit
 MOST_SHEET_CELLS = 150_000_000  # of a workbook, counting the empty ones before a row's last
+DEEPEST_KEYS = 4  # JSON objects that are nested deeper stay in one cell
+SPAN_KEY = re.compile(r"segment|span|interval|time(stamp)?s?", re.IGNORECASE)
 FEW_KEYS = 64  # JSON rows with more keys between them keep the common and the known ones
 
 
@@ -41,6 +44,9 @@ class Table:
     """The rows above the header."""
     labels: Sequence[int] = ()
     """The columns of labels, where a tool's reader has chosen them."""
+    sheet: str = ""
+    sheets: Sequence[str] = ()
+    """The names of all the workbook's sheets that hold a table."""
 
     @classmethod
     def of_spans(cls, spans: Iterable[tuple[str, str, str, str, list[str]]]) -> "Table":
@@ -75,18 +81,19 @@ def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
         else:
             tries = (_table(path, "", _separated(path, text, s), is_header) for s in SEPARATORS)
             tables = [("", next(filter(None, tries), None))]
-        if any(table for _, table in tables):
+        if sheets := [sheet for sheet, table in tables if table]:
             for sheet, table in tables:
                 if table:
-                    yield table
+                    yield replace(table, sheet=sheet, sheets=sheets)
                 else:
-                    log.warning("%s, %spassed over, as it has no header for labels", path, sheet)
+                    log.warning("%s, sheet %s: passed over, as it has no header", path, sheet)
             return
 
 
 def _table(path: Path, sheet: str, rows: Iterable[Row], is_header: IsHeader) -> Table | None:
     filled = (row for row in rows if any(row[1]))
     title: list[list[str]] = []
+    sheet = sheet and f"sheet {sheet}, "
     for number, cells in islice(filled, TITLE_ROWS):
         if any(cells[MOST_COLUMNS:]):
             raise DataError(f"{path}, {sheet}row {number}: it has over {MOST_COLUMNS:,} columns")
@@ -127,6 +134,8 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
     )
     if odd := [number for number, item in items if not isinstance(item, dict)]:
         raise DataError(f"{path}, row {odd[0]}: expected an object with a path and a label")
+    if text.count("{") + text.count("[") > len(items) + is_list:
+        items = [(number, dict(_flattened(item))) for number, item in items]
     counts = Counter(key for _, item in items for key in item)
     header = list(counts)
     if len(header) > FEW_KEYS:
@@ -139,6 +148,17 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
     yield 0, header
     for number, item in items:
         yield number, [_text(item.get(key)) for key in header]
+
+
+def _flattened(item: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """Give nested values names such as `meta.start`, and split a pair such as `segment` in two."""
+    for key, value in item.items():
+        if isinstance(value, dict) and above.count(".") < DEEPEST_KEYS:
+            yield from _flattened(value, f"{above}{key[:100]}.")
+        elif isinstance(value, list) and len(value) == 2 and SPAN_KEY.fullmatch(key):
+            yield from zip((f"{above}{key}.start", f"{above}{key}.end"), value, strict=True)
+        else:
+            yield above + key, value
 
 
 def parse_json(name: object, text: str) -> Any:
@@ -178,7 +198,7 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
                 raise ValueError(f"unpacked, it is over the limit of {MAX_TEXT_BYTES // 2**19} MB")
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                yield f"sheet {sheet.title}, ", list(rows(sheet))
+                yield sheet.title, list(rows(sheet))
     except Exception as error:  # a damaged workbook fails in many ways
         raise DataError(f"{path}: not a workbook that can be read: {error}") from error
 

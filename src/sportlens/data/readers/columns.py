@@ -25,11 +25,15 @@ OTHER_LABEL_NAMES = (
 ).split()
 # These name the media only if their cells do.
 OTHER_PATH_NAMES = "source src recording url uri link name id match game".split()
+# These give the split only if their cells do, since tennis has sets too.
+MAYBE_SPLIT_NAMES = ["set", "fold"]
 OTHER_ROLES = {
     "folder": ["folder", "directory", "dir"],
     "group": ["group", "groupid"],
-    "split": ["split", "subset", "partition", "set"],
+    "split": ["split", "subset", "partition"],
     "score": ["score"],
+    "rate": ["fps", "framerate", "framespersecond", "videofps"],
+    "unit": ["timeunit", "timeunits", "unit", "units"],
 }
 
 _UNITS: dict[Unit, str] = {
@@ -48,16 +52,18 @@ _TIME_WORDS = {
 }
 _TIME_NAMES = {
     role: re.compile(
-        rf"(?:clip|event|segment|action|tag|span{'' if role == 'duration' else '|video'})?"
-        rf"({_ANY_UNIT})??(?:time|t)??(?:{words})(?:time|timestamp|timecode|時間|时间)?(?:in)??({_ANY_UNIT})?"
+        r"(?:meta|metadata)?"
+        rf"(?:clip|event|segment|interval|action|tag|span{'' if role == 'duration' else '|video'})?"
+        rf"({_ANY_UNIT})??(?:time(?:stamp)?s?|t)??(?:{words})(?:time|timestamp|timecode|時間|时间)?(?:in)??({_ANY_UNIT})?"
     )
     for role, words in _TIME_WORDS.items()
 }
 _HINT_OF_TIME = re.compile(
-    r"start|begin|onset|time|^(in|t|at|pos|ts|tc|when)$|(?<!of)frame(?!s|rate|count|width|height)"
+    r"start|begin|onset|time|(?<!of)frame(?!s|rate|count|width|height)"
+    r"|^(in|t|at|pos|ts|tc|when|segments?|spans?|intervals?)$"
 )
 _KNOWN = {*PATH_NAMES, *LABEL_NAMES, *OTHER_LABEL_NAMES, *OTHER_PATH_NAMES}.union(
-    *OTHER_ROLES.values()
+    *OTHER_ROLES.values(), MAYBE_SPLIT_NAMES
 )
 
 
@@ -77,14 +83,14 @@ def time_name(key: str) -> TimeName | None:
     """Return the role and any stated unit of a column of times, or None for another column."""
     for role, pattern in _TIME_NAMES.items():
         if found := pattern.fullmatch(key):
-            return TimeName(role, _unit(found[1] or found[2] or ""))
+            return TimeName(role, unit_named(found[1] or found[2] or ""))
     # A plural, as in `frames`, counts the length of a clip.
-    if (unit := _unit(key)) and key != "frames":
+    if (unit := unit_named(key)) and key != "frames":
         return TimeName("moment", unit)
     return None
 
 
-def _unit(word: str) -> Unit | None:
+def unit_named(word: str) -> Unit | None:
     return next((unit for unit, words in _UNITS.items() if re.fullmatch(words, word)), None)
 
 

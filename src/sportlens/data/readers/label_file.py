@@ -17,7 +17,7 @@ from sportlens.data.readers.columns import LABEL_NAMES, column_key
 from sportlens.data.readers.finder import Finder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import Sample, name_key
-from sportlens.media.files import IMAGE_NAME
+from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
 from sportlens.media.video import open_video
 
 FORMULA_ERROR = re.compile(
@@ -207,10 +207,13 @@ class LabelFile:
             self.skipped.append(place)
         return self.options.several_labels == "first"
 
-    def frame_time(self, place: str, video: Path, number: float) -> float:
-        """Return when a frame, counted from 0, starts: at `--fps`, or else by the video's times."""
-        if self.options.fps:
-            return number / self.options.fps
+    def frame_time(self, place: str, video: Path, number: float, fps: float | None = None) -> float:
+        """Return when a frame, counted from 0, starts.
+
+        The rate is `--fps`, or else `fps`. Without either, the video's own times are used.
+        """
+        if fps := self.options.fps or fps:
+            return number / fps
         if video not in self._frame_times:
             try:
                 with open_video(video) as opened:
@@ -257,6 +260,11 @@ class LabelFile:
         name = name.replace("\\", "/")
         exact = (f"{root}/{name}" for root in self._roots)
         return any(map(os.path.isfile, exact)) or bool(self._finder.find(name))
+
+    def is_video(self, name: str) -> bool:
+        """Tell whether a text names an existing video, with or without its extension."""
+        found = [path.name for path in self._finder.find(name.replace("\\", "/"))]
+        return any(MEDIA_NAME.search(each) and not IMAGE_NAME.search(each) for each in found)
 
     def own_video(self, place: str) -> Path:
         """Find the video of labels that name none: `--media`, or one with this file's name."""

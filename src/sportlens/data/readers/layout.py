@@ -3,33 +3,33 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 from sportlens.core.messages import listed, log
 from sportlens.data.readers.cells import Table
 from sportlens.data.readers.columns import (
     LABEL_NAMES,
+    MAYBE_SPLIT_NAMES,
     OTHER_LABEL_NAMES,
     OTHER_PATH_NAMES,
     OTHER_ROLES,
     PATH_NAMES,
     column_key,
-    hints_at_time,
     time_name,
 )
-from sportlens.data.readers.label_file import MOMENTS, LabelFile
+from sportlens.data.readers.folders import SPLIT_NAMES
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.spans import Rows, TimeColumns
-from sportlens.data.readers.times import parse_seconds
+from sportlens.data.readers.stray_columns import (
+    is_not_a_time,
+    refuse_names_of_videos,
+    refuse_split_marks,
+    refuse_times,
+)
+from sportlens.data.samples import name_key
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
 
 _MEDIA_WORD = re.compile(r"video|media|movie|footage|recording|file|source")
-_CLOCK_OR_RANGE = re.compile(r"\d+:\d\d.*|\d+[.,]\d+\s*(-|\u2013|to)\s*[\d.,]+")
-_NUMBERS = re.compile(r"[\d\s.,:;\x1f\[\]()\u2013-]+(s|ms|sec)?")
-_NOT_TIMES = re.compile(
-    r"^$|^(no|nr|n|row|fps|[xywh]\d?)$|id$|index|unnamed|annotator|rater|coder|width|height|size"
-    r"|confidence|lead|date|created|updated|duration|length|frames$|count|label|class"
-)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Layout:
     times: TimeColumns | None
     roles: dict[str, int]
     """This has the index of the path, folder, group, split and score, where they exist."""
+    spare: list[int]
+    """The columns that have no role."""
 
 
 def is_header(cells: Sequence[str], chosen_labels: Sequence[str] = ()) -> bool:
@@ -61,18 +63,30 @@ def _may_name_media(key: str) -> bool:
     return key in OTHER_PATH_NAMES or bool(_MEDIA_WORD.search(key))
 
 
-def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
+def find_layout(file: LabelFile, table: Table, rows: Rows, *, with_score: bool) -> Layout:
     """Give each column its role, by its name and by its cells in `rows`."""
     header, keys = table.header, list(map(column_key, table.header))
     cells = [[row[index] for _, row in rows if row[index]] for index in range(len(header))]
     times = TimeColumns.of(
-        ["" if _is_on_court(*column) else column[0] for column in zip(keys, cells, strict=True)]
+        ["" if is_not_a_time(*column) else column[0] for column in zip(keys, cells, strict=True)]
     )
     roles = {
         role: keys.index(name)
         for role, names in OTHER_ROLES.items()
         if (name := next(filter(keys.__contains__, names), None))
+        and (with_score or role != "score")
     }
+    rate, unit = roles.pop("rate", None), roles.pop("unit", None)
+    if (
+        times
+        and unit is not None
+        and (stated := times.in_stated_unit(file, header[unit], cells[unit]))
+    ):
+        times, roles["unit"] = stated, unit
+    if times and rate is not None and cells[rate]:
+        times = replace(times, rate=rate)
+        if any((each or file.options.time_unit) == "frames" for each in times.units.values()):
+            roles["rate"] = rate
     taken = {*roles.values(), *(times.indices.values() if times else ()), *table.labels}
     free = [index for index in range(len(header)) if index not in taken]
     is_timed = bool(times and any(cells[index] for index in times.indices.values()))
@@ -83,12 +97,18 @@ def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
     used = [*roles.values(), *labels, *(times.indices.values() if times else ())]
     if twice := [index for index in used if keys[index] and keys.count(keys[index]) > 1]:
         raise file.error("", f"two columns are named {header[twice[0]]!r}")
-    unused = [index for index in free if index not in labels and cells[index]]
+    spare = [index for index in free if index not in labels]
+    splits = (index for index in spare if _gives_split(keys[index], cells[index]))
+    if "split" not in roles and (split := next(splits, None)) is not None:
+        roles["split"] = split
+        spare.remove(split)
+    unused = [index for index in spare if cells[index]]
+    if "split" not in roles:
+        refuse_split_marks(file, [header[index] for index in unused])
     if times and path is None:
-        _refuse_names_of_videos(file, header, cells, unused)
+        refuse_names_of_videos(file, header, cells, unused)
     elif not times and (path is None or not all(map(IMAGE_NAME.search, cells[path]))):
-        repeats = path is not None and len(set(cells[path])) < len(cells[path])
-        _refuse_times(file, header, cells, unused, repeats=repeats)
+        refuse_times(file, header, rows, unused, path)
     if path is None and not times:
         raise file.error("", f"none of its columns ({listed(header)}) is named path or video")
     if unused:
@@ -102,12 +122,15 @@ def find_layout(file: LabelFile, table: Table, rows: Rows) -> Layout:
         )
         level = logging.WARNING if is_telling else logging.INFO
         log.log(level, "%s: these columns are not used: %s", file.path, names)
-    return Layout(labels, times, roles)
+    return Layout(labels, times, roles, spare)
 
 
-def _is_on_court(key: str, cells: list[str]) -> bool:
-    """Tell whether a column named `position` says where a player stands, and not when."""
-    return key == "position" and not any(map(_NUMBERS.fullmatch, cells))
+def _gives_split(key: str, cells: list[str]) -> bool:
+    """Tell whether a column under another name than `split` holds train, val and test."""
+    words = set(map(name_key, set(cells)))
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    # On its own, a word such as "training" may only tell practice from a match.
+    return bool(splits) and (key in MAYBE_SPLIT_NAMES or len(splits) > 1 or words <= splits)
 
 
 def _label_columns(file: LabelFile, header: list[str], free: list[int]) -> list[int]:
@@ -134,74 +157,24 @@ def _path_column(
         if keys[index] not in LABEL_NAMES
         and 2 * sum(bool(MEDIA_NAME.search(cell)) for cell in cells[index]) > len(cells[index])
     ]
-    if is_timed:  # spans are not about a column of thumbnails
-        stills = [i for i in with_files if all(map(IMAGE_NAME.search, cells[i]))]
-        named, with_files = ([i for i in each if i not in stills] for each in (named, with_files))
+    # Spans are not about a column of thumbnails.
+    stills = [i for i in with_files if is_timed and all(map(IMAGE_NAME.search, cells[i]))]
+    named, with_files = ([i for i in each if i not in stills] for each in (named, with_files))
 
     def finds_files(index: int) -> bool:
         return any(map(file.is_media, list(dict.fromkeys(cells[index]))[:20]))
 
     if named and (named[0] in with_files or len({*named, *with_files}) == 1):
         # `Clip name` or `clip_id` may only number the rows of a sheet about one video.
-        is_detail = keys[named[0]] in ("clipid", "clipname") and is_timed and not with_files
+        is_number = keys[named[0]] == "clip" and all(map(str.isdecimal, cells[named[0]]))
+        is_detail = is_number or keys[named[0]] in ("clipid", "clipname")
+        is_detail = is_detail and is_timed and not with_files
         return None if is_detail and not finds_files(named[0]) else named[0]
     if found := [index for index in named if index in with_files or finds_files(index)]:
         return found[0]
     if len(with_files) > 1:
         names = " or ".join(repr(table.header[index]) for index in with_files)
         raise file.error("", f"the media may be in {names}. Name that column path.")
-    hinted = (i for i in free if _may_name_media(keys[i]))
+    hinted = (i for i in free if _may_name_media(keys[i]) and i not in stills)
     hinted = (i for i in hinted if not (is_timed and keys[i] in ("name", "id")))
     return next(iter([*with_files, *named]), next(filter(finds_files, hinted), None))
-
-
-def _refuse_names_of_videos(
-    file: LabelFile, header: list[str], cells: list[list[str]], unused: list[int]
-) -> None:
-    """Refuse an unused column that seems to name videos, since all rows would go to one video."""
-    for index in unused:
-        names, key = list(dict.fromkeys(cells[index]))[:20], column_key(header[index])
-        says_video = re.search("video|movie|footage|recording", key) and not hints_at_time(key)
-        if names[1:] and (says_video or all(map(file.is_media, names))):
-            raise file.error(
-                "",
-                f"the column {header[index]!r} may say which video each row is about. "
-                "If it does, name it video. If it does not, delete it.",
-            )
-
-
-def _refuse_times(
-    file: LabelFile, header: list[str], cells: list[list[str]], unused: list[int], *, repeats: bool
-) -> None:
-    """Refuse unused columns that seem to hold times, since each row would label a whole video."""
-    keys = {index: column_key(header[index]) for index in unused}
-    named = [i for i in unused if hints_at_time(keys[i]) and any(map(_NUMBERS.fullmatch, cells[i]))]
-    named = [i for i in named if not re.search("lead|date|created|updated", keys[i])]
-    others = [i for i in unused if not _NOT_TIMES.search(keys[i])]
-    numeric = [i for i in others if all(map(_NUMBERS.fullmatch, cells[i]))]
-    suspects = named or [
-        index
-        for index in numeric
-        if (repeats and len(set(cells[index])) > 1)
-        or all(map(_CLOCK_OR_RANGE.fullmatch, cells[index]))
-    ]
-    rising = ([a, b] for a, b in pairwise(numeric) if b == a + 1 and _are_spans(cells[a], cells[b]))
-    if not (suspects := suspects or next(rising, [])):
-        return
-    names = " and ".join(repr(header[index]) for index in suspects[:4])
-    if all((name := time_name(keys[i])) and name.role == "moment" for i in suspects):
-        raise file.error(
-            "", f"each row has one moment, in {names}. {MOMENTS} Add a column named duration_s."
-        )
-    raise file.error(
-        "",
-        f"{names} may hold times. A span needs a column named start, and one named end or "
-        "duration. Only if each row is about its whole file, delete what is not needed.",
-    )
-
-
-def _are_spans(firsts: list[str], seconds: list[str]) -> bool:
-    """Tell whether two columns look like the starts and ends of spans, in decimals."""
-    pairs = [(parse_seconds(a), parse_seconds(b)) for a, b in zip(firsts, seconds, strict=False)]
-    has_decimals = not all(map(str.isdecimal, firsts)) and not all(map(str.isdecimal, seconds))
-    return has_decimals and all(a is not None and b is not None and a < b for a, b in pairs)

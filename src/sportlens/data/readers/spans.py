@@ -1,12 +1,14 @@
 """Converts a table's columns of times to spans in seconds."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
+from sportlens.core.messages import listed
 from sportlens.data.readers.cells import Table
-from sportlens.data.readers.columns import Unit, column_key, time_name
+from sportlens.data.readers.columns import Unit, column_key, time_name, unit_named
 from sportlens.data.readers.label_file import LabelFile, Times
 from sportlens.data.readers.missing_media import LAG_S, video_length
 from sportlens.data.readers.times import (
@@ -22,6 +24,8 @@ LONGEST_SECONDS = 15
 INSTANT_S = 0.02  # spans that are typically shorter than a frame were read in the wrong unit
 BRIEF_S = 0.25  # spans that are typically shorter may have had their thousands taken for decimals
 SPAN_ROLES = ["start", "end", "duration"]
+CLOCK_IN_NAME = re.compile(r"mm\W?ss|(?<![a-z])m[.,:]s", re.IGNORECASE)
+OTHER_UNITS = re.compile(r"h|hrs?|hours?|ticks?|[cdnuμ]s|\w+sec(ond)?s?|1\d+s")
 
 Rows = Sequence[tuple[str, list[str]]]
 
@@ -32,6 +36,8 @@ class TimeColumns:
 
     indices: dict[str, int]
     units: dict[str, Unit | None]
+    rate: int | None = None
+    """The column that states the frame rate."""
 
     @classmethod
     def of(cls, header: Sequence[str]) -> "TimeColumns | None":
@@ -55,27 +61,44 @@ class TimeColumns:
         units = dict(zip(roles, (stated[0] or stated[1], stated[1] or stated[0]), strict=True))
         return cls({role: found[role] for role in roles}, units)
 
+    def in_stated_unit(self, file: LabelFile, name: str, cells: list[str]) -> "TimeColumns | None":
+        """Apply the unit in a column's cells. Return None if they are not units of time."""
+        words = set(map(column_key, cells))
+        units = set(map(unit_named, words))
+        if not (any(units) or any(map(OTHER_UNITS.fullmatch, words))):
+            return None
+        if None in units or len(units.union(filter(None, self.units.values()))) > 1:
+            raise file.error(
+                "",
+                f"the times need one unit, of seconds, ms, minutes or frames, but the column "
+                f"{name!r} has {listed(sorted(set(cells)))}. Convert them, and state that unit.",
+            )
+        return replace(self, units=dict.fromkeys(self.units, units.pop()))
+
 
 def read_spans(
     file: LabelFile, table: Table, columns: TimeColumns, rows: Rows, paths: Sequence[Path]
 ) -> list[Times]:
     """Return a span for each row. A row with both cells empty is about its whole file."""
     units = [unit or file.options.time_unit for unit in columns.units.values()]
+    _check_clocks(file, table, columns, rows)
     pairs = list(_numbers(file, columns, rows, units))
     if "start" not in columns.indices and units[0] != units[1]:
         raise file.error("", "its end and its duration have different units. Add a start column.")
     spans: list[Times] = []
     in_frames, has_start = [u == "frames" for u in units], "start" in columns.indices
     has_duration = "duration" in columns.indices
-    for (place, _), path, pair in zip(rows, paths, pairs, strict=True):
+    has_rate = any(in_frames) and columns.rate is not None and not file.options.fps
+    for (place, row), path, pair in zip(rows, paths, pairs, strict=True):
         if pair is None:
             spans.append((None, None))
             continue
         first, second = pair
         if has_duration and in_frames[0] == in_frames[1]:
             first, second = (first, first + second) if has_start else (first - second, first)
-        start = file.frame_time(place, path, first) if in_frames[0] else first
-        end = file.frame_time(place, path, second) if in_frames[1] else second
+        fps = _rate(file, place, row[columns.rate or 0]) if has_rate else None
+        start = file.frame_time(place, path, first, fps) if in_frames[0] else first
+        end = file.frame_time(place, path, second, fps) if in_frames[1] else second
         if has_duration:
             end = round(end if in_frames[0] == in_frames[1] else start + end, 9)
         spans.append((start, end))
@@ -90,6 +113,21 @@ def read_spans(
     if not any(units):
         _check_unit(file, table, columns, rows, paths, spans)
     return spans
+
+
+def _rate(file: LabelFile, place: str, text: str) -> float:
+    if (fps := parse_seconds(text.lower().removesuffix("fps").strip()) or 0) <= 0:
+        raise file.error(place, f"{text!r} is not a frame rate. Correct it, or pass --fps.")
+    return fps
+
+
+def _check_clocks(file: LabelFile, table: Table, columns: TimeColumns, rows: Rows) -> None:
+    """Refuse `1.3` under a name such as `start (mm.ss)`, where it may be 1:03, 1:30 or 1.3 s."""
+    for index in (i for i in columns.indices.values() if CLOCK_IN_NAME.search(table.header[i])):
+        for place, row in rows:
+            if ":" not in row[index] and parse_seconds(row[index]):
+                problem = f"{table.header[index]!r} states minutes and seconds, but {row[index]}"
+                raise file.error(place, f"{problem} has no colon. Write such times as 1:30.")
 
 
 def _numbers(
@@ -188,10 +226,11 @@ def _check_unit(
     says_time = any("time" in column_key(table.header[i]) for i in columns.indices.values())
     if (says_time or typical <= LONGEST_SECONDS) and end <= length_s + 1:
         return
+    fps = None if columns.rate is None else parse_seconds(rows[last][1][columns.rate])
     ways = {
         "For seconds, pass --time-unit seconds.": (start, end),
         "For frames, pass --time-unit frames.": [
-            file.frame_time(place, path, max(number, 0)) for number in (start, end)
+            file.frame_time(place, path, max(number, 0), fps) for number in (start, end)
         ],
         "For milliseconds, add (ms) to the names of both columns.": (start / 1000, end / 1000),
     }

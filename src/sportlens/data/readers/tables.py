@@ -1,20 +1,23 @@
-"""Reads tables of labels: a user's own, a tool's, and Hugging Face's, Roboflow's and Kinetics'."""
+"""Reads tables of labels: a user's own, a tool's, and Hugging Face's and Kinetics'."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from sportlens.core.errors import DataError
-from sportlens.core.messages import log
+from sportlens.core.messages import counted, log
 from sportlens.data.readers import boris, dartfish, elan, longomatch, via
 from sportlens.data.readers.cells import SEVERAL, Table, read_tables
 from sportlens.data.readers.columns import LABEL_NAMES, PATH_NAMES, column_key
-from sportlens.data.readers.folders import SPLIT_NAMES
+from sportlens.data.readers.headings import rows_by_video, split_of_sheet, videos_in
 from sportlens.data.readers.label_file import NO_HEADER, LabelFile, Times
 from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be_header
 from sportlens.data.readers.spans import Rows, read_spans
+from sportlens.data.readers.stray_columns import refuse_times
 from sportlens.data.samples import Sample, name_key, original_of
+from sportlens.media.files import IMAGE_NAME
 
 # Each has `fits(header)`, and `as_table(file, table)`, which gives a table with the usual columns.
 TOOLS = (boris, dartfish, elan, longomatch, via)
@@ -43,9 +46,9 @@ def is_label_table(path: Path) -> bool:
         return False
 
 
-def read_entries(file: LabelFile) -> Iterator[Entry]:
+def read_entries(file: LabelFile, *, with_score: bool = True) -> Iterator[Entry]:
     for table in _tables(file):
-        yield from _entries(file, table)
+        yield from _entries(file, table, with_score=with_score)
 
 
 def _tables(file: LabelFile) -> Iterator[Table]:
@@ -61,16 +64,17 @@ def _tables(file: LabelFile) -> Iterator[Table]:
             yield elan.read_without_header(file, table)
             continue
         tool = next((tool for tool in TOOLS if tool.fits(table.header)), None)
-        yield tool.as_table(file, table) if tool else table
+        usual = tool.as_table(file, table) if tool else table
+        yield replace(usual, title=table.title, sheet=table.sheet, sheets=table.sheets)
     if not table:
         raise file.error("", NO_HEADER)
 
 
 def _even_rows(file: LabelFile, table: Table) -> Iterator[tuple[str, list[str]]]:
-    """Yield the rows that are not comments, each padded to the width of the header."""
-    width = len(table.header)
+    """Yield each row, padded to the header's width. A comment is kept if it may name a video."""
+    width, headings = len(table.header), set(map(column_key, table.header)).isdisjoint(PATH_NAMES)
     for place, row in table.rows:
-        if row[0][:1] == "#" and not any(row[1:]):
+        if row[0][:1] == "#" and not any(row[1:]) and not (headings and videos_in(file, row)):
             continue
         if len(row) != width:
             if any(row[width:]):
@@ -79,25 +83,28 @@ def _even_rows(file: LabelFile, table: Table) -> Iterator[tuple[str, list[str]]]
         yield place, row
 
 
-def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
+def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iterator[Entry]:
     rest = _even_rows(file, table)
     if not (head := list(islice(rest, TELLING_CELLS // len(table.header) + 20))):
         return
-    layout = find_layout(file, table, head)
+    layout = find_layout(file, table, head, with_score=with_score)
     roles, keys = layout.roles.items(), list(map(column_key, table.header))
-    is_set = "split" in layout.roles and keys[layout.roles["split"]] == "set"
+    split = "" if "split" in layout.roles else split_of_sheet(file, table)
     is_kinetics = "path" in layout.roles and keys[layout.roles["path"]] == "youtubeid"
-    # The cells past the last column that has a role are dropped, to save memory.
-    columns = [*layout.roles.values(), *layout.labels]
-    width = max(columns + list(layout.times.indices.values() if layout.times else ())) + 1
     rows: Iterator[tuple[tuple[str, list[str]], Path, Times]]
-    if layout.times:
-        timed = [(place, row[:width]) for place, row in chain(head, rest)]
+    if times := layout.times:
+        # In a timed row, the cells past the last column that has a role are dropped to save memory.
+        first, second = times.indices.values()
+        width = max(*layout.roles.values(), *layout.labels, first, second, times.rate or 0) + 1
+        every = [(place, row[:width] if row[second] else row) for place, row in chain(head, rest)]
         named = [index for index in (*layout.labels, layout.roles.get("path")) if index is not None]
-        if timed[1:] and any(name_key(timed[-1][1][index]) in TOTALS for index in named):
-            log.warning("%s, %s: passed over, as it is a total", file.path, timed.pop()[0])
-        paths = _videos(file, layout, timed, is_kinetics=is_kinetics)
-        rows = zip(timed, paths, read_spans(file, table, layout.times, timed, paths), strict=True)
+        if every[1:] and any(name_key(every[-1][1][index]) in TOTALS for index in named):
+            log.warning("%s, %s: passed over, as it is a total", file.path, every.pop()[0])
+        timed, paths = _videos(file, table, layout, every, is_kinetics=is_kinetics)
+        spans = read_spans(file, table, times, timed, paths)
+        if (None, None) in spans and not is_kinetics:
+            _check_untimed(file, table, layout, timed, paths, spans)
+        rows = zip(timed, paths, spans, strict=True)
     else:
         rows = ((row, _media(file, layout, *row), (None, None)) for row in chain(head, rest))
     for (place, row), path, span in rows:
@@ -105,8 +112,8 @@ def _entries(file: LabelFile, table: Table) -> Iterator[Entry]:
         labels = []
         for index in layout.labels:
             labels += row[index].split(SEVERAL)
-        if is_set and name_key(cells["split"]) not in SPLIT_NAMES:  # a set of tennis
-            cells["split"] = ""
+        if split:
+            cells["split"] = split
         if is_kinetics:
             cells["group"] = cells["path"]
             path, span = _kinetics(file, place, cells["path"], labels[0], span)
@@ -121,16 +128,47 @@ def _media(file: LabelFile, layout: Layout, place: str, row: list[str]) -> Path:
     return file.find(place, name)
 
 
-def _videos(file: LabelFile, layout: Layout, rows: Rows, *, is_kinetics: bool) -> list[Path]:
+def _videos(
+    file: LabelFile, table: Table, layout: Layout, rows: Rows, *, is_kinetics: bool
+) -> tuple[Rows, list[Path]]:
+    """Return the rows, less any headings, and the video of each."""
     if "path" not in layout.roles:
-        return [file.own_video(rows[0][0])] * len(rows)
+        return rows_by_video(file, table, rows)
     if is_kinetics:  # its files are found once the times are known
-        return [Path()] * len(rows)
+        return rows, [Path()] * len(rows)
     paths = [_media(file, layout, place, row) for place, row in rows]
     media = file.options.media
     if media and media.is_file() and paths[0] in file.absent and len(set(paths)) == 1:
-        return [media] * len(rows)  # the table's one video has been renamed since
-    return paths
+        return rows, [media] * len(rows)  # the table's one video has been renamed since
+    return rows, paths
+
+
+def _check_untimed(
+    file: LabelFile, table: Table, layout: Layout, rows: Rows, paths: list[Path], spans: list[Times]
+) -> None:
+    """Check the rows with empty times, since each would label the whole of its video."""
+    with_spans = {path for path, (_, end) in zip(paths, spans, strict=True) if end is not None}
+    untimed = [
+        (place, row, path)
+        for (place, row), path, (_, end) in zip(rows, paths, spans, strict=True)
+        if end is None
+        and not IMAGE_NAME.search(path.name)
+        and any(file.options.picks(n) for i in layout.labels for n in row[i].split(SEVERAL) if n)
+    ]
+    some = [(place, row) for place, row, _ in untimed[: TELLING_CELLS // len(table.header)]]
+    refuse_times(file, table.header, some, layout.spare, layout.roles.get("path"))
+    for place, _, path in untimed:
+        if path in with_spans:
+            raise file.error(
+                place,
+                f"it has no times, though other rows of {path.name} do. Fill them in, or delete "
+                "the row. If it names another video, add a column named video instead.",
+            )
+    if untimed and with_spans:
+        count, place = counted(len(untimed), "row"), untimed[0][0]
+        log.warning(
+            "%s: a whole video is labelled by %s with no times, such as %s", file.path, count, place
+        )
 
 
 def _kinetics(
@@ -144,21 +182,7 @@ def _kinetics(
 
 def read_labelled_table(file: LabelFile, table: Table | None = None) -> Iterator[Sample]:
     """Read the file's tables, or the `table` that another reader has made of it."""
-    for place, path, labels, span, cells in _entries(file, table) if table else read_entries(file):
+    entries = _entries(file, table) if table else read_entries(file, with_score=False)
+    for place, path, labels, span, cells in entries:
         group = name_key(group) if (group := cells.get("group")) else original_of(path)
         yield from file.samples(place, path, labels, cells.get("split", ""), group, span)
-
-
-def read_roboflow(file: LabelFile) -> Iterator[Sample]:
-    """Read Roboflow's `_classes.csv`, which has a column of 0 and 1 for each class."""
-    table = next(read_tables(file.path, lambda cells: column_key(cells[0]) == "filename"), None)
-    if not table:
-        raise file.error("", "its header must start with filename")
-    for place, (name, *cells) in table.rows:
-        marks = [cell.removesuffix(".0") for cell in cells]
-        pairs = list(zip(table.header[1:], marks, strict=False))
-        if len(marks) < len(table.header) - 1 or any(c and m not in ("0", "1") for c, m in pairs):
-            raise file.error(place, "expected a 0 or a 1 for each class")
-        labels = [label for label, mark in pairs if mark == "1" and label != "Unlabeled"]
-        path = file.find(place, name)
-        yield from file.samples(place, path, labels, group=original_of(path))
