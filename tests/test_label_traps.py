@@ -134,6 +134,10 @@ def test_what_a_table_states_is_used(content, expected):
         (clips("start_frame,end_frame,fps", "1,9,50", "3,9,"), "row 3: '' is not a frame rate"),
         (clips("start (mm.ss),end (mm.ss)", "0.02,0.05", "0.12,0.14"), "0.02 has no colon"),
         (clips("set", "train", "holdout"), "the split 'holdout'"),
+        (
+            "CATEGORY: a / a 1;2;1;3 / CATEGORY: b / Name;Time;Start;Stop / b 1;6;5;7",
+            "the block a lacks its header",
+        ),
         (clips("is_test", 0, 1), "'is_test' may give the split"),
         ({"train": "path,label / a.jpg,x", "holdout": "path,label / b.jpg,x"}, "sheet holdout"),
     ],

@@ -16,12 +16,14 @@ def fits(header: Sequence[str]) -> bool:
 
 
 def as_table(file: LabelFile, table: Table) -> Table:
-    label = next(filter(None, map(_heading, reversed(table.title))), None)
-    if label is None:  # a user's own table may have these columns too
+    labels = list(filter(None, map(_heading, table.title)))
+    if not labels:  # a user's own table may have these columns too
         return table
+    if labels[1:]:
+        raise file.error("", f"the block {labels[0]} lacks its header, Name;Time;Start;Stop")
     if file.options.label_columns:
         raise file.error("", "its labels are the headings of its blocks: drop --label-column")
-    return Table.of_spans(_spans(file, table, label))
+    return Table.of_spans(_spans(file, table, labels[0]))
 
 
 def _heading(row: list[str]) -> str | None:
