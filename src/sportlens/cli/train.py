@@ -50,6 +50,9 @@ def train(
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
     gaps: Annotated[bool, typer.Option(help='Learn "no action" from between timed labels.')] = True,
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Add to the built-in sports or correct them.")
+    ] = False,
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model that is at --output.")
@@ -82,6 +85,7 @@ def train(
         image_size=image_size,
         frames=frames,
         gaps=gaps,
+        extend=extend,
         seed=seed,
         overwrite=overwrite,
         report=report,

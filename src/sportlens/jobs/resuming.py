@@ -28,6 +28,7 @@ from sportlens.media.images import looks_like_image
 from sportlens.model.encoder import Encoder
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
+from sportlens.model.head_file import head_tensors
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 
 KEPT_S = 30 * 86_400  # a result is kept this long after its last use
@@ -204,7 +205,7 @@ class _Stored:
 
 
 def _model_key(model: Model) -> str:
-    head = (np.asarray(x).tobytes() for x in vars(model.parts.head).values() if x is not None)
+    head = (tensor.tobytes() for tensor in head_tensors(model.parts.head).values())
     description = json.dumps(model.parts.description.model_dump())
     return digest(code_digest(), model.encoder.name, description, *head)
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from sportlens.core.settings import Settings, first_problem
 from sportlens.core.storage import atomic_folder, check_writable, file_state, is_empty
 from sportlens.core.storage.scratch import PREFIX
 from sportlens.model.head import Head
+from sportlens.model.head_file import head_from, head_tensors
 from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.networks.hub import NAME, fetch_model
 
@@ -117,8 +118,7 @@ def write_model(
     """
     if replaces is None:
         replaces = check_output(folder, overwrite=overwrite)
-    fields = asdict(parts.head).items()
-    tensors = {k: np.ascontiguousarray(v, np.float32) for k, v in fields if v is not None}
+    tensors = head_tensors(parts.head)
     trained_on = np.array(sorted(parts.trained_on), np.int64)
     with atomic_folder(folder, replaces) as draft:
         parts.backbone.copy_to(draft / "backbone")
@@ -147,11 +147,10 @@ def read_model(folder: Path) -> ModelParts:
     try:
         tensors = load(path.read_bytes())
         trained_on = frozenset(tensors.pop("trained_on").tolist())
-        unit_length = bool(tensors.pop("unit_length").item())
-        head = Head(**tensors, unit_length=unit_length)
+        head = head_from(tensors)
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise ModelError(f"{path}: damaged: {error}") from error
-    if not len(description.classes) == len(description.training_counts) == len(head.weight):
+    if not len(description.classes) == len(description.training_counts) == head.class_count:
         raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
     if description.backbone.scene:
         _check_whole(folder, SCENE_FILES)

@@ -1,4 +1,4 @@
-"""The predictor."""
+"""The `Model`, which turns images and clips into predictions, and the ways to get one."""
 
 import mimetypes
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,29 +17,44 @@ from sportlens.media.images import looks_like_image
 from sportlens.model.encoder import Encoder
 from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, find_model, read_model, write_model
-from sportlens.model.zero_shot import built_in_sports, checked_labels, zero_shot_head
+from sportlens.model.vocabulary import built_in
+from sportlens.model.zero_shot import check_reads_names, checked_labels, labels_head, sports_head
 from sportlens.networks.backbone import find_backbone
 
 # A quick pass moves the unit features by about 0.01 in any one direction. An image that is nearer
 # than this to a decision boundary gets the full pass.
 CLEAR_MARGIN = 0.012
-# An image model's answer for a whole video.
-VIDEO_FRAMES = (4, 32)  # a frame a second, within these bounds
-LEAST_KNOWN_SHARE = 0.25  # of them; a broadcast has its adverts and studio shots
+# An image model answers for a whole video from a frame a second, within these bounds.
+VIDEO_FRAMES = (4, 32)
+# A broadcast has adverts and studio shots, so sure frames of one class need not be the most. A
+# quarter of mistaken frames must not be enough, though, however sure they are.
+LEAST_MEAN_SCORE = 0.35
+LEAST_KNOWN_SHARE = 0.65  # with this share of known frames, they need not be sure
+FORMAT_1_KNOWN_SHARE = 0.25  # a stored model keeps its answers
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's answer for one image or clip.
+
+    Attributes:
+        path: The file, or None for something that came from memory.
+        label: The class, or None when the answer is unknown.
+        score: The probability that the best class is right, also when the answer is unknown.
+        scores: Every class's probability, best first. What they leave of one is something else's.
+        start_s: The start of the span, if a `Span` was given.
+        end_s: The end of that span.
+
+    Example:
+        answer = sportlens.zero_shot().predict("match.jpg")
+        print(answer.label if answer.score > 0.9 else "not sure")
+    """
+
     path: str | None
-    """None for what came from memory."""
     label: str | None
-    """None when it is unlike every class."""
     score: float
-    """The best class's score, also when the answer is unknown."""
     scores: dict[str, float]
-    """Every class, best first. They sum to one."""
     start_s: float | None = None
-    """With `end_s`: the span of the file, if one was given."""
     end_s: float | None = None
 
     @property
@@ -61,7 +76,12 @@ class Prediction:
 
 
 class Model:
-    """Comes from `sportlens.train`, `sportlens.load` or `sportlens.zero_shot`."""
+    """Classifies images or clips. `sportlens.train`, `load` and `zero_shot` each give one.
+
+    Example:
+        model = sportlens.load("model")
+        print(model.classes, model.predict("match.jpg").label)
+    """
 
     def __init__(self, parts: ModelParts, encoder: Encoder) -> None:
         self.parts, self.encoder = parts, encoder
@@ -79,7 +99,14 @@ class Model:
     @overload
     def predict(self, inputs: Iterable[Source]) -> list[Prediction]: ...
     def predict(self, inputs: Any) -> Prediction | list[Prediction]:
-        """Classify one image or clip, or a list. An unreadable one raises `UnreadableError`."""
+        """Classify one image or clip, or a list. An unreadable one raises `UnreadableError`.
+
+        Args:
+            inputs: A path, bytes, a PIL image, an RGB array or a `Span`, or a list of those.
+
+        Example:
+            first, second = model.predict(["a.jpg", sportlens.Span("match.mp4", 10, 20)])
+        """
         is_one_array = isinstance(inputs, np.ndarray) and inputs.ndim != 4 + self.takes_clips
         if is_one_array or isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable):
             return self.predict([inputs])[0]
@@ -91,7 +118,15 @@ class Model:
         return predictions
 
     def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:
-        """One result for each input, in order and in constant memory. Errors are yielded."""
+        """Yield a result for each input, in order and in constant memory. Errors are yielded too.
+
+        Args:
+            inputs: Any number of the things that `predict` takes.
+
+        Example:
+            for result in model.predict_each(Path("photos").iterdir()):
+                print(result)
+        """
         for batch in batched(inputs, self.encoder.batch_size):
             prepared = map_threads(self._prepare, batch)
             readable = [each for each in prepared if not isinstance(each, UnreadableError)]
@@ -105,11 +140,19 @@ class Model:
                     yield each
 
     def encode(self, sources: Sequence[Source]) -> Floats:
-        """The features that `predict` would decide on."""
+        """Give the features that `predict` would decide on."""
         return self.encoder.encode(map_threads(self.encoder.prepare, sources), self.is_clear)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write a folder that predicts offline. It appears whole or not at all."""
+        """Write a folder that predicts offline. It appears whole or not at all.
+
+        Args:
+            folder: A new or empty folder.
+            overwrite: Whether to replace a model that is there.
+
+        Example:
+            sportlens.zero_shot(["tennis", "padel"]).save("rackets")
+        """
         write_model(self.parts, Path(folder), overwrite=overwrite)
 
     def _prepare(self, source: Source) -> Any:
@@ -129,23 +172,28 @@ class Model:
         return self._prediction(source, self.encoder.encode(frames, self.is_clear))
 
     def is_clear(self, features: Floats) -> bool:
+        """Tell whether a quick pass's features give an answer that the full pass would keep."""
         return self.parts.head.margin(features) >= CLEAR_MARGIN
 
     def _prediction(self, source: Source, features: Floats) -> Prediction:
-        """`features` has one row, or one for each frame of a video."""
-        head, classes = self.parts.head, self.parts.description.classes
-        known = head.known(features)
-        is_known = known.mean() >= LEAST_KNOWN_SHARE
-        scores = head.scores(features[known] if is_known else features).mean(axis=0)
-        return Prediction.of(source, classes, scores, is_known)
+        """Decide on one row of features, or on a row for each frame of a video."""
+        head, description = self.parts.head, self.parts.description
+        known, scores = head.known(features), head.scores(features)
+        if description.format_version == 1:
+            is_known = known.mean() >= FORMAT_1_KNOWN_SHARE
+        else:
+            is_sure = (scores * known[:, None]).mean(axis=0).max() >= LEAST_MEAN_SCORE
+            is_known = is_sure or known.mean() >= LEAST_KNOWN_SHARE
+        mean = (scores[known] if is_known else scores).mean(axis=0)
+        return Prediction.of(source, description.classes, mean, is_known)
 
 
 ModelSource = Model | PathLike | None
-"""A model, its folder or Hugging Face name, or with `None` the built-in sports."""
+"""This is a model, its folder or its Hugging Face name. `None` means the built-in sports."""
 
 
 def _may_be_video(source: Source) -> bool:
-    """Also a damaged one, so that its error is about the video."""
+    """True for a video, even a damaged one, so that the error names the right cause."""
     kind = mimetypes.guess_type(source_path(source) or "")[0] or ""
     return is_video(source) or (kind.startswith("video/") and not looks_like_image(str(source)))
 
@@ -153,9 +201,16 @@ def _may_be_video(source: Source) -> bool:
 def load(
     model: PathLike, *, device: str = "auto", precision: Precision = "auto", ray: str | None = None
 ) -> Model:
-    """Open a model folder, which needs no network, or fetch one by its Hugging Face name.
+    """Open a model that was trained before.
 
-    With `ray`, jobs over many files or streams are spread over the cluster at that address.
+    Args:
+        model: Its folder, which needs no network, or its Hugging Face name, with any `@REVISION`.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
+        precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        ray: The address of a Ray cluster, over which jobs on many files or streams are spread.
+
+    Example:
+        print(sportlens.load("model").predict("match.jpg").label)
     """
     runtime, parts = Runtime(device, precision, ray), read_model(find_model(model))
     return Model(parts, make_encoder(parts.backbone, runtime))
@@ -173,10 +228,25 @@ def zero_shot(
     precision: Precision = "auto",
     ray: str | None = None,
 ) -> Model:
-    """A model that needs no training: it chooses among `labels`, or the built-in sports."""
-    names = built_in_sports() if labels is None else checked_labels(labels)
-    found = find_backbone(backbone)
-    head = zero_shot_head(found, names, built_in=labels is None)
+    """Make a model that needs no training.
+
+    Args:
+        labels: The names to choose among, in any language. A picture of something else is
+            unknown. The default is the built-in sports.
+        backbone: A SigLIP or CLIP model, by its Hugging Face name or its folder.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
+        precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        ray: The address of a Ray cluster, over which jobs on many files or streams are spread.
+
+    Example:
+        is_soccer = sportlens.zero_shot(["soccer"]).predict("stream.jpg").label is not None
+    """
+    vocabulary = built_in()
+    names = vocabulary.names if labels is None else checked_labels(labels)
+    check_reads_names(found := find_backbone(backbone))
+    head = (
+        sports_head(found, vocabulary) if labels is None else labels_head(found, vocabulary, names)
+    )
     description = Description(
         classes=names,
         training_counts=[0] * len(names),

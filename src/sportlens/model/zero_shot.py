@@ -1,56 +1,27 @@
-"""A head made from class names alone."""
+"""Heads that are made from names alone: the built-in sports, or a user's labels."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 
 import numpy as np
 
+from sportlens.core.arrays import Floats
 from sportlens.core.errors import UsageError
 from sportlens.data.samples import class_names
+from sportlens.model.gate import Gate
 from sportlens.model.head import Head
+from sportlens.model.label_meanings import PLAIN_WORDS, meanings
+from sportlens.model.vocabulary import Vocabulary, built_in, logit_scale
 from sportlens.networks.backbone import Backbone
-from sportlens.networks.text_features import name_features, name_sentences, sentence_features
+from sportlens.networks.text_features import name_sentences
 
 MAX_LABELS = 10_000
-
-# Cosine similarity between an image and its best name. Of the sports training photos that were
-# measured on SigLIP 2, under 1% fall below this.
-LEAST_SIMILARITY = 0.06
-
-# Among a hundred sports one always comes near, so the built-in list also competes with these.
-NOT_SPORT = (
-    "an advertisement.",
-    "a tv commercial for a product.",
-    "a presenter in a tv studio.",
-    "a person being interviewed.",
-    "a scene from a film.",
-    "a screenshot of a computer screen.",
-    "a page of text.",
-    "a company logo.",
-    "a blank screen.",
-    "a tv test card.",
-    "a cartoon.",
-    "a photo of an animal.",
-    "a photo of a pet.",
-    "a photo of wildlife.",
-    "a photo of food.",
-    "a photo of a plant.",
-    "a photo of a landscape.",
-    "a photo of a building.",
-    "a photo of a room.",
-    "a photo of a parked vehicle.",
-    "a photo of an everyday object.",
-    "a portrait of a person.",
-)
-
-
-def built_in_sports() -> list[str]:
-    return (files(__package__) / "sports.txt").read_text(encoding="utf-8").splitlines()
+# A few labels are weighed against hundreds of other things together, so a third is enough.
+LEAST_LABEL_ODDS = 0.5
 
 
 def built_in_sentences() -> list[str]:
-    """Every sentence that the built-in vocabulary gives the text tower."""
-    return [*name_sentences(built_in_sports()), *NOT_SPORT]
+    """List the sentences whose features ship with the package."""
+    return list(dict.fromkeys([*built_in().sentences(), *name_sentences(PLAIN_WORDS)]))
 
 
 def checked_labels(labels: Sequence[str]) -> list[str]:
@@ -64,19 +35,56 @@ def checked_labels(labels: Sequence[str]) -> list[str]:
     return names
 
 
-def zero_shot_head(backbone: Backbone, names: Sequence[str], *, built_in: bool) -> Head:
+def check_reads_names(backbone: Backbone) -> None:
     if not backbone.has_text_tower:
         raise UsageError(
             f"{backbone.info.name} cannot read class names. Use a SigLIP or CLIP backbone, "
-            "or train a model on this one."
+            "or train a model of your own classes on this one."
         )
-    texts = name_features(backbone, names)
-    rivals = sentence_features(backbone, NOT_SPORT) if built_in else texts[:0]
-    scale = backbone.logit_scale
-    return Head(
-        weight=scale * texts,
-        bias=np.zeros(len(names), np.float32),
-        likeness_weight=texts[None],
-        likeness_bias=np.full((1, len(names)), -LEAST_SIMILARITY, np.float32),
-        rivals=scale * rivals,
+
+
+def sports_head(backbone: Backbone, vocabulary: Vocabulary) -> Head:
+    """Make the head that chooses among all sports, and "no sport"."""
+    weight, bias = vocabulary.entries(backbone)
+    count = len(vocabulary.sports)
+    gate = odds_gate((weight[:count], bias[:count]), (weight[count:], bias[count:]))
+    return Head.of_rows(weight[:count], bias[:count], np.arange(count), gate)
+
+
+def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -> Head:
+    """Make the head that chooses among `labels`, and "something else"."""
+    weight, bias = vocabulary.entries(backbone)
+    found = meanings(backbone, vocabulary, labels)
+    bias[[sport for meaning in found for sport in meaning.named]] = 0  # it is not rare to this user
+    # A sport goes to the label that covers the least, so that tennis goes before racket sports.
+    narrowest: dict[int, int] = {}
+    for meaning in sorted(found, key=lambda meaning: -len(meaning.covered)):
+        if meaning.text is None:
+            narrowest |= dict.fromkeys(meaning.covered, len(meaning.covered))
+    rows: list[tuple[Floats, float, int]] = []
+    for owner, meaning in enumerate(found):
+        if meaning.text is not None:
+            rows.append((logit_scale(backbone) * meaning.text, 0, owner))
+        else:
+            own = [n for n in meaning.covered if narrowest[n] == len(meaning.covered)]
+            rows += [(weight[n], bias[n], owner) for n in own or meaning.covered]
+    ours = sorted({sport for meaning in found for sport in meaning.covered})
+    aside = [entry for meaning in found for entry in meaning.set_aside]
+    others = np.setdiff1d(np.arange(len(bias)), [*ours, *aside])
+    texts = [logit_scale(backbone) * m.text for m in found if m.text is not None]
+    our_entries = np.vstack([weight[ours], *texts]), np.pad(bias[ours], (0, len(texts)))
+    gate = odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
+    row_weight, row_bias, owners = map(np.array, zip(*rows, strict=True))
+    return Head.of_rows(row_weight, row_bias, owners, gate)
+
+
+def odds_gate(
+    ours: tuple[Floats, Floats], others: tuple[Floats, Floats], least_odds: float = 1
+) -> Gate:
+    """Make a gate that weighs our entries against the others. Each is a weight and a bias."""
+    weight, bias = (
+        np.concatenate(pair, dtype=np.float32) for pair in zip(ours, others, strict=True)
     )
+    is_ours = (np.arange(len(bias)) < len(ours[1])).astype(np.float32)
+    least = float(np.log(np.float32(least_odds)))
+    return Gate(weight, bias, is_ours[None], 1 - is_ours, order=1, slope=1, least=least)

@@ -1,4 +1,4 @@
-"""Temperature and "unknown" thresholds, from held-out predictions and with no negative examples."""
+"""Sets the temperature and the thresholds for "unknown" from held-out predictions alone."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -33,6 +33,8 @@ TESTS = (
     LikenessTest("logit", quantile=0.02, tail=0.01, ceiling=0.8),
     LikenessTest("similarity", quantile=0.002, tail=0.0001, ceiling=0.9),
 )
+# Beside a gate, which does most of the work, they catch only what is far from every example.
+LENIENT_TESTS = (LikenessTest("logit", quantile=0.003, tail=0.001, ceiling=0.65), TESTS[1])
 
 
 def uncalibrated_head(
@@ -112,14 +114,14 @@ class Calibration:
         )
 
     def record(self) -> dict[str, Any]:
-        thresholds = {t.name: float(v) for t, v in zip(TESTS, self.thresholds, strict=True)}
+        thresholds = {t.name: float(v) for t, v in zip(TESTS, self.thresholds, strict=False)}
         return {"temperature": self.temperature, "thresholds": thresholds, "images": self.held_out}
 
 
 def calibrate(
-    logits: Floats, likeness: Floats, labels: Ints, *, skewed: bool = False
+    logits: Floats, likeness: Floats, labels: Ints, *, skewed: bool = False, lenient: bool = False
 ) -> Calibration:
-    """From two or more held-out samples: their logits, and their best likeness in each test.
+    """Calibrate on the logits of two or more held-out samples, and their best value in each test.
 
     A fine-tuned network's values are `skewed`: positive, with a long tail upwards. There the bell
     curve is fitted to their logarithms.
@@ -130,7 +132,7 @@ def calibrate(
         return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
 
     thresholds = []
-    for test, values in zip(TESTS, likeness.T, strict=True):
+    for test, values in zip(LENIENT_TESTS if lenient else TESTS, likeness.T, strict=True):
         median = quantile(values, 0.5)
         bell = np.log(values.clip(min=1e-6)) if skewed else values
         middle = quantile(bell, 0.5)

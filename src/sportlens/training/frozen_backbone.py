@@ -1,7 +1,7 @@
 """The default recipe: a linear head on a frozen backbone's cached features."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from sportlens.core.arrays import Bools, Floats, Ints, softmax, unit
 from sportlens.core.messages import log
 from sportlens.core.options import Balance
 from sportlens.data.dataset import Dataset
+from sportlens.data.gaps import NO_ACTION
 from sportlens.data.samples import class_indices
 from sportlens.data.splits import (
     Fold,
@@ -21,18 +22,20 @@ from sportlens.data.splits import (
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
+from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.encoder import Encoder
 from sportlens.networks.text_features import name_features
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
+from sportlens.training.profiles import fit_gate
 from sportlens.training.selection import FittedHead, fit_head
 
 
 def head_inputs(
     data: Dataset, classes: list[str], encoder: Encoder
 ) -> tuple[Floats, Floats | None]:
-    """The samples' features, and those of the class names if the backbone can read."""
-    if hasattr(encoder, "views"):
+    """Give the samples' features, and those of the class names if the backbone can read."""
+    if isinstance(encoder, ClipEncoder):
         return cached_features(encoder, data), None
     names = name_features(encoder.backbone, classes) if encoder.backbone.has_text_tower else None
     return unit(cached_features(encoder, data)), names
@@ -48,9 +51,9 @@ def fit_on_folds(
     balance: Balance = "logit-adjust",
     seed: int = 0,
 ) -> tuple[FittedHead, dict[str, float]]:
-    """The head, and for clips each view's share."""
-    if views := getattr(encoder, "views", None):
-        return fit_blend(features, views, labels, train, folds, balance, seed)
+    """Fit the head. For clips, also give each view's share."""
+    if isinstance(encoder, ClipEncoder):
+        return fit_blend(features, encoder.views, labels, train, folds, balance, seed)
     return fit_head(features, labels, train, folds, names, balance, seed), {}
 
 
@@ -91,10 +94,16 @@ def train_frozen(
     else:
         basis, rows = f"{data.noun}s that it was trained on", np.flatnonzero(train)
         scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
+    head = fitted.head
+    if names is not None:
+        is_class = np.array([name != NO_ACTION for name in classes])[labels]
+        gate, evidence = fit_gate(backbone, features, labels, train & is_class)
+        head, known = replace(head, gate=gate), known & gate.passes(evidence[rows])
+        scores = scores * gate.probability(evidence[rows])[:, None]
     checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
     return Trained(
         backbone,
-        fitted.head,
+        head,
         calibration,
         checked,
         counts=np.bincount(labels[train]).tolist(),

@@ -26,9 +26,13 @@ class Job:
     seed: int
     runtime: Runtime
     notes: list[str] = field(default_factory=list)
+    extend: bool = False
+    """Whether the model also keeps the built-in sports."""
 
     def __post_init__(self) -> None:
         name = self.recipe.name
+        if self.extend and (self.recipe.stages or self.recipe.onnx):
+            raise UsageError(f"--extend keeps the backbone as it is, so it takes no {name} recipe")
         if self.recipe.stages:
             require_torch(f"The {name} recipe")
         elif self.recipe.backbone and needs_torch(self.recipe.backbone):

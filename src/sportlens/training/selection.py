@@ -96,7 +96,10 @@ def fit_head(
             offsets = rare_class_offsets(held_out.logits, truth, np.bincount(labels[train]))
             held_out = replace(held_out, logits=held_out.logits + offsets)
             head = replace(head, bias=head.bias + offsets)
-        calibration = calibrate(held_out.logits, held_out.likeness, truth)
+        # A backbone that reads names also gets a gate.
+        calibration = calibrate(
+            held_out.logits, held_out.likeness, truth, lenient=names is not None
+        )
         return FittedHead(calibration.apply(head), settings, calibration, held_out)
 
 

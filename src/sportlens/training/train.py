@@ -1,4 +1,4 @@
-"""`sportlens.train`."""
+"""Trains a model by any recipe, and writes its folder and its report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from sportlens.core.parallel import launch_number, map_threads
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
 from sportlens.data.labels import Labels
-from sportlens.data.samples import Sample, class_indices, class_names
+from sportlens.data.samples import Sample, class_indices, class_names, name_key
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.report import write_report
@@ -25,9 +25,10 @@ from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
 from sportlens.model.predictor import Model
 from sportlens.training.cleaning import without_defects
+from sportlens.training.extending import check_extendable, train_extended
 from sportlens.training.frozen_backbone import train_frozen
 from sportlens.training.job import Job, Trained
-from sportlens.training.no_action import as_rival
+from sportlens.training.no_action import UNKNOWN_LABELS, as_rival, with_unknown_as_no_action
 from sportlens.training.recipe import load_recipe
 
 
@@ -42,7 +43,7 @@ class TrainedModel(Model):
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """On the test split if the data has one, and otherwise on held-out samples."""
+        """The figures for the test split if the data has one, or else for held-out samples."""
         notes, checked, data = self._notes, self._trained.checked, self._data
         if not self._trained.calibration.held_out:
             note(notes, f"Too few separate {data.noun}s to hold out, so scores are not calibrated.")
@@ -50,7 +51,8 @@ class TrainedModel(Model):
             evaluation = score_split(self, data, "test", notes)
         else:
             tested = set(checked.answers.truth)
-            if untested := [name for row, name in enumerate(self.classes) if row not in tested]:
+            taught = np.flatnonzero(self.parts.description.training_counts).tolist()
+            if untested := [self.classes[row] for row in taught if row not in tested]:
                 note(notes, f"Learnt but not measured, with none to spare: {listed(untested)}.")
             about = (checked.basis, self.parts.description, checked.data)
             evaluation = Evaluation.of(*about, checked.answers, checked.features, notes)
@@ -72,6 +74,7 @@ def train(
     image_size: int | None = None,
     frames: int | None = None,
     gaps: bool = True,
+    extend: bool = False,
     seed: int = 0,
     overwrite: bool = False,
     report: PathLike | None = None,
@@ -80,12 +83,34 @@ def train(
     precision: Precision = "auto",
     ray: str | None = None,
 ) -> TrainedModel:
-    """Learn the classes of `data`: class folders, a label file or `Sample`s.
+    """Learn classes from labelled images or clips.
 
-    With `gaps`, timed labels also teach it "no action". Options override the recipe's.
+    Args:
+        data: Class folders, a label file, or samples. The label `unknown` teaches "none of these".
+        output: The model folder to write. Without it, nothing is saved.
+        recipe: A recipe's name, or a TOML file. The options below override its settings.
+        bridge: Data for the recipe's earlier stages.
+        backbone: A timm or Hugging Face name, a folder, or a Video Swin checkpoint.
+        balance: The way to correct for classes of unequal size.
+        epochs: The most epochs of each step.
+        batch_size: The samples in each update, over all processes.
+        micro_batch: The samples in each pass. Fewer take less memory.
+        image_size: The side in pixels that pictures are squashed to.
+        frames: How many frames of each clip the network sees.
+        gaps: Whether timed labels also teach "no action", from the time between them.
+        extend: Whether to add to the built-in sports or correct them, and keep the others.
+        seed: The same seed and data give the same model.
+        overwrite: Whether to replace a model that is at `output`.
+        report: The HTML report. It shows the user's pictures, so by default it goes beside the
+            model folder and not into it.
+        attributes: A grouping of the classes for the report, as a TOML file or a mapping.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
+        precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        ray: The address of a Ray cluster, over which the features are computed.
 
-    With `output`, the model is saved there, and the report goes beside it unless `report` names
-    another place. It is kept out of the model folder because it shows the user's pictures.
+    Example:
+        model = sportlens.train("photos", "model")
+        print(model.evaluation.metrics.balanced_accuracy)
     """
     chosen = load_recipe(recipe).with_options(
         backbone=backbone,
@@ -97,7 +122,7 @@ def train(
         frames=frames,
     )
     bridges: list[DataSource] = [bridge] if isinstance(bridge, Labels) else [*several(bridge)]
-    job = Job(chosen, bridges, seed, Runtime(device, precision, ray))
+    job = Job(chosen, bridges, seed, Runtime(device, precision, ray), extend=extend)
     if launch_number("RANK"):  # under torchrun, the first process does all the writing
         output = report = None
     if output is not None:
@@ -128,12 +153,11 @@ def train(
 def fit(data: Dataset, job: Job) -> TrainedModel:
     """Train by any recipe. Call the result's `tidy` once what it gave is safely stored."""
     recipe = job.recipe
-    data = without_defects(data, job.notes)
-    classes = _classes(data, job.notes)
+    has_gaps = any(sample.label == NO_ACTION for sample in data.samples)
+    data = with_unknown_as_no_action(without_defects(data, job.notes))
+    classes = _classes(data, job.notes, least=1 if job.extend else 2)
     if recipe.stages:
-        from sportlens.training.finetune.stages import (
-            fine_tune,  # the default recipe needs no torch
-        )
+        from sportlens.training.finetune.stages import fine_tune  # it imports torch
 
         trained = fine_tune(data, job)
     else:
@@ -141,7 +165,11 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         seen = data.where((class_indices(data.samples, classes) >= 0) & ~data.in_split("test"))
         backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.runtime)
-        trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
+        if job.extend:
+            check_extendable(data, backbone)
+            classes, trained = train_extended(seen, encoder, job.seed)
+        else:
+            trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)
     size = trained.backbone.info.preprocessing
     if recipe.onnx and not size.athletes and not trained.backbone.info.has_tower_graph:
         from sportlens.model.stored_graph import with_graph
@@ -149,7 +177,7 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         checks = [size.pixels(sample.source) for sample in data.samples[:8]]
         trained = replace(trained, backbone=with_graph(trained.backbone, checks))
     if NO_ACTION in classes:
-        trained = as_rival(trained, classes.index(NO_ACTION), job.notes)
+        trained = as_rival(trained, classes.index(NO_ACTION), job.notes, has_gaps=has_gaps)
         classes.remove(NO_ACTION)
     settings = recipe.model_dump(exclude={"backbone"})  # which may be a path on this machine
     description = Description(
@@ -183,14 +211,17 @@ def _report_beside(output: Path) -> Path:
     return output.with_name(f"{output.name}.report.html")
 
 
-def _classes(data: Dataset, notes: list[str]) -> list[str]:
-    """The classes that have training samples."""
+def _classes(data: Dataset, notes: list[str], least: int) -> list[str]:
+    """List the classes that have training samples."""
     samples = [sample for sample in data.samples if sample.split == "train"]
     classes = class_names(sample.label for sample in samples)
-    if len(classes) < 2:
-        found = f"only {classes[0]}" if classes else "none"
+    if len(classes) < least:
+        found = f"only {classes[0].replace(NO_ACTION, 'unknown')}" if classes else "none"
         raise DataError(
-            f"{data.name}: two classes need readable training {data.noun}s; found {found}"
+            f"{data.name}: two classes need readable training {data.noun}s; found {found}. "
+            "With --extend, one class is enough."
+            if least > 1
+            else f"{data.name}: it has no readable training {data.noun}s"
         )
     counts = np.bincount(class_indices(samples, classes)).tolist()
     log.info(
@@ -198,6 +229,7 @@ def _classes(data: Dataset, notes: list[str]) -> list[str]:
         *(counted(len(samples), data.noun), len(classes), max(counts), min(counts)),
     )
     outside = np.flatnonzero(class_indices(data.samples, classes) < 0)
-    if untrained := class_names(data.samples[row].label for row in outside):
+    labels = class_names(data.samples[row].label for row in outside)
+    if untrained := [label for label in labels if name_key(label) not in UNKNOWN_LABELS]:
         note(notes, f"Not learnt, for lack of training {data.noun}s: {listed(untrained)}.")
     return classes

@@ -1,24 +1,37 @@
-"""`models.head.Head` inside a graph."""
+"""The arithmetic of `Head` and `Gate` inside an exported graph."""
 
 import numpy as np
 
 from sportlens.core.arrays import Floats
+from sportlens.model.gate import TINY, Gate
 from sportlens.model.head import Head
 from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.networks.graphs.builder import Graph
 
 
 def decision(g: Graph, head: Head, features: str) -> tuple[str, str]:
-    """The scores (N x C), and whether the answer is unknown (N)."""
+    """Give the scores (N x C), and whether the answer is unknown (N)."""
     logits, likeness, rivals = _maps(g, head, features)
+    if head.owners is not None:
+        rows = [np.flatnonzero(head.owners == owner) for owner in range(head.class_count)]
+        table = [np.resize(own, max(map(len, rows))) for own in rows]  # it repeats to fill up
+        logits = g("ReduceMax", g("Gather", logits, table, axis=1), [2], keepdims=0)
     margins = [g("ReduceMax", test, [1]) for test in likeness]
     if rivals:
         margins.append(g("Sub", g("ReduceMax", logits, [1]), g("ReduceMax", rivals, [1])))
-    return g("Softmax", logits), g("Less", g("Reshape", g("Min", *margins), [-1]), 0.0)
+    shared = g("Concat", logits, rivals, axis=1) if rivals and head.rivals_share else logits
+    scores = g("Slice", g("Softmax", shared), [0], [head.class_count], [1])
+    if head.gate:
+        evidence = _evidence(g, head.gate, features)[0]
+        margins.append(g("Sub", evidence, float(head.gate.least)))
+        # ONNX Runtime's Sigmoid is too coarse near zero.
+        odds_against = g("Exp", g("Min", g("Mul", evidence, -float(head.gate.slope)), 80.0))
+        scores = g("Div", scores, g("Add", odds_against, 1.0))
+    return scores, g("Less", g("Reshape", g("Min", *margins), [-1]), 0.0)
 
 
 def is_close(g: Graph, head: Head, features: str) -> str:
-    """Whether one image's `Head.margin` is too small for the quick pass to stand."""
+    """Tell whether one image's `Head.margin` is too small for the quick pass to stand."""
     if head.hidden_weight is not None:
         return g("Identity", True)
     logits, likeness, rivals = _maps(g, head, features)
@@ -33,7 +46,8 @@ def is_close(g: Graph, head: Head, features: str) -> str:
 
     logit, weight = best(logits, head.weight)
     to_classes = distance(g("Sub", logits, logit), g("Sub", head.weight, weight))
-    is_best = g("Equal", np.arange(len(head.weight)), g("ArgMax", logits, axis=1))
+    owners = np.arange(len(head.weight)) if head.owners is None else head.owners
+    is_best = g("Equal", owners, g("Gather", owners, g("ArgMax", logits, axis=1)))
     distances = [g("Where", is_best, np.inf, to_classes)]
     distances += [
         distance(*best(*test)) for test in zip(likeness, head.likeness_weight, strict=True)
@@ -41,8 +55,23 @@ def is_close(g: Graph, head: Head, features: str) -> str:
     if rivals:
         rival_logit, rival = best(rivals, head.rivals)
         distances.append(distance(g("Sub", rival_logit, logit), g("Sub", rival, weight)))
+    if gate := head.gate:
+        evidence, shares, doubts = _evidence(g, gate, features)
+        support = g("Mul", best(g("MatMul", shares, gate.profiles.T), gate.profiles)[1], shares)
+        parts = (g("Div", x, g("Add", g("ReduceSum", x, [1]), TINY)) for x in (support, doubts))
+        normal = g("MatMul", g("Sub", *parts), gate.weight)
+        distances.append(distance(g("Sub", evidence, float(gate.least)), normal))
     least = g("ReduceMin", g("Concat", *distances, axis=1), keepdims=0)
     return g("Less", least, CLEAR_MARGIN)
+
+
+def _evidence(g: Graph, gate: Gate, features: str) -> tuple[str, str, str]:
+    """Give the evidence (N x 1), the shares, and each entry's part in the norm of the doubt."""
+    shares = g("Softmax", g("Gemm", g.unit(features), gate.weight, gate.bias, transB=1))
+    support = g("ReduceMax", g("MatMul", shares, gate.profiles.T), [1])
+    doubts = g("Pow", g("Mul", shares, gate.against), float(gate.order))
+    doubt = g("Pow", g("ReduceSum", doubts, [1]), 1 / gate.order)
+    return g("Sub", *(g("Log", g("Add", x, TINY)) for x in (support, doubt))), shares, doubts
 
 
 def _maps(g: Graph, head: Head, features: str) -> tuple[str, list[str], str | None]:
