@@ -165,9 +165,7 @@ def has_video(source: VideoSource) -> bool:
     try:
         with _named_errors(source), open_container(source) as container:
             return bool(video_tracks(container))
-    except UnreadableError as error:
-        if error.__cause__:  # Its traceback is in a cycle that would keep the video in memory.
-            error.__cause__.__traceback__ = None
+    except UnreadableError:
         return False
 
 
@@ -180,7 +178,7 @@ def _named_errors(source: VideoSource) -> Iterator[None]:
         yield
     except (av.FFmpegError, ValueError) as error:
         name = "<bytes>" if isinstance(source, bytes) else os.fspath(source)
-        cause = getattr(error, "strerror", None) or error
+        cause = str(getattr(error, "strerror", None) or error)  # the error itself makes a cycle
         if isinstance(error, av.PermissionError):  # FFmpeg says this when it finds no key frame
             cause = "its index is missing or damaged"
         raise UnreadableError(name, f"not a video that can be read: {cause}") from error

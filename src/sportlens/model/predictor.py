@@ -133,7 +133,7 @@ class Model:
             rows = iter(self.encoder.encode(readable, self.is_clear) if readable else ())
             for source, each in zip(batch, prepared, strict=True):
                 if not isinstance(each, UnreadableError):
-                    yield self._prediction(source, next(rows)[None])
+                    yield self.decide(source, next(rows)[None])
                 elif not self.takes_clips and _may_be_video(source):
                     yield self._whole_video(source)
                 else:
@@ -161,21 +161,25 @@ class Model:
         except UnreadableError as error:
             return error.bare()
 
-    def _whole_video(self, source: Source) -> Prediction | UnreadableError:
+    def video_frames(self, source: Source) -> list[Any]:
+        """Prepare the frames by which an image model judges a whole video."""
         size = self.parts.backbone.info.preprocessing
+        with open_clip(source, 3 * max(size.width, size.height), warn=True) as clip:
+            count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
+            return [self.encoder.prepare(frame) for frame in clip.frames(count)]
+
+    def _whole_video(self, source: Source) -> Prediction | UnreadableError:
         try:
-            with open_clip(source, 3 * max(size.width, size.height), warn=True) as clip:
-                count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
-                frames = [self.encoder.prepare(frame) for frame in clip.frames(count)]
+            frames = self.video_frames(source)
         except UnreadableError as error:
             return error.bare()
-        return self._prediction(source, self.encoder.encode(frames, self.is_clear))
+        return self.decide(source, self.encoder.encode(frames, self.is_clear))
 
     def is_clear(self, features: Floats) -> bool:
         """Tell whether a quick pass's features give an answer that the full pass would keep."""
         return self.parts.head.margin(features) >= CLEAR_MARGIN
 
-    def _prediction(self, source: Source, features: Floats) -> Prediction:
+    def decide(self, source: Source, features: Floats) -> Prediction:
         """Decide on one row of features, or on a row for each frame of a video."""
         head, description = self.parts.head, self.parts.description
         known, scores = head.known(features), head.scores(features)

@@ -31,10 +31,11 @@ from sportlens.training.job import Checked, Trained
 # are shares of the vocabulary's scale.
 WORDS_PART, PICTURE_PART = 0.4, 0.17
 WORDS_RIDGE = 5.0
-PROTOTYPE_LEAD = 3.5  # by this logit, it beats the vocabulary on a typical example left out
+PROTOTYPE_LEAD = 2.5  # by this logit, it beats the vocabulary on a typical example left out
+LEAD_BESIDE_NAME = -1.5  # where the name wins already, the prototype only helps out
 NAME_LAG = 4.0  # a new name is used unless it typically lags the best entry by more than this
 # An example that is still answered wrongly is remembered, and wins above this cosine with it.
-REMEMBERED_COSINE, REMEMBERED_SCALE = 0.82, 70.0
+REMEMBERED_COSINE, REMEMBERED_SCALE = 0.86, 90.0
 NO_SPORT = -1
 
 
@@ -119,17 +120,20 @@ def extended_head(
     best, prototype = logits.max(axis=1), _Prototypes(weight[:-1] / scale, scale)
 
     for label in np.unique(labels[labels != NO_SPORT]).tolist():
-        own = labels == label
+        own, lead = labels == label, PROTOTYPE_LEAD
         if label >= count:
             name = scale * name_features(backbone, [classes[label]])[0]
-            if np.median(features[own] @ name - best[own]) > -NAME_LAG:
+            name_lead = np.median(features[own] @ name - best[own])
+            if name_lead > -NAME_LAG:
                 rows.append((name, 0, label))
+            if name_lead > 0:
+                lead = LEAD_BESIDE_NAME
         elif (logits[own].argmax(axis=1) == label).all():
             continue  # the built-in entry is right already
         if own.sum() > 1:
             others = (features[own].sum(axis=0) - features[own]) / (own.sum() - 1)
             left_out = (prototype(others) * features[own]).sum(axis=1)
-            level = PROTOTYPE_LEAD + float(np.mean(best[own] - left_out))
+            level = lead + float(np.mean(best[own] - left_out))
             rows.append((prototype(features[own].mean(axis=0)), level, label))
 
     weight, bias, owners = map(np.array, zip(*rows, strict=True))

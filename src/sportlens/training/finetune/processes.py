@@ -38,10 +38,10 @@ class World:
 
     def from_first(self, make: Callable[[], bytes]) -> bytes:
         """Run `make` in the first process, and give every process its result."""
-        content = [make() if self.is_first else b""]
+        content = [(make() or None) if self.is_first else None]  # torch refuses empty bytes
         if self.size > 1:  # With `weights_only`, torch builds plain values alone and runs no code.
             _exchange(partial(distributed.broadcast_object_list, weights_only=True), content, 0)
-        return content[0]
+        return content[0] or b""
 
     def check_same(self, key: str) -> None:
         if self.from_first(key.encode) != key.encode():
