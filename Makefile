@@ -12,7 +12,7 @@ develop: .venv/installed-dev
 	$(PIP) --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
+.venv/installed-dev: .venv/installed | $(BIN)/uv
 	$(PIP) --editable '.[dev]'
 	touch $@
 
@@ -39,7 +39,8 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint pytest
+test: lowest lint
+	$(MAKE) pytest
 
 pytest: develop
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
@@ -48,7 +49,7 @@ $(BIN)/uv: | .venv/installed
 	$(PIP) uv
 
 # The wheel with no extra, in a new environment, at the lowest versions that pyproject.toml admits.
-lowest: $(BIN)/uv
+lowest: | $(BIN)/uv
 	rm -rf $(LOWEST)
 	$(BIN)/uv build --quiet --wheel --out-dir $(LOWEST)/dist
 	$(BIN)/uv venv --quiet --python $(BIN)/python $(LOWEST)/env

@@ -18,6 +18,7 @@ from sportlens.model.encoders import TorchEncoder
 from sportlens.model.exporting import heads, pixels
 from sportlens.model.head import Head
 from sportlens.model.predictor import CLEAR_MARGIN
+from sportlens.model.zero_shot import odds_gate
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import open_session
 from sportlens.networks.preprocessing import Preprocessing
@@ -120,16 +121,23 @@ def test_resizing_is_pillows_at_any_size():
     check()
 
 
-@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "hidden", "gate of names", "gate of profiles"])
 @pytest.mark.parametrize(("classes", "rivals"), [(1, 2), (5, 0), (5, 3)])
-def test_the_head_decides_alike(classes, rivals, hidden):
+def test_the_head_decides_alike(classes, rivals, kind):
     def drawn(*shape):
         return chance.normal(size=shape).astype(np.float32)
 
     chance, g = np.random.default_rng(0), Graph()
     tests = drawn(2, classes, 64), drawn(2, classes) / 4
     head = Head(drawn(classes, 64), drawn(classes), *tests, drawn(rivals, 64))
-    if hidden:
+    if kind.startswith("gate"):
+        gate = odds_gate((9 * drawn(4, 64), drawn(4)), (9 * drawn(3, 64), drawn(3)), 0.5)
+        if kind == "gate of profiles":
+            gate = replace(gate, profiles=abs(drawn(3, 7)), against=1 + 0 * gate.bias, order=2)
+        rows = {"weight": drawn(classes + 2, 64), "bias": drawn(classes + 2)}
+        owners = np.array([*range(classes), 0, 0])
+        head = replace(head, **rows, owners=owners, gate=gate, rivals_share=True)
+    if kind == "hidden":
         head = replace(head, unit_length=False, hidden_weight=drawn(64, 64), hidden_bias=drawn(64))
     x = g.input("x", np.float32, [1, 64])
     (scores, unknown), is_close = heads.decision(g, head, x), heads.is_close(g, head, x)

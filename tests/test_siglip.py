@@ -54,7 +54,7 @@ def test_a_blank_frame_gives_numbers(fast, level):
 
 def test_the_built_in_sports():
     model = sportlens.zero_shot()
-    assert len(set(model.classes)) >= 100
+    assert len(set(model.classes)) >= 200
     assert all(name == name.lower() and "_" not in name for name in model.classes)
     assert model.predict(draw("chess", 0)).label == "chess"
     assert model.predict(page_of_text()).label is None

@@ -15,7 +15,7 @@ from sportlens.networks.text_features import name_features, name_sentences, sent
 
 # These three were chosen on training photos, so that a score is the share of right answers.
 SHARPNESS = 1.8  # times the backbone's own scale
-RARITY_STEP = 1.75  # a sport's logit loses this for each step that it is filmed less
+RARITY_STEP = 1.2  # a sport's logit loses this for each step that it is filmed less
 LEAST_SIMILARITY = 0.06  # fewer than 1% of sports photos are less like their best name
 MOST_FILMED = 3
 ANY_SPORT = "sport"
@@ -84,7 +84,9 @@ class Vocabulary:
         """Give the weight and the bias that turn unit features into each entry's logit."""
         sports, subjects = term_features(backbone, self.sports), self.subject_features(backbone)
         scale = logit_scale(backbone)
-        rarity = [RARITY_STEP * (sport.filmed - MOST_FILMED) for sport in self.sports]
+        rarity = RARITY_STEP * np.array([sport.filmed for sport in self.sports])
+        # Before the picture is seen, all sports together are as likely as all other subjects.
+        rarity += np.log(len(subjects)) - np.logaddexp.reduce(rarity)
         bias = np.array([*rarity, *[0] * len(subjects), scale * LEAST_SIMILARITY], np.float32)
         return scale * np.vstack([sports, subjects, 0 * subjects[:1]]), bias
 

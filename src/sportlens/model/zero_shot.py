@@ -55,7 +55,8 @@ def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -
     """Make the head that chooses among `labels`, and "something else"."""
     weight, bias = vocabulary.entries(backbone)
     found = meanings(backbone, vocabulary, labels)
-    bias[[sport for meaning in found for sport in meaning.named]] = 0  # it is not rare to this user
+    common = bias[: len(vocabulary.sports)].max()  # what a user asks for is not rare to them
+    bias[[sport for meaning in found for sport in meaning.named]] = common
     # A sport goes to the label that covers the least, so that tennis goes before racket sports.
     narrowest: dict[int, int] = {}
     for meaning in sorted(found, key=lambda meaning: -len(meaning.covered)):
@@ -64,7 +65,7 @@ def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -
     rows: list[tuple[Floats, float, int]] = []
     for owner, meaning in enumerate(found):
         if meaning.text is not None:
-            rows.append((logit_scale(backbone) * meaning.text, 0, owner))
+            rows.append((logit_scale(backbone) * meaning.text, common, owner))
         else:
             own = [n for n in meaning.covered if narrowest[n] == len(meaning.covered)]
             rows += [(weight[n], bias[n], owner) for n in own or meaning.covered]
@@ -72,7 +73,7 @@ def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -
     aside = [entry for meaning in found for entry in meaning.set_aside]
     others = np.setdiff1d(np.arange(len(bias)), [*ours, *aside])
     texts = [logit_scale(backbone) * m.text for m in found if m.text is not None]
-    our_entries = np.vstack([weight[ours], *texts]), np.pad(bias[ours], (0, len(texts)))
+    our_entries = np.vstack([weight[ours], *texts]), np.append(bias[ours], [common] * len(texts))
     gate = odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
     row_weight, row_bias, owners = map(np.array, zip(*rows, strict=True))
     return Head.of_rows(row_weight, row_bias, owners, gate)

@@ -116,16 +116,16 @@ def extended_head(
     count, scale = len(vocabulary.sports), logit_scale(backbone)
     owners = np.where(np.arange(len(bias)) < count, np.arange(len(bias)), NO_SPORT)
     rows = list(zip(weight, bias.tolist(), owners.tolist(), strict=True))
-    logits = features @ weight.T + bias
+    logits, common = features @ weight.T + bias, float(bias[:count].max())
     best, prototype = logits.max(axis=1), _Prototypes(weight[:-1] / scale, scale)
 
     for label in np.unique(labels[labels != NO_SPORT]).tolist():
         own, lead = labels == label, PROTOTYPE_LEAD
         if label >= count:
             name = scale * name_features(backbone, [classes[label]])[0]
-            name_lead = np.median(features[own] @ name - best[own])
+            name_lead = np.median(features[own] @ name + common - best[own])
             if name_lead > -NAME_LAG:
-                rows.append((name, 0, label))
+                rows.append((name, common, label))
             if name_lead > 0:
                 lead = LEAD_BESIDE_NAME
         elif (logits[own].argmax(axis=1) == label).all():

@@ -42,7 +42,8 @@ class SiglipTextTower:
         ids = self.token_ids(sentences)
         wanted, places = np.unique(ids, return_inverse=True)
         table = self._backbone.tensor_rows("text_model.embeddings.token_embedding.weight", wanted)
-        x = table[places.reshape(ids.shape)] + self._tensor("embeddings.position_embedding.weight")
+        x: Floats = table[places.reshape(ids.shape)]
+        x += self._tensor("embeddings.position_embedding.weight")
         for number in range(BLOCKS):
             x = _run(partial(self._block, number), x)
         return _run(self._pooled, x[:, -1:])[:, 0]  # the last position stands for the sentence
