@@ -11,7 +11,7 @@ SLICES = 4
 
 
 def flow(first: Pixels, second: Pixels) -> Floats:
-    """H x W x `DIRECTIONS`: how many pixels each point moves in each direction."""
+    """Measure how many pixels each point moves in each direction, as H x W x `DIRECTIONS`."""
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     finder.setFinestScale(0)  # a racket is a few pixels wide
     finder.setPatchStride(4)
@@ -31,7 +31,7 @@ def cells(maps: Floats, count: int) -> Floats:
 
 
 def cell_weights(side: int, count: int) -> Floats:
-    """`count` x `side`: what `cells` does along one axis."""
+    """Give the `count` x `side` matrix that does along one axis what `cells` does."""
     rows = cv2.resize(np.eye(side, dtype=np.float32), (side, count), interpolation=cv2.INTER_AREA)
     return np.asarray(rows, np.float32)
 
@@ -50,7 +50,7 @@ def slice_weights(moments: int, count: int) -> Floats:
 
 
 def by_place(flows: Floats, count: int) -> Floats:
-    """Which way things move in each cell and slice. Weak movement counts nearly as much."""
+    """Sum up which way things move in each cell and slice. Weak movement counts nearly as much."""
     amounts = slices(cells(flows, count))
     totals = amounts.sum(axis=-1, keepdims=True)
     result: Floats = np.sqrt(amounts / (totals + 0.3 * totals.mean() + 1e-4))
@@ -58,7 +58,7 @@ def by_place(flows: Floats, count: int) -> Floats:
 
 
 def course(flows: Floats) -> Floats:
-    """Wherever it happens: the direction in each slice, and which direction follows which."""
+    """Sum up the direction in each slice, and which direction follows which, at any place."""
     amounts = flows.mean(axis=(2, 3))
     directions = np.sqrt(amounts / (amounts.sum(axis=2, keepdims=True) + 1e-4))
     turns = [

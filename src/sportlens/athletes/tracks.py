@@ -11,7 +11,7 @@ from sportlens.core.arrays import Floats, Pixels
 SEARCH_SIDE = 224
 NOISE, PLAIN_CHANGE = 10, 40  # differences between two frames, of 255
 BLOB_LEVEL = 0.12  # of the strongest movement
-LEAST_SHARE = 0.08  # of the main mover's movement, for a second one
+LEAST_SHARE = 0.08  # of the main athlete's movement, for a second one
 MARGIN = 1.2
 SIDES = (0.25, 1.25)  # the bounds of a crop, as shares of the frame's shorter side
 STEADINESS = 0.2  # how much of the clip a crop's position is smoothed over
@@ -21,19 +21,19 @@ STILL = np.array([[1.0, 0, 0], [0, 1, 0]])
 
 @dataclass(frozen=True)
 class Movement:
-    """For T pairs of frames. Positions are in the frames' own pixels."""
+    """The movement in T pairs of frames. Positions are in the frames' own pixels."""
 
     changes: Floats
-    """T small maps, from 0 to 1, of what the camera's movement does not explain."""
+    """These T small maps, from 0 to 1, show what the camera's movement does not explain."""
     cameras: Floats
-    """T x 2 x 3: where a point of the background goes, from the first frame to the second."""
+    """These T maps of 2 x 3 say where a point of the background goes within a pair."""
     tracks: list[Floats]
-    """For one or two movers, T x 3: the middle (x, y) and the side of a square around it.
+    """Each of one or two athletes has T x 3: the middle (x, y) and the side of a square.
 
-    They go from left to right, or from far to near. A crowd counts as one mover.
+    They go from left to right, or from far to near. A crowd counts as one athlete.
     """
     scale: float
-    """From the frames' pixels to those of `changes`."""
+    """This factor turns the frames' pixels into those of `changes`."""
 
 
 def find_movement(pairs: Sequence[tuple[Pixels, Pixels]]) -> Movement:
@@ -55,7 +55,7 @@ def find_movement(pairs: Sequence[tuple[Pixels, Pixels]]) -> Movement:
 
 
 def crop(frame: Pixels | Floats, box: Floats, side: int, camera: Floats = STILL) -> Pixels:
-    """The square `box`, at `side` pixels. With `camera`, where that square went to."""
+    """Cut out the square `box` at `side` pixels. With `camera`, follow the camera's movement."""
     x, y, length = box
     step = length / side
     corner = np.array([x, y]) - length / 2 + step / 2
@@ -77,7 +77,7 @@ def _difference(first: Pixels, second: Pixels) -> Floats:
 def _change(first: Pixels, second: Pixels) -> tuple[Floats, Floats]:
     difference, camera = _difference(first, second), STILL
     changed = cv2.resize((difference > NOISE + 2) * 1.0, (8, 6), interpolation=cv2.INTER_AREA)
-    # Only change all over the picture means a moving camera. A lone mover on a plain ground
+    # Only change all over the picture means a moving camera. A lone athlete on a plain ground
     # could be explained as one too.
     if (changed > 0.02).mean() > 0.5:
         camera = _camera(first, second)
@@ -89,7 +89,7 @@ def _change(first: Pixels, second: Pixels) -> tuple[Floats, Floats]:
 
 
 def _camera(first: Pixels, second: Pixels) -> Floats:
-    """The pan, zoom and roll that most corners in the picture agree on."""
+    """Find the pan, zoom and roll that most corners in the picture agree on."""
     before, after = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (first, second))
     corners = cv2.goodFeaturesToTrack(before, 200, 0.01, 8)
     if corners is None:
@@ -104,7 +104,7 @@ def _camera(first: Pixels, second: Pixels) -> Floats:
 
 
 def _regions(changes: Floats) -> list[Floats]:
-    """Masks of the one or two places with the most movement. People are taller than wide."""
+    """Mask the one or two places with the most movement. People are taller than wide."""
     total = cv2.GaussianBlur(changes.mean(axis=0), (0, 0), sigmaX=3, sigmaY=6)
     _, numbers = cv2.connectedComponents(np.asarray(total > BLOB_LEVEL * total.max(), np.uint8))
     amounts = np.bincount(numbers.ravel().astype(int), total.ravel())[1:]
@@ -114,7 +114,7 @@ def _regions(changes: Floats) -> list[Floats]:
 
 
 def _track(changes: Floats) -> Floats:
-    """A square of one size that follows the mover sideways. Jumps and crouches stay in view."""
+    """Follow the athlete sideways with a square of one size, so that jumps stay in view."""
     moments, rows, columns = np.nonzero(changes)
     weights, count = changes[moments, rows, columns], len(changes)
     places = np.arange(count) / count

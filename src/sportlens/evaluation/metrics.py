@@ -61,7 +61,7 @@ class Metrics:
     """
 
     images: int
-    """Of the model's classes. Every figure but the last two is about these."""
+    """This counts the images of the model's classes. All but the last two figures are theirs."""
     accuracy: Estimate | None
     balanced_accuracy: Estimate | None
     groups: dict[str, Estimate]
@@ -73,9 +73,9 @@ class Metrics:
     calibration: list[CalibrationBin]
     unknown_rate: float | None
     answered_accuracy: float | None
-    """Among the images that were not answered unknown."""
+    """This is the accuracy on the images that were not answered unknown."""
     other_images: int
-    """Of classes that the model lacks, where unknown is the right answer."""
+    """This counts the images of classes that the model lacks, where unknown is the right answer."""
     other_unknown_rate: float | None
 
 

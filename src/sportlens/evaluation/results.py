@@ -18,7 +18,11 @@ from sportlens.model.predictor import Model
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The figures are in `metrics`. The rest is what the report draws on."""
+    """A model's figures, which are in `metrics`, and what its report draws on.
+
+    Example:
+        print(sportlens.evaluate("model", "photos").metrics.balanced_accuracy)
+    """
 
     basis: str
     """What the samples are, such as "test images"."""
@@ -32,7 +36,7 @@ class Evaluation:
     scene_bias: SceneBias | None = None
 
     def with_checks(self, data: Dataset, attributes: Attributes | None) -> "Evaluation":
-        """With the results by attribute, and the scene-bias check of `data`."""
+        """Add the results by attribute, and the scene-bias check of `data`."""
         classes, bias = self.model.classes, scene_bias(data)
         if bias and bias.high:
             note(self.notes, bias.explanation)

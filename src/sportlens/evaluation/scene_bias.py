@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import RidgeClassifier
 
 from sportlens.data.dataset import Dataset
 from sportlens.data.splits import inseparable, stratified_folds
@@ -34,6 +33,8 @@ def scene_bias(data: Dataset) -> SceneBias | None:
     """Cross-validate a classifier of clips' median frames. Images or too few clips give None."""
     if not data.has_clips:
         return None
+    from sklearn.linear_model import RidgeClassifier  # it takes a second to import
+
     labels = data.labels()
     backgrounds = data.sketches.reshape(len(data), -1) / 255
     truth, answers = [], []

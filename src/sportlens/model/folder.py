@@ -34,7 +34,7 @@ ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}"}
 
 
 class Description(Settings):
-    """model.json."""
+    """The content of model.json."""
 
     format: Literal["sportlens-model"] = "sportlens-model"
     format_version: Literal[1, 2] = 2
@@ -59,7 +59,7 @@ class ModelParts:
 
     @property
     def size_bytes(self) -> int:
-        """Of the weights."""
+        """The size of the weights."""
         backbones = filter(None, (self.backbone, self.backbone.scene))
         return sum(t.nbytes for b in backbones for _, t in b.tensors()) + self.head.weight.nbytes
 
@@ -159,7 +159,7 @@ def read_model(folder: Path) -> ModelParts:
 
 
 def read_backbone(folder: Path, info: BackboneInfo) -> Backbone:
-    """What `Backbone.copy_to` wrote."""
+    """Open what `Backbone.copy_to` wrote."""
     scene = Backbone(folder / SCENE_FOLDER, info.scene) if info.scene else None
     return Backbone(folder, info, scene=scene, has_graph=(folder / GRAPH_FILE).exists())
 

@@ -24,7 +24,7 @@ class Head:
     unit_length: bool = True
     """Whether the features are first scaled to length one."""
     hidden_weight: Floats | None = None
-    """With `hidden_bias`, a layer with ReLU that comes before all the maps."""
+    """This and `hidden_bias` make a layer with ReLU that comes before all the maps."""
     hidden_bias: Floats | None = None
     owners: Ints | None = None
     """The class of each row of `weight`, where a class may have several. It takes their best."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sportlens.core.arrays import Floats, unit
-from sportlens.model.vocabulary import MOST_FILMED, Vocabulary, term_features
+from sportlens.model.vocabulary import MOST_FILMED, Vocabulary, logit_scale, term_features
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import (
     PROMPTS,
@@ -37,8 +37,8 @@ class Meaning:
     """The sports whose pictures count for the label."""
     set_aside: list[int] = field(default_factory=list)
     """The entries that do not compete with it."""
-    text: Floats | None = None
-    """The features of its words, unless the vocabulary has it."""
+    weight: Floats | None = None
+    """The weight that its own words give, unless the vocabulary has the label."""
 
 
 def meanings(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -> list[Meaning]:
@@ -62,6 +62,8 @@ def _by_their_words(backbone: Backbone, vocabulary: Vocabulary, labels: list[str
     rarity = RARITY_STEP * (MOST_FILMED - np.array([term.filmed for term in terms]))
     to_terms = _similarities(texts, term_texts) - pull.clip(min=0) - rarity
     to_subjects = _similarities(plain_texts, vocabulary.subject_features(backbone))
+    as_sports = vocabulary.sport_weights(backbone, texts)
+    as_subjects = logit_scale(backbone) * plain_texts
     groups = np.array([group for group, _ in vocabulary.subjects])
 
     def meaning(number: int) -> Meaning:
@@ -75,7 +77,7 @@ def _by_their_words(backbone: Backbone, vocabulary: Vocabulary, labels: list[str
             aside = (
                 len(vocabulary.sports) + np.flatnonzero(np.isin(groups, groups[near]))
             ).tolist()
-        return Meaning([], covered, aside, (texts if about else plain_texts)[number])
+        return Meaning([], covered, aside, (as_sports if about else as_subjects)[number])
 
     return [meaning(number) for number in range(len(labels))]
 

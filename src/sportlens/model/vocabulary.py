@@ -14,8 +14,8 @@ from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features, name_sentences, sentence_features
 
 # These three were chosen on training photos, so that a score is the share of right answers.
-SHARPNESS = 1.8  # times the backbone's own scale
-RARITY_STEP = 1.2  # a sport's logit loses this for each step that it is filmed less
+SHARPNESS = 1.6  # times the backbone's own scale
+RARITY_STEP = 0.8  # a sport's logit loses this for each step that it is filmed less
 LEAST_SIMILARITY = 0.06  # fewer than 1% of sports photos are less like their best name
 MOST_FILMED = 3
 ANY_SPORT = "sport"
@@ -82,13 +82,26 @@ class Vocabulary:
 
     def entries(self, backbone: Backbone) -> tuple[Floats, Floats]:
         """Give the weight and the bias that turn unit features into each entry's logit."""
-        sports, subjects = term_features(backbone, self.sports), self.subject_features(backbone)
+        sports = self.sport_weights(backbone, term_features(backbone, self.sports))
         scale = logit_scale(backbone)
+        subjects = scale * self.subject_features(backbone)
         rarity = RARITY_STEP * np.array([sport.filmed for sport in self.sports])
         # Before the picture is seen, all sports together are as likely as all other subjects.
         rarity += np.log(len(subjects)) - np.logaddexp.reduce(rarity)
         bias = np.array([*rarity, *[0] * len(subjects), scale * LEAST_SIMILARITY], np.float32)
-        return scale * np.vstack([sports, subjects, 0 * subjects[:1]]), bias
+        return np.vstack([sports, subjects, 0 * subjects[:1]]), bias
+
+    def sport_weights(self, backbone: Backbone, texts: Floats) -> Floats:
+        """Turn the text features of sports into weights, all equally far from the sports' mean.
+
+        A familiar name such as tennis lies near the mean, and an odd one such as pickleball far
+        from it. Left so, the odd name would outscore the familiar one on the pictures of both.
+        """
+        sports = term_features(backbone, self.sports)
+        centre = sports.mean(axis=0)
+        distance = np.linalg.norm(sports - centre, axis=1).mean()
+        weights: Floats = logit_scale(backbone) * (centre + distance * unit(texts - centre))
+        return weights
 
     def subject_features(self, backbone: Backbone) -> Floats:
         return sentence_features(backbone, [text for _, text in self.subjects])

@@ -10,7 +10,7 @@ from sportlens.data.samples import class_names
 from sportlens.model.gate import Gate
 from sportlens.model.head import Head
 from sportlens.model.label_meanings import PLAIN_WORDS, meanings
-from sportlens.model.vocabulary import Vocabulary, built_in, logit_scale
+from sportlens.model.vocabulary import Vocabulary, built_in
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_sentences
 
@@ -60,19 +60,19 @@ def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -
     # A sport goes to the label that covers the least, so that tennis goes before racket sports.
     narrowest: dict[int, int] = {}
     for meaning in sorted(found, key=lambda meaning: -len(meaning.covered)):
-        if meaning.text is None:
+        if meaning.weight is None:
             narrowest |= dict.fromkeys(meaning.covered, len(meaning.covered))
     rows: list[tuple[Floats, float, int]] = []
     for owner, meaning in enumerate(found):
-        if meaning.text is not None:
-            rows.append((logit_scale(backbone) * meaning.text, common, owner))
+        if meaning.weight is not None:
+            rows.append((meaning.weight, common, owner))
         else:
             own = [n for n in meaning.covered if narrowest[n] == len(meaning.covered)]
             rows += [(weight[n], bias[n], owner) for n in own or meaning.covered]
     ours = sorted({sport for meaning in found for sport in meaning.covered})
     aside = [entry for meaning in found for entry in meaning.set_aside]
     others = np.setdiff1d(np.arange(len(bias)), [*ours, *aside])
-    texts = [logit_scale(backbone) * m.text for m in found if m.text is not None]
+    texts = [m.weight for m in found if m.weight is not None]
     our_entries = np.vstack([weight[ours], *texts]), np.append(bias[ours], [common] * len(texts))
     gate = odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
     row_weight, row_bias, owners = map(np.array, zip(*rows, strict=True))

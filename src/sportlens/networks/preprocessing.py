@@ -1,4 +1,4 @@
-"""From an image or a clip to a network's input. Training and predicting share it."""
+"""Turns an image or a clip into a network's input. Training and predicting share it."""
 
 from typing import Literal
 
@@ -14,7 +14,7 @@ from sportlens.media.images import read_image, squashed
 
 Triple = tuple[float, float, float]
 Place = tuple[float, float]
-"""Of a crop, from 0 to 1: across, and down."""
+"""This says where a crop lies, from 0 to 1 across and down."""
 CENTRE: Place = (0.5, 0.5)
 
 
@@ -27,11 +27,11 @@ class Preprocessing(Settings):
     mean: Triple
     std: Triple
     crop: float = Field(default=1, ge=0.25, le=1)
-    """Under one, the frame is squashed to a larger size, and this share of each side is cut out."""
+    """A value under one squashes the frame to a larger size, and cuts out this share of it."""
     frames: int | None = Field(default=None, ge=1, le=256)
-    """For clips: how many evenly spaced frames the network sees."""
+    """The network sees this many evenly spaced frames of a clip."""
     athletes: Literal[1] | None = None
-    """For clips, in place of `frames`: the version of `inference.athletes` that reads them."""
+    """A clip is read by this version of `athletes.footage`, and not as plain frames."""
 
     @property
     def takes_clips(self) -> bool:
@@ -57,7 +57,7 @@ class Preprocessing(Settings):
             return list(clip.frames(self.frames or 1))
 
     def pixels(self, source: Source, place: Place = CENTRE) -> Pixels:
-        """(Frames x) height x width x 3. The network applies `mean` and `std`."""
+        """Give (frames x) height x width x 3. The network applies `mean` and `std`."""
         size, resample = self.uncropped, Image.Resampling[self.resample.upper()]
         if self.frames:
             whole = np.array([squashed(f, size, resample) for f in self.clip_frames(source)])

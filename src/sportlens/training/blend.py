@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from sportlens.core.arrays import Bools, Floats, Ints, softmax
@@ -86,6 +85,8 @@ def fit_blend(
 
 
 def _reduce(features: Floats, view: "View", train: Bools) -> Reduced:
+    from sklearn.utils.extmath import randomized_svd  # it takes a second to import
+
     centre = features[train, view.columns].mean(axis=0)
     rows = features[:, view.columns] - centre
     whitening = _whitening(rows[train].reshape(-1, view.width)) if view.width else None

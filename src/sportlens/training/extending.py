@@ -122,7 +122,7 @@ def extended_head(
     for label in np.unique(labels[labels != NO_SPORT]).tolist():
         own, lead = labels == label, PROTOTYPE_LEAD
         if label >= count:
-            name = scale * name_features(backbone, [classes[label]])[0]
+            [name] = vocabulary.sport_weights(backbone, name_features(backbone, [classes[label]]))
             name_lead = np.median(features[own] @ name + common - best[own])
             if name_lead > -NAME_LAG:
                 rows.append((name, common, label))

@@ -67,7 +67,7 @@ class Stage(Settings):
     data: Literal["bridge", "pool", "target"]
     """`bridge` runs once for each bridge. `pool` runs once on them all, labelled by a teacher."""
     balance: Balance | None = None
-    """For a stage before the target. Left out, it is the one in the recipe's file."""
+    """Only a stage before the target has its own. The default is the recipe's."""
     optional: bool = False
     """Whether it is left out when no bridge is given."""
     steps: list[Step] = Field(min_length=1)
@@ -93,7 +93,7 @@ class Recipe(Settings):
     """Put a graph in the model folder, so that a CPU predicts without loading torch."""
     augmentation: Augmentation = Augmentation()
     stages: list[Stage] = Field(default_factory=list)
-    """With none, the backbone stays frozen and cross-validation fits the head."""
+    """A recipe with no stages keeps the backbone frozen, and cross-validation fits the head."""
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:

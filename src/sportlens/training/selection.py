@@ -116,7 +116,7 @@ def _choose(results: dict[LinearSettings, HeldOut], labels: Ints) -> LinearSetti
 
 
 def _names_beat_chance(features: Floats, labels: Ints, names: Floats) -> bool:
-    """With one example a class there are no folds, but the names alone have seen no example."""
+    """Test the names alone. That needs no folds, since the names have seen no example."""
     _, firsts = np.unique(labels, return_index=True)
     right = int(((features[firsts] @ names.T).argmax(axis=1) == labels[firsts]).sum())
     return bool(stats.binom.sf(right - 1, len(names), 1 / len(names)) < 0.05)

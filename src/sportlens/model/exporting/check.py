@@ -14,14 +14,22 @@ from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 from sportlens.networks.graphs.sessions import open_session
 
-# Of the scores' logarithms, so that an error shows also where one class has nearly all the score.
+# The scores' logarithms are compared, so that an error shows also where one class has nearly all.
 TOLERANCE = 0.02
 INT8_TOLERANCE = 0.5  # it magnifies any difference in rounding, as between two kernels
 LEAST_SCORE = 1e-30
 
 
 def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
-    """What the exported graph takes for one image or clip: the steps that are outside it."""
+    """Do the steps that lie outside an exported graph, and give its inputs by name.
+
+    Args:
+        model: The model that was exported, or its folder.
+        source: One image or clip, in any form that `predict` takes.
+
+    Example:
+        scores, unknown = session.run(None, sportlens.onnx_inputs("model", "rally.mp4"))
+    """
     model = as_model(model)
     size = model.parts.backbone.info.preprocessing
     if isinstance(model.encoder, ClipEncoder):
@@ -35,7 +43,7 @@ def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
 
 
 def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
-    """Between any two scores. Another answer, or too large a gap, is an error."""
+    """Find the largest gap between two scores. Another answer, or a large gap, is an error."""
     session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
 
     tolerance = INT8_TOLERANCE if "int8" in model.encoder.name else TOLERANCE

@@ -1,4 +1,4 @@
-"""`sportlens.export`."""
+"""Writes a model as one ONNX file, and checks it against the library."""
 
 import json
 from collections.abc import Sequence
@@ -38,7 +38,14 @@ def export(
 ) -> None:
     """Write one ONNX file that answers as `model` does on a CPU.
 
-    It is first compared with the library on drawn files, and on the files or folders in `check`.
+    Args:
+        model: A model, its folder or its Hugging Face name. `None` means the built-in sports.
+        output: The `.onnx` file to write.
+        check: Files or folders on which to compare it with the library, beside some drawn ones.
+        overwrite: Whether to replace a file that is at `output`.
+
+    Example:
+        sportlens.export("model", "model.onnx", check="photos")
     """
     check_target(target := Path(output), overwrite)
     old_state = file_state(target)

@@ -1,4 +1,4 @@
-"""`Preprocessing.pixels` inside a graph."""
+"""Does what `Preprocessing.pixels` does, inside a graph."""
 
 import numpy as np
 from onnx import TensorProto
@@ -11,7 +11,7 @@ MODES = {"bilinear": "linear", "bicubic": "cubic"}
 
 
 def resized(g: Graph, pixels: str, size: Preprocessing) -> str:
-    """For N x H x W x 3. ONNX's filter is Pillow's, but one value in a thousand is off by one."""
+    """Resize N x H x W x 3 as Pillow does, but for one value in a thousand that is off by one."""
     (width, height), (left, top) = size.uncropped, size.corner()
     x = g("Transpose", pixels, perm=[0, 3, 1, 2])
     filters = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
@@ -23,14 +23,14 @@ def resized(g: Graph, pixels: str, size: Preprocessing) -> str:
 
 
 def resized_exactly(g: Graph, image: str, size: Preprocessing) -> str:
-    """For one H x W x 3, bilinear and with no crop. int8 would magnify the least difference."""
+    """Resize one image exactly as Pillow's bilinear filter does. int8 magnifies any difference."""
     for count in (size.width, size.height):
         image = _first_axis(g, g("Transpose", image, perm=[1, 0, 2]), count)
     return image
 
 
 def sampled(g: Graph, clips: str, size: Preprocessing) -> str:
-    """For N x T x H x W x 3 at a steady frame rate."""
+    """Pick and resize the frames of N x T x H x W x 3, which have a steady rate."""
     assert size.frames
     middles = g("Mul", g("Shape", clips, start=1, end=2), 2 * np.arange(size.frames) + 1)
     chosen = g("Gather", clips, g("Div", middles, 2 * size.frames), axis=1)

@@ -20,7 +20,7 @@ def dinov2_features(
     *,
     int8: bool,
 ) -> tuple[str, str]:
-    """From one image (H x W x 3, uint8) to its features (1 x D) and its patches' (P x D)."""
+    """Turn one image (H x W x 3, uint8) into its features (1 x D) and its patches' (P x D)."""
     net = Transformer(g, config["num_attention_heads"], int8=int8, exact_gelu=True)
     kernel, bias = Layer.named(weights.__getitem__, "embeddings.patch_embeddings.projection")
     side = kernel.shape[-1]

@@ -14,7 +14,7 @@ from sportlens.networks.graphs.siglip import fp32_features
 def tower(
     g: Graph, backbone: Backbone, weights: Mapping[str, Floats], pixels: str, *, int8: bool
 ) -> tuple[str, str]:
-    """From one image (H x W x 3, uint8) to its features (1 x D) and its patches' (P x D)."""
+    """Turn one image (H x W x 3, uint8) into its features (1 x D) and its patches' (P x D)."""
     if backbone.info.digest == DINOV2_DIGEST:
         size = backbone.info.preprocessing
         return dinov2_features(g, weights, backbone.config, size, pixels, int8=int8)
@@ -28,7 +28,7 @@ def tower_graph(backbone: Backbone, *, int8: bool) -> bytes:
 
 
 def tower_on_batch(g: Graph, backbone: Backbone, images: str, *, int8: bool) -> str:
-    """From N x H x W x 3 to N x (1 + P) x D: each image's features, and then its patches'."""
+    """Give each of N images' features and then its P patches', as N x (1 + P) x D."""
     weights = backbone.checked_tensors()
 
     def one(index: str) -> tuple[str, bool]:

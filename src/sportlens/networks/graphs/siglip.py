@@ -50,12 +50,12 @@ def fp32_features(g: Graph, weights: Mapping[str, Floats], pixels: str) -> tuple
 
 
 def trunk(g: Graph, weights: Mapping[str, Floats], pixels: str) -> str:
-    """From one image (224 x 224 x 3, uint8) to tokens."""
+    """Turn one image (224 x 224 x 3, uint8) into tokens."""
     return _ImageTower(g, weights, int8=True).first_blocks(pixels, TRUNK_BLOCKS)
 
 
 def tail(g: Graph, weights: Mapping[str, Floats], x: str, merges: str) -> str:
-    """From tokens, and a count for each merging block, to the image's features."""
+    """Turn tokens into the image's features. `merges` has a count for each merging block."""
     tower = _ImageTower(g, weights, int8=True)
     sizes = g("Identity", np.ones((TOKENS, 1)))  # how many patches each token stands for
     for step, number in enumerate(range(TRUNK_BLOCKS, BLOCKS)):

@@ -131,7 +131,7 @@ class Transformer:
         return self._linear(x, layer, g("ReduceMax", g("Abs", x), [-1]) if self.int8 else None)
 
     def _linear(self, x: str, layer: Layer, peak: str | None = None) -> str:
-        """In int8, each output channel has its own scale and, given their `peak`, each token.
+        """Apply a layer. In int8 each output channel has a scale and, with `peak`, each token.
 
         A few tokens reach values a hundred times those of the others. With one scale for the
         whole tensor, as ONNX Runtime has it, the others would round to zero.

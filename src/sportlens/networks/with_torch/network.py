@@ -50,7 +50,7 @@ class Network(nn.Module):
         return pooled.unflatten(0, pixels.shape[:2]).mean(1) if pixels.ndim == 5 else pooled
 
     def patches(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Of square images: the features, and N x P x D for the P cells of a grid, row by row."""
+        """Give square images' features, and N x P x D for the P cells of a grid, row by row."""
         pixels = (pixels - self.mean) / self.std
         if self._library == "timm":
             hidden = self.body.forward_features(pixels)

@@ -12,7 +12,7 @@ from sportlens.networks.with_torch.network import Network, quiet_transformers
 
 
 def as_backbone(network: Network, start: Backbone) -> Backbone:
-    """`network`, which began as `start`, in a folder that lasts as long as the result does."""
+    """Save `network`, which began as `start`, in a folder that lasts as long as the result."""
     temporary = Scratch()
     folder = temporary.path
     tensors = {key: value.cpu().contiguous() for key, value in network.body.state_dict().items()}

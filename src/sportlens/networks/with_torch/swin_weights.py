@@ -123,7 +123,7 @@ def read_tensors(path: Path) -> Tensors:
 
 
 def convert(tensors: Tensors, name: str) -> Tensors:
-    """From the official, MMAction2, torchvision or 2D layout (official or timm)."""
+    """Convert the official, MMAction2, torchvision or 2D layout (official or timm)."""
     tensors = {re.sub(r"^(module\.)?(backbone\.)?", "", k): t for k, t in tensors.items()}
     kernel = tensors.get("patch_embed.proj.weight")
     if kernel is None or kernel.ndim not in (4, 5):

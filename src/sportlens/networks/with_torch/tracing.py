@@ -1,4 +1,4 @@
-"""From a torch network to an ONNX graph."""
+"""Turns a torch network into an ONNX graph."""
 
 import logging
 import warnings
@@ -25,7 +25,7 @@ class _FromPixels(nn.Module):
 
 
 def traced(backbone: Backbone, *, patches: bool = False) -> ModelProto:
-    """From `pixels` (N x ..., uint8, as preprocessing gives them) to features, and to `patches`."""
+    """Trace the way from preprocessed uint8 `pixels` to features and, if asked, to patches."""
     switch_off_telemetry()
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)

@@ -15,7 +15,7 @@ def architecture(width: int, depths: Sequence[int], window_frames: int = 8) -> d
 
 
 def build(config: dict[str, Any]) -> nn.Module:
-    """From N x 3 x T x H x W to pooled features, with random weights."""
+    """Build a network with random weights, from N x 3 x T x H x W to pooled features."""
     from torchvision.models.video.swin_transformer import SwinTransformer3d
 
     shape = config["video_swin"]
