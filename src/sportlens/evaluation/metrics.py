@@ -122,7 +122,7 @@ def measure(answers: Answers, classes: Sequence[str], training_counts: Sequence[
         for index, (name, trained) in enumerate(zip(classes, training_counts, strict=True))
     ]
     groups = {name: balanced([r for r in results if r.group == name]) for name in GROUPS}
-    bins = _calibration(answers.scores[own].max(axis=1), right)
+    bins = _calibration(answers.scores[own].max(axis=1)[known], right[known])
     gap = sum(part.images * abs(part.score - part.accuracy) for part in bins)
     return Metrics(
         images=len(truth),
@@ -131,7 +131,7 @@ def measure(answers: Answers, classes: Sequence[str], training_counts: Sequence[
         groups={name: estimate for name, estimate in groups.items() if estimate},
         classes=results,
         confusion=confusion.tolist(),
-        calibration_error=gap / len(truth) if len(truth) else None,
+        calibration_error=gap / int(known.sum()) if known.any() else None,
         calibration=bins,
         unknown_rate=_mean(~known),
         answered_accuracy=_mean(right[known]),

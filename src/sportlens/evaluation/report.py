@@ -48,7 +48,7 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         if metrics.images
         else None,
         matrix_classes=plots.MATRIX_CLASSES,
-        calibration=plots.calibration_curve(metrics) if metrics.images else None,
+        calibration=plots.calibration_curve(metrics) if metrics.calibration else None,
         map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
         mistakes=_worst_mistakes(evaluation),
     )

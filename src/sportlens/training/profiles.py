@@ -17,7 +17,7 @@ from sportlens.training.calibration import sample_weights
 SOFTNESS = 0.2  # of the vocabulary's logits: softer shares also show what a picture is second like
 USUAL_COSINE = 0.93  # uniform examples lie nearer their profile, but new pictures will not
 LONE_COSINE = 0.8  # what is usual for a class of one example, where it cannot be measured
-LOST_SHARE = 0.025  # of the examples, at the most
+LOST_SHARE = 0.015  # of the examples, at the most
 HIGHEST_THRESHOLD = 0.8  # as a share of a class's usual cosine
 SLOPE = 25.0
 
