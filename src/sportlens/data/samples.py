@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,12 +14,14 @@ from sportlens.core.options import Split
 from sportlens.core.urls import shown_path
 from sportlens.media.clips import Span
 
+PLAYER = "player"  # the tag that says who acted
+AROUND_MOMENT_S = 0.5  # a moment's source reaches this far on each side
 _ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One labelled image or clip.
+    """One labelled image, clip or moment.
 
     Attributes:
         path: The image or video file.
@@ -28,9 +30,12 @@ class Sample:
         group: Samples that share this name, such as one match's, are never split apart.
         start_s: The start in seconds, if the label is about a span of a longer video.
         end_s: The end of that span in seconds.
+        time_s: The time in seconds, if the label is about one moment. It then has no span.
+        tags: More facts to learn beside the label, by name. The tag `player` says who acted.
 
     Example:
         serve = sportlens.Sample(Path("match.mp4"), "serve", start_s=12.0, end_s=13.5)
+        hit = sportlens.Sample(Path("match.mp4"), "smash", time_s=20.4, tags={"player": "far"})
     """
 
     path: Path
@@ -39,14 +44,27 @@ class Sample:
     group: str | None = None
     start_s: float | None = None
     end_s: float | None = None
+    time_s: float | None = None
+    tags: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def is_timed(self) -> bool:
+        """True for a moment or a span, and False for a label of a whole file."""
+        return self.time_s is not None or self.end_s is not None
 
     @property
     def source(self) -> Path | Span:
+        """The file or the span that is labelled. For a moment, it is the second around it."""
+        if self.time_s is not None:
+            start_s = max(self.time_s - AROUND_MOMENT_S, 0)
+            return Span(self.path, start_s, self.time_s + AROUND_MOMENT_S)
         if self.start_s is None and self.end_s is None:
             return self.path
         return Span(self.path, self.start_s or 0, self.end_s)
 
     def __str__(self) -> str:
+        if self.time_s is not None:
+            return shown_path(f"{self.path} (at {self.time_s:g} s)")
         return shown_path(str(self.source))
 
 
