@@ -3,6 +3,8 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 LOWEST := build/lowest
 
+WEIGHTS := .venv/weights
+
 .PHONY: install develop demo test lint pytest lowest
 install: .venv/installed
 develop: .venv/installed-dev
@@ -41,6 +43,18 @@ lint: develop
 
 test: lowest lint
 	$(MAKE) pytest
+
+# The pose network's makers also publish it in this wheel, of which nothing else is used.
+$(WEIGHTS)/pose_landmark_full.tflite: | .venv/installed
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.11 \
+		--platform manylinux_2_28_x86_64 --dest $(WEIGHTS) mediapipe==0.10.21
+	$(BIN)/python -c "import glob, pathlib, zipfile; \
+		wheel = zipfile.ZipFile(glob.glob('$(WEIGHTS)/*.whl')[0]); \
+		pathlib.Path('$@').write_bytes(wheel.read('mediapipe/modules/pose_landmark/$(@F)'))"
+	rm $(WEIGHTS)/*.whl
+
+pytest lowest: export SPORTLENS_WEIGHTS = $(abspath $(WEIGHTS))
+pytest lowest: $(WEIGHTS)/pose_landmark_full.tflite
 
 pytest: develop
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup

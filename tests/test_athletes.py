@@ -16,7 +16,7 @@ from synthetic_clips import draw_clip, draw_clips, write_clip
 
 import sportlens
 from sportlens import Sample, Span
-from sportlens.athletes.tracks import crop, find_movement
+from sportlens.athletes.movement import crop, find_movement
 from sportlens.data.dataset import read_samples, scan
 from sportlens.data.splits import copies_of
 from sportlens.evaluation.scene_bias import scene_bias

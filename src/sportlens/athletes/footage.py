@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from sportlens.athletes.movement import crop, find_movement
 from sportlens.athletes.optical_flow import FLOW_SIDE, by_place, course, flow
-from sportlens.athletes.tracks import crop, find_movement
 from sportlens.core.arrays import Floats, Pixels
 from sportlens.core.parallel import map_threads
 from sportlens.media.clips import Source, open_clip

@@ -1,130 +1,85 @@
-"""Finding the athletes in a clip: whatever moves otherwise than the camera does."""
+"""An athlete's poses over time, and their form in the cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
-import cv2
 import numpy as np
+from safetensors.numpy import load, save
 
-from sportlens.core.arrays import Floats, Pixels
-
-SEARCH_SIDE = 224
-NOISE, PLAIN_CHANGE = 10, 40  # differences between two frames, of 255
-BLOB_LEVEL = 0.12  # of the strongest movement
-LEAST_SHARE = 0.08  # of the main athlete's movement, for a second one
-MARGIN = 1.2
-SIDES = (0.25, 1.25)  # the bounds of a crop, as shares of the frame's shorter side
-STEADINESS = 0.2  # how much of the clip a crop's position is smoothed over
-FILL = 128
-STILL = np.array([[1.0, 0, 0], [0, 1, 0]])
+from sportlens.athletes.bodies import HIPS, MIRRORED
+from sportlens.core.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Movement:
-    """The movement in T pairs of frames. Positions are in the frames' own pixels."""
+class Track:
+    """It has a pose for each of T steps within one shot. Short gaps are filled in.
 
-    changes: Floats
-    """These T small maps, from 0 to 1, show what the camera's movement does not explain."""
-    cameras: Floats
-    """These T maps of 2 x 3 say where a point of the background goes within a pair."""
-    tracks: list[Floats]
-    """Each of one or two athletes has T x 3: the middle (x, y) and the side of a square.
-
-    They go from left to right, or from far to near. A crowd counts as one athlete.
+    Places in the picture are measured from its middle, as shares of its height.
     """
-    scale: float
-    """This factor turns the frames' pixels into those of `changes`."""
+
+    first: int
+    """The number of the first step."""
+    joints: Floats  # T x joints x 2
+    metres: Floats  # T x joints x 3, about the hips
+    sides: Floats  # T: the side of the square around the body
+    camera: Floats  # T x 2: how far the background has moved since the shot began
+    movement: Floats  # T: how much the picture changed about the body, from 0 to 1
+    shirt: Floats  # 3
+
+    def __len__(self) -> int:
+        return len(self.joints)
+
+    @property
+    def end(self) -> int:
+        """The number of the step after the last."""
+        return self.first + len(self)
+
+    @property
+    def hips(self) -> Floats:
+        return np.asarray(self.joints[:, HIPS].mean(axis=1))
+
+    def between(self, first: int, end: int) -> "Track":
+        """Give the part that lies in those steps, which may be empty."""
+        own = slice(max(first - self.first, 0), max(end - self.first, 0))
+        over_time: dict[str, Any] = {name: getattr(self, name)[own] for name in OVER_TIME}
+        return replace(self, first=max(first, self.first), **over_time)
+
+    def mirrored(self) -> "Track":
+        """Give the track as a mirror shows it, in which a right-hander is a left-hander."""
+        return replace(
+            self,
+            joints=self.joints[:, MIRRORED] * np.float32([-1, 1]),
+            metres=self.metres[:, MIRRORED] * np.float32([-1, 1, 1]),
+            camera=self.camera * np.float32([-1, 1]),
+        )
+
+    def activity(self) -> float:
+        return float(self.movement.mean())
 
 
-def find_movement(pairs: Sequence[tuple[Pixels, Pixels]]) -> Movement:
-    height, width = pairs[0][0].shape[:2]
-    scale = SEARCH_SIDE / max(height, width)
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
+OVER_TIME = ("joints", "metres", "sides", "camera", "movement")
 
-    def small(frame: Pixels) -> Pixels:
-        resized = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
-        return np.asarray(cv2.GaussianBlur(resized, (3, 3), 0), np.uint8)
 
-    changes, cameras = map(
-        np.stack, zip(*(_change(small(a), small(b)) for a, b in pairs), strict=True)
+def tracks_between(tracks: Sequence[Track], first: int, end: int) -> list[Track]:
+    return [
+        track.between(first, end) for track in tracks if track.first < end and first < track.end
+    ]
+
+
+def packed(tracks: Sequence[Track]) -> bytes:
+    return save(
+        {
+            f"{number} {name}": np.ascontiguousarray(value)
+            for number, track in enumerate(tracks)
+            for name, value in vars(track).items()
+        }
     )
-    tracks = [_track(changes * region) / scale for region in _regions(changes)]
-    whole = np.tile([width / 2, height / 2, max(width, height)], (len(pairs), 1))
-    tracks = sorted(tracks, key=lambda track: float(track[:, :2].sum())) or [whole]
-    return Movement(changes, cameras / [1, 1, scale], tracks, scale)
 
 
-def crop(frame: Pixels | Floats, box: Floats, side: int, camera: Floats = STILL) -> Pixels:
-    """Cut out the square `box` at `side` pixels. With `camera`, follow the camera's movement."""
-    x, y, length = box
-    step = length / side
-    corner = np.array([x, y]) - length / 2 + step / 2
-    warp = camera @ np.array([[step, 0, corner[0]], [0, step, corner[1]], [0, 0, 1]])
-    factor = int(np.ceil(step - 0.3)) or 1  # sample finely and average, or edges would alias
-    warp[:, 2] -= warp[:, :2].sum(axis=1) * (factor - 1) / (2 * factor)
-    warp[:, :2] /= factor
-    fill = (FILL,) * 3 if frame.dtype == np.uint8 else (0,)
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    fine = cv2.warpAffine(frame, warp, (side * factor,) * 2, flags=flags, borderValue=fill)
-    return np.asarray(cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA))
-
-
-def _difference(first: Pixels, second: Pixels) -> Floats:
-    red, green, blue = cv2.split(cv2.absdiff(first, second))
-    return np.asarray(cv2.max(cv2.max(red, green), blue), np.float32)
-
-
-def _change(first: Pixels, second: Pixels) -> tuple[Floats, Floats]:
-    difference, camera = _difference(first, second), STILL
-    changed = cv2.resize((difference > NOISE + 2) * 1.0, (8, 6), interpolation=cv2.INTER_AREA)
-    # Only change all over the picture means a moving camera. A lone athlete on a plain ground
-    # could be explained as one too.
-    if (changed > 0.02).mean() > 0.5:
-        camera = _camera(first, second)
-        flags, edge = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
-        steady = cv2.warpAffine(second, camera, first.shape[1::-1], flags=flags, borderMode=edge)
-        # Logos and scoreboards stay where they are, whatever the camera does.
-        difference = np.minimum(difference, _difference(first, np.asarray(steady, np.uint8)))
-    return ((difference - NOISE) / (PLAIN_CHANGE - NOISE)).clip(0, 1), camera
-
-
-def _camera(first: Pixels, second: Pixels) -> Floats:
-    """Find the pan, zoom and roll that most corners in the picture agree on."""
-    before, after = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (first, second))
-    corners = cv2.goodFeaturesToTrack(before, 200, 0.01, 8)
-    if corners is None:
-        return STILL
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy())
-    if (followed := found.ravel() > 0).sum() < 8:
-        return STILL
-    camera, _ = cv2.estimateAffinePartial2D(
-        corners[followed], moved[followed], ransacReprojThreshold=1
-    )
-    return STILL if camera is None else np.asarray(camera, np.float64)
-
-
-def _regions(changes: Floats) -> list[Floats]:
-    """Mask the one or two places with the most movement. People are taller than wide."""
-    total = cv2.GaussianBlur(changes.mean(axis=0), (0, 0), sigmaX=3, sigmaY=6)
-    _, numbers = cv2.connectedComponents(np.asarray(total > BLOB_LEVEL * total.max(), np.uint8))
-    amounts = np.bincount(numbers.ravel().astype(int), total.ravel())[1:]
-    chosen = [n for n in np.argsort(-amounts)[:2] if amounts[n] >= LEAST_SHARE * amounts.max()]
-    masks = [cv2.dilate(np.asarray(numbers == n + 1, np.float32), np.ones((9, 5))) for n in chosen]
-    return [np.asarray(mask, np.float32) for mask in masks if (mask * changes).any()]
-
-
-def _track(changes: Floats) -> Floats:
-    """Follow the athlete sideways with a square of one size, so that jumps stay in view."""
-    moments, rows, columns = np.nonzero(changes)
-    weights, count = changes[moments, rows, columns], len(changes)
-    places = np.arange(count) / count
-    near = np.exp(-0.5 * ((places[:, None] - places) / STEADINESS) ** 2)
-    amounts, sums = (np.bincount(moments, w, count) for w in (weights, weights * columns))
-    middles = near @ sums / (near @ amounts)
-    across, down = (
-        np.quantile(values, [0.02, 0.98], weights=weights**0.5, method="inverted_cdf")
-        for values in (columns - middles[moments], rows)
-    )
-    least, most = np.multiply(SIDES, max(min(changes.shape[1:]), 4))
-    side = np.clip(MARGIN * max(np.ptp(across), np.ptp(down)), least, most)
-    return np.stack(np.broadcast_arrays(middles + across.mean(), down.mean(), side), axis=1)
+def unpacked(content: bytes) -> list[Track]:
+    tensors, names = load(content), [field.name for field in fields(Track)]
+    return [
+        Track(tensors[f"{number} first"].item(), *(tensors[f"{number} {n}"] for n in names[1:]))
+        for number in range(len(tensors) // len(names))
+    ]

@@ -22,6 +22,7 @@ from sportlens.model.head import Head
 from sportlens.model.head_file import head_from, head_tensors
 from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.networks.hub import NAME, fetch_model
+from sportlens.networks.pose import POSE_FILE
 
 FORMAT = "sportlens-model"
 FORMAT_VERSION = 2
@@ -30,7 +31,7 @@ FILES = frozenset(
     | {"backbone/config.json", "backbone/model.safetensors"}
 )
 SCENE_FILES = {name.replace("backbone", f"backbone/{SCENE_FOLDER}") for name in FILES}
-ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}"}
+ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}", f"backbone/{POSE_FILE}"}
 
 
 class Description(Settings):
@@ -154,6 +155,8 @@ def read_model(folder: Path) -> ModelParts:
         raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
     if description.backbone.scene:
         _check_whole(folder, SCENE_FILES)
+    if description.backbone.pose:
+        _check_whole(folder, [f"backbone/{POSE_FILE}"])
     backbone = read_backbone(folder.resolve() / "backbone", description.backbone)
     return ModelParts(description, backbone, head, trained_on)
 
@@ -161,7 +164,8 @@ def read_model(folder: Path) -> ModelParts:
 def read_backbone(folder: Path, info: BackboneInfo) -> Backbone:
     """Open what `Backbone.copy_to` wrote."""
     scene = Backbone(folder / SCENE_FOLDER, info.scene) if info.scene else None
-    return Backbone(folder, info, scene=scene, has_graph=(folder / GRAPH_FILE).exists())
+    pose = folder / POSE_FILE if info.pose else None
+    return Backbone(folder, info, scene=scene, pose=pose, has_graph=(folder / GRAPH_FILE).exists())
 
 
 def _check_whole(folder: Path, names: Iterable[str]) -> None:

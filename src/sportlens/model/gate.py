@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sportlens.core.arrays import Bools, Floats, softmax
+from sportlens.core.arrays import Bools, Floats, softmax, unit
 
 TINY = 1e-30
 
@@ -19,7 +19,7 @@ class Gate:
     class and takes the Euclidean norm of all shares, which gives the logarithm of a cosine.
     """
 
-    weight: Floats  # E x D, for features of length one
+    weight: Floats  # E x D, for the first D features scaled to length one
     bias: Floats  # E
     profiles: Floats  # G x E
     against: Floats  # E
@@ -30,11 +30,12 @@ class Gate:
     least: float
     """A picture with less evidence is unknown."""
 
-    def shares(self, rows: Floats) -> Floats:
+    def shares(self, features: Floats) -> Floats:
+        rows = unit(features[:, : self.weight.shape[1]])
         return softmax(np.einsum("ed,nd->ne", self.weight, rows).astype(np.float64) + self.bias)
 
-    def evidence(self, rows: Floats) -> Floats:
-        shares = self.shares(rows)
+    def evidence(self, features: Floats) -> Floats:
+        shares = self.shares(features)
         support = np.einsum("ge,ne->ng", self.profiles, shares).max(axis=1)
         doubt = np.linalg.norm(shares * self.against, self.order, axis=1)
         return np.asarray(np.log(support + TINY) - np.log(doubt + TINY))

@@ -59,7 +59,7 @@ class Head:
             logits = np.hstack([logits, self._apply(self.rivals, features)])
         scores = softmax(logits)[:, : self.class_count]
         if self.gate:
-            scores = scores * self.gate.probability(self.gate.evidence(unit(features)))[:, None]
+            scores = scores * self.gate.probability(self.gate.evidence(features))[:, None]
         return scores
 
     def likeness(self, features: Floats) -> Floats:
@@ -69,7 +69,7 @@ class Head:
     def alike(self, features: Floats) -> Bools:
         passes = np.asarray((self.likeness(features).max(axis=2) >= 0).all(axis=1))
         if self.gate:
-            passes &= self.gate.passes(self.gate.evidence(unit(features)))
+            passes &= self.gate.passes(self.gate.evidence(features))
         return passes
 
     def rival_logit(self, features: Floats) -> Floats:
@@ -95,7 +95,7 @@ class Head:
             gaps.append(rivals.max(keepdims=True) - logits[best])
             normals.append(self.rivals[[rivals.argmax()]] - self.weight[best])
         lengths = np.linalg.norm(np.concatenate(normals), axis=1).clip(1e-12)
-        to_gate = self.gate.margin(unit(features)) if self.gate else np.inf
+        to_gate = self.gate.margin(features) if self.gate else np.inf
         return float((np.abs(np.concatenate(gaps)) / lengths).min(initial=to_gate))
 
     def _apply(self, weight: Floats, features: Floats) -> Floats:

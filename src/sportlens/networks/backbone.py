@@ -26,6 +26,7 @@ from sportlens.core.settings import Settings
 from sportlens.core.storage import Scratch, file_state
 from sportlens.media.digests import file_digest
 from sportlens.networks.hub import WEIGHTS, fetch, licence_of
+from sportlens.networks.pose import POSE_FILE, find_pose_weights
 from sportlens.networks.preprocessing import Preprocessing
 from sportlens.networks.torch_extra import require_torch
 
@@ -65,6 +66,8 @@ class BackboneInfo(Settings):
     preprocessing: Preprocessing
     scene: "BackboneInfo | None" = None
     """A clip model's second backbone, which sees the whole frame while this one sees athletes."""
+    pose: bool = False
+    """Whether the model also has the pose network."""
     int8: bool = False
     """Whether DINOv2 runs in int8 on a CPU. A head that was not fitted so keeps to fp32."""
 
@@ -84,6 +87,8 @@ class Backbone:
     temporary: Scratch | None = None
     """Keeps `folder` in being, for weights that are not saved yet."""
     scene: "Backbone | None" = None
+    pose: Path | None = None
+    """The pose network's file."""
     has_graph: bool = False
     """Whether `GRAPH_FILE` is there, and was made for this preprocessing."""
 
@@ -114,6 +119,10 @@ class Backbone:
 
     def with_scene(self, scene: "Backbone") -> "Backbone":
         return replace(self, scene=scene, info=self.info.model_copy(update={"scene": scene.info}))
+
+    def with_pose(self) -> "Backbone":
+        info = self.info.model_copy(update={"pose": True})
+        return replace(self, pose=find_pose_weights(), info=info)
 
     def tensors(self) -> Iterator[tuple[str, Any]]:
         """The image tower's tensors, as NumPy arrays."""
@@ -148,6 +157,8 @@ class Backbone:
         shutil.copymode(folder / "config.json", weights)  # safetensors makes its files private
         if self.has_graph:
             shutil.copyfile(self.folder / GRAPH_FILE, folder / GRAPH_FILE)
+        if self.pose:
+            shutil.copyfile(self.pose, folder / POSE_FILE)
         if self.scene:
             self.scene.copy_to(folder / SCENE_FOLDER)
 

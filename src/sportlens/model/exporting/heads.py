@@ -67,7 +67,8 @@ def is_close(g: Graph, head: Head, features: str) -> str:
 
 def _evidence(g: Graph, gate: Gate, features: str) -> tuple[str, str, str]:
     """Give the evidence (N x 1), the shares, and each entry's part in the norm of the doubt."""
-    shares = g("Softmax", g("Gemm", g.unit(features), gate.weight, gate.bias, transB=1))
+    rows = g.unit(g("Slice", features, [0], [gate.weight.shape[1]], [1]))
+    shares = g("Softmax", g("Gemm", rows, gate.weight, gate.bias, transB=1))
     support = g("ReduceMax", g("MatMul", shares, gate.profiles.T), [1])
     doubts = g("Pow", g("Mul", shares, gate.against), float(gate.order))
     doubt = g("Pow", g("ReduceSum", doubts, [1]), 1 / gate.order)
