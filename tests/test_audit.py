@@ -119,11 +119,11 @@ def test_roboflow_namesakes_leak_only_if_they_look_alike():
     assert {Path(path).name[0] for finding in leaks for path in finding.paths} == {"2"}
 
 
-def test_a_table_of_moments_is_refused_as_train_refuses_it(run):
-    Path("hits.csv").write_text("path,time,label\na.mp4,1.27,serve\na.mp4,3.47,drop\n")
+def test_a_table_in_doubt_is_refused_as_train_refuses_it(run):
+    Path("hits.csv").write_text("path,when,label\na.mp4,1.27,serve\na.mp4,3.47,drop\n")
     audited, trained = run("audit", "hits.csv"), run("train", "hits.csv", "-o", "model")
     assert (audited.status, audited.err) == (1, trained.err)
-    assert "'time'" in audited.err
+    assert "'when'" in audited.err
 
 
 def test_evaluate_refuses_what_the_model_was_trained_on(run, small_model, own_fields):

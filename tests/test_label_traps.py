@@ -127,7 +127,7 @@ def test_what_a_table_states_is_used(content, expected):
         ),
         (clips("alku,loppu", "1.5,3", "12,14"), "'alku' and 'loppu' may hold times"),
         (clips("f1,player,f2", "40,Ann,75", "300,Bo,350"), "'f1' and 'f2' may hold times"),
-        (clips("time", 2, 12), "one moment.*delete such a column or name it note"),
+        (clips("time", 30, 30), "each video's length.*name it note"),
         (f"{HEADER} / {SERVE} / smash,,", "row 3: it has no times"),
         (clips("start,end,unit", "1,2,min", "3,4,s"), "'unit' has min, s"),
         (clips("start,end,unit", "1,2,hours", "3,4,hours"), "'unit' has hours"),

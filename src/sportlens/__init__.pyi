@@ -13,7 +13,8 @@ from .core.errors import (
     UnreadableError,
     UsageError,
 )
-from .curation.audit import Finding, audit
+from .curation.audit import audit
+from .curation.findings import Finding
 from .curation.frames import frames
 from .data.labels import read_labels
 from .data.samples import Sample

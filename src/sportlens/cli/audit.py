@@ -54,20 +54,22 @@ def audit(
         ray=ray,
     )
     if form == "csv":
-        write_csv(["finding", "kind", "path", "label", "split", "start_s", "end_s", "detail"])
+        write_csv(
+            ["finding", "kind", "path", "label", "split", "start_s", "end_s", "detail", "time_s"]
+        )
     elif form == "table" and not findings:
         print("Nothing found.")
     for number, finding in enumerate(findings, 1):
         items: list[tuple[object, ...]] = [
-            (s.label, s.split, s.start_s, s.end_s) for s in finding.samples
+            (s.label, s.split, s.start_s, s.end_s, s.time_s) for s in finding.samples
         ]
         if form == "jsonl":
-            keys = ("labels", "splits", "starts_s", "ends_s")
+            keys = ("labels", "splits", "starts_s", "ends_s", "times_s")
             row = {"kind": finding.kind, "paths": finding.paths, "detail": finding.detail}
             write_json(row | {k: [i[n] for i in items] for n, k in enumerate(keys)} | finding.facts)
         elif form == "csv":
-            for path, item in zip(finding.paths or [""], items or [("",) * 4], strict=True):
-                write_csv([number, finding.kind, path, *item, finding.detail])
+            for path, item in zip(finding.paths or [""], items or [("",) * 5], strict=True):
+                write_csv([number, finding.kind, path, *item[:4], finding.detail, item[4]])
         else:
             lines = [str(sample) for sample in finding.samples[:MOST_LISTED]]
             if more := len(finding.samples[MOST_LISTED:]):

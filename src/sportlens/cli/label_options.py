@@ -24,9 +24,7 @@ def _label_reader(
     media: Annotated[
         Path | None, Option(help="Where a label file's media is. [default: beside it]")
     ] = None,
-    time_unit: Annotated[
-        TimeUnit | None, Option(help="The unit of a table's start and end.")
-    ] = None,
+    time_unit: Annotated[TimeUnit | None, Option(help="The unit of a table's times.")] = None,
     fps: Annotated[float | None, Option(help="The rate that labels count frames at.")] = None,
     several_labels: Annotated[
         SeveralLabels | None, Option(help="What to do with an item that has several.")
@@ -34,6 +32,10 @@ def _label_reader(
     label_column: Annotated[
         list[str] | None,
         Option(metavar="NAMES", help="The column, tier or attribute that holds the labels."),
+    ] = None,
+    tag: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Read this column as a tag beside the label; it repeats."),
     ] = None,
     only_labels: Annotated[
         list[str] | None,
@@ -56,6 +58,7 @@ def _label_reader(
         fps=fps,
         several_labels=several_labels,
         label_column=_split_names(label_column),
+        tags=_split_names(tag),
         only_labels=_split_names(only_labels),
         skip_labels=_split_names(skip_labels),
         keep_overlaps=keep_overlaps,

@@ -11,7 +11,7 @@ from sportlens.core.arrays import Bools, Ints, Pixels
 from sportlens.core.parallel import batched, map_threads
 from sportlens.data.dataset import Dataset
 from sportlens.data.duplicates import clusters, equal_pairs
-from sportlens.data.samples import class_names
+from sportlens.data.samples import are_other_players, class_names
 from sportlens.data.splits import copy_pairs, group_names, linked_to, overlap_pairs
 from sportlens.media.clips import open_clip
 from sportlens.media.images import read_image
@@ -42,8 +42,11 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
         pairs = pairs[np.isin(numbers[pairs[:, 0]], numbers[pairs[differ.ravel(), 0]])]
     same, mirrored = _compare_details(data, pairs)
 
+    # Two athletes may act in one span, and each has a label of their own.
+    apart = np.array([are_other_players(data.samples[a], data.samples[b]) for a, b in pairs], bool)
+
     defects = []
-    for rows in _linked_rows(len(data), pairs[same]):
+    for rows in _linked_rows(len(data), pairs[same & ~apart]):
         if len(set(labels[rows])) > 1:
             names = ", ".join(class_names(data.samples[row].label for row in rows))
             defects.append(Defect("conflict", rows, f"copies labelled {names}", rows))
@@ -69,8 +72,14 @@ def find_defects(data: Dataset, *, duplicates: bool = True) -> list[Defect]:
 
 def exact_copies_of(data: Dataset, originals: Bools) -> Bools:
     """Select the `originals`, and the samples that match one of them in detail."""
+    return originals | linked_to(confirmed_copies(data), originals)
+
+
+def confirmed_copies(data: Dataset) -> Ints:
+    """Return index pairs of the samples that match in detail."""
     pairs = copy_pairs(data)
-    return originals | linked_to(pairs[np.logical_or(*_compare_details(data, pairs))], originals)
+    confirmed: Ints = pairs[np.logical_or(*_compare_details(data, pairs))]
+    return confirmed
 
 
 def _linked_rows(count: int, pairs: Ints) -> Iterator[Ints]:

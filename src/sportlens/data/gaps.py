@@ -52,7 +52,7 @@ def _gaps_in_video(labelled: list[Sample], length_s: float) -> list[Sample]:
             count = round((last_s - first_s) / length_s) + 1 if last_s >= first_s else 0
             for start_s in np.linspace(first_s, last_s, count).round(3).tolist():
                 span = {"start_s": start_s, "end_s": start_s + length_s}
-                gaps.append(replace(sides[0], label=NO_ACTION, **span))
+                gaps.append(replace(sides[0], label=NO_ACTION, tags={}, **span))
         if after:
             free_s, before = max(free_s, after.end_s or duration_s), after
     return gaps

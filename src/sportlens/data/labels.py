@@ -11,6 +11,7 @@ from pathlib import Path
 from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, listed, log
 from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
+from sportlens.data.moments import holds_moments
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.folders import read_classes, read_folders, split_folders
 from sportlens.data.readers.label_file import LabelFile, Options
@@ -20,13 +21,15 @@ from sportlens.data.readers.missing_media import Lengths, missing_media, trimmed
 from sportlens.data.readers.overlaps import one_label_each
 from sportlens.data.readers.roboflow import read_roboflow
 from sportlens.data.readers.tables import is_label_table, read_labelled_table
-from sportlens.data.samples import Sample, name_key
+from sportlens.data.samples import Sample, class_names, name_key
 from sportlens.media.files import entries, is_sidecar_name
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
 LABEL_SUFFIXES = (*TABLES, ".json", ".xml", ".eaf", ".txt")
 # In a folder, these hold the labels, whatever its subfolders are called.
-INDEX_FILES = re.compile(r"metadata\.(csv|jsonl)|_classes\.csv|(train|test)list01\.txt")
+INDEX_FILES = re.compile(
+    r"metadata\.(csv|jsonl)|_classes\.csv|(train|test)list01\.txt|Labels-v2\.json"
+)
 MOST_LISTED = 50
 
 
@@ -35,7 +38,7 @@ class Labels(list[Sample]):
 
     name = "samples"
     left_out: Sequence[Sample] = ()
-    """Spans that have no usable label, but are not gaps."""
+    """Spans and moments that have no usable label, but are not gaps."""
     disputed: Sequence[Sequence[Sample]] = ()
     """These sets of overlapping spans have different labels. They are kept if `check` is off."""
 
@@ -48,6 +51,7 @@ def read_labels(
     fps: float | None = None,
     several_labels: SeveralLabels | None = None,
     label_column: str | Sequence[str] = (),
+    tags: str | Sequence[str] = (),
     only_labels: str | Sequence[str] = (),
     skip_labels: str | Sequence[str] = (),
     keep_overlaps: bool = False,
@@ -63,6 +67,7 @@ def read_labels(
         fps: The rate that frames were counted at. The default is each video's own.
         several_labels: Keep the `first` label of an item that has several, or `skip` the item.
         label_column: The column, tier or attribute that holds the labels, or several of them.
+        tags: More columns or label groups, whose values go into each sample's `tags`.
         only_labels: Read only the rows that have one of these labels.
         skip_labels: Leave out the rows that have one of these labels.
         keep_overlaps: Keep overlapping spans as they are, and neither merge nor refuse them.
@@ -89,6 +94,7 @@ def read_labels(
         fps=fps,
         several_labels=several_labels,
         label_columns=several(label_column),
+        tags=several(tags),
         only_labels=only,
         skip_labels=skip,
         keep_overlaps=keep_overlaps,
@@ -117,11 +123,26 @@ def read_labels(
             raise DataError(f"{root}: it has no label {unknown[0]!r}. Its labels are: {there}")
     if not samples and (files or only or skip):
         raise DataError(f"{root}: nothing in it is labelled")
+    if options.tags and not (files and all(file.has_tags for file in files)):
+        raise DataError(f"{root}: --tag {options.tags[0]}: this format has no columns of tags")
+    _refuse_mixture(root, samples)
     labels = Labels(samples)
     labels.disputed = [same for file in files for same in file.disputed]
     labels.name = os.fspath(data)
-    labels.left_out = [span for file in files for span in file.spans_left_out]
+    labels.left_out = [sample for file in files for sample in file.left_out]
     return labels
+
+
+def _refuse_mixture(name: Path, samples: list[Sample]) -> None:
+    """Refuse moments beside spans or whole files, since one model learns only one kind."""
+    if holds_moments(samples) and (others := [s for s in samples if s.time_s is None]):
+        moments = class_names(s.label for s in samples if s.time_s is not None)
+        kind = "spans" if others[0].is_timed else "whole files"
+        raise DataError(
+            f"{name}: it has both moments ({listed(moments)}) and {kind} "
+            f"({listed(class_names(s.label for s in others))}), such as {others[0]}. A model "
+            "learns one kind. Choose it with --only-labels, or time every row alike."
+        )
 
 
 @contextmanager
@@ -175,7 +196,7 @@ def _disagrees(root: Path, table: Path) -> bool:
 
 
 def _read_file(file: LabelFile, check: bool) -> list[Sample]:
-    samples = one_label_each(file, list(_reader(file)), check=check)
+    samples = one_label_each(file, file.instants_as_moments(list(_reader(file))), check=check)
     for place, label in file.bad_labels:
         problem = f"its label is a formula's error, {label}"
         raise file.error(place, f"{problem}. Correct it, or leave it out with --skip-labels.")

@@ -77,6 +77,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
 
 
+def are_other_players(first: Sample, second: Sample) -> bool:
+    """Tell whether both samples name a player, and not the same one."""
+    one, other = first.tags.get(PLAYER), second.tags.get(PLAYER)
+    return bool(one and other and name_key(one) != name_key(other))
+
+
 def original_of(path: Path) -> str | None:
     """Return the group in a file's name: a Roboflow original, or a UCF101 video."""
     name = path.name

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from sportlens.data.readers.cells import Table, named_cells
+from sportlens.data.readers.cells import SpanRow, Table, named_cells
 from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.samples import name_key
 
 MEDIA = ("mediafilename", "mediafilepath", "mediafile", "source")
+NOBODY = "no focal subject"
 
 
 def fits(header: Sequence[str]) -> bool:
@@ -22,12 +23,15 @@ def as_table(file: LabelFile, table: Table) -> Table:
         if column_key(name).startswith("timeoffset") and values:
             _check_offset(file, "", values[0])
     fields = file.label_fields(table.header) if file.options.label_columns else ["behavior"]
-    return Table.of_spans(_spans(file, table, list(map(column_key, fields))))
+    tags = file.tag_fields(table.header)
+    tag_keys = [column_key(table.header[index]) for index in tags.values()]
+    spans = _spans(file, table, list(map(column_key, fields)), tag_keys)
+    return Table.of_spans(spans, "time_s", *tags)
 
 
 def _spans(
-    file: LabelFile, table: Table, fields: list[str]
-) -> Iterator[tuple[str, str, str, str, list[str]]]:
+    file: LabelFile, table: Table, fields: list[str], tag_keys: list[str]
+) -> Iterator[SpanRow]:
     begun: dict[tuple[str, ...], tuple[str, str]] = {}
     media_of: dict[str, str] = {}
     for place, row in named_cells(table):
@@ -45,20 +49,21 @@ def _spans(
         kind = (row.get("status") or row.get("behaviortype", "")).upper()
         event = (observation, media, name_key(row.get("subject", "")), name_key(row["behavior"]))
         time = row.get("time") or row.get("times", "")
+        start, stop = (row.get(f"{key}s") or row.get(key, "") for key in ("start", "stop"))
+        tags = ["" if name_key(row[key]) == NOBODY else row[key] for key in tag_keys]
         if kind == "POINT":
-            file.refuse_moment(place, labels)
+            yield SpanRow(place, media, "", "", labels, [time or start, *tags])
         elif kind == "START" and event not in begun:
             begun[event] = place, time
         elif kind == "STOP" and event in begun:
             first_place, start = begun.pop(event)
-            yield first_place, media, start, time, labels
+            yield SpanRow(first_place, media, start, time, labels, ["", *tags])
         elif kind in ("START", "STOP"):
             raise file.error(place, f"this {kind} of {row['behavior']} is not one of a pair")
         else:
-            start, stop = (row.get(f"{key}s") or row.get(key, "") for key in ("start", "stop"))
             if not start:
                 raise file.error(place, "it has no Start (s), nor a status of START or STOP")
-            yield place, media, start, stop, labels
+            yield SpanRow(place, media, start, stop, labels, ["", *tags])
     for (*_, behavior), (place, _time) in begun.items():
         raise file.error(place, f"this START of {behavior} has no STOP")
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sportlens.core.errors import DataError
 from sportlens.core.messages import log
@@ -35,6 +35,17 @@ SPAN_KEY = re.compile(r"segment|span|interval|time(stamp)?s?", re.IGNORECASE)
 FEW_KEYS = 64  # JSON rows with more keys between them keep the common and the known ones
 
 
+class SpanRow(NamedTuple):
+    """A row of a tool's export, with its times in seconds."""
+
+    place: str
+    media: str
+    start: str
+    end: str
+    labels: list[str]
+    more: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Table:
     header: list[str]
@@ -49,10 +60,12 @@ class Table:
     """The names of all the workbook's sheets that hold a table."""
 
     @classmethod
-    def of_spans(cls, spans: Iterable[tuple[str, str, str, str, list[str]]]) -> "Table":
-        """Make a table from each row's place, media, start and end in seconds, and labels."""
-        rows = [(place, [*cells, SEVERAL.join(labels)]) for place, *cells, labels in spans]
-        header = ["path", "start_s", "end_s", "label"]
+    def of_spans(cls, spans: Iterable[SpanRow], *more: str) -> "Table":
+        """Make a table with the usual columns. `more` names those of each row's `more`."""
+        rows = [
+            (s.place, [s.media, s.start, s.end, SEVERAL.join(s.labels), *s.more]) for s in spans
+        ]
+        header = ["path", "start_s", "end_s", "label", *more]
         if not any(cells[0] for _, cells in rows):
             return cls(header[1:], ((place, cells[1:]) for place, cells in rows), labels=[2])
         return cls(header, iter(rows), labels=[3])

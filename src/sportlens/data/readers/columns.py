@@ -27,6 +27,10 @@ OTHER_LABEL_NAMES = (
 OTHER_PATH_NAMES = "source src recording url uri link name id match game".split()
 # These give the split only if their cells do, since tennis has sets too.
 MAYBE_SPLIT_NAMES = ["set", "fold"]
+PLAYER_NAMES = (
+    "player playername playerid athlete athletename athleteid hitter hitby performer subject "
+    "spieler joueur jugador giocatore jogador"
+).split()
 OTHER_ROLES = {
     "folder": ["folder", "directory", "dir"],
     "group": ["group", "groupid"],
@@ -58,12 +62,16 @@ _TIME_NAMES = {
     )
     for role, words in _TIME_WORDS.items()
 }
+_MOMENT_NAME = re.compile(
+    rf"(?:t|moment|(?:hit|contact|impact|shot|stroke)time(?:stamp)?)({_ANY_UNIT})?"
+    rf"|(?:hit|contact|impact|shot|stroke|event|action|video)(?!frames$)({_UNITS['frames']})"
+)
 _HINT_OF_TIME = re.compile(
     r"start|begin|onset|time|(?<!of)frame(?!s|rate|count|width|height)"
     r"|^(in|t|at|pos|ts|tc|when|segments?|spans?|intervals?)$"
 )
 _KNOWN = {*PATH_NAMES, *LABEL_NAMES, *OTHER_LABEL_NAMES, *OTHER_PATH_NAMES}.union(
-    *OTHER_ROLES.values(), MAYBE_SPLIT_NAMES
+    *OTHER_ROLES.values(), MAYBE_SPLIT_NAMES, PLAYER_NAMES
 )
 
 
@@ -84,6 +92,8 @@ def time_name(key: str) -> TimeName | None:
     for role, pattern in _TIME_NAMES.items():
         if found := pattern.fullmatch(key):
             return TimeName(role, unit_named(found[1] or found[2] or ""))
+    if found := _MOMENT_NAME.fullmatch(key):
+        return TimeName("moment", unit_named(found[1] or found[2] or ""))
     # A plural, as in `frames`, counts the length of a clip.
     if (unit := unit_named(key)) and key != "frames":
         return TimeName("moment", unit)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 from xml.etree.ElementTree import Element
 
-from sportlens.data.readers.label_file import MOMENTS, LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.samples import Sample
 
 FRAME_NAME = re.compile(r"frame_(\d{1,9})(\.\w+)?")
@@ -41,7 +41,7 @@ def _split(image: Element) -> str:
 
 
 def _video_spans(file: LabelFile, root: Element, images: list[Element]) -> Iterator[Sample]:
-    """Turn each run of frames that have one tag into a span of the task's video."""
+    """Turn each run of frames that have one tag into a span, or lone frames into moments."""
     tasks = {task.findtext("id"): task for task in root.iterfind("meta//task")}
     frames: dict[tuple[str | None, str, str], set[int]] = defaultdict(set)
     for image in images:
@@ -61,10 +61,10 @@ def _video_spans(file: LabelFile, root: Element, images: list[Element]) -> Itera
         runs += [
             (source, a, b + step, step, label, split) for a, b in zip(firsts, lasts, strict=True)
         ]
-    if runs and median((end - first) / step for _, first, end, step, *_ in runs) == 1:
-        raise file.error("", f"its tags are on single frames. {MOMENTS} Export with the images.")
-    for source, first, end, _, label, split in sorted(runs):
+    has_moments = runs and median((end - first) / step for _, first, end, step, *_ in runs) == 1
+    for source, first, end, step, label, split in sorted(runs):
         place = f"frame {first}"
         path = file.find(place, source) if source else file.own_video(place)
         span = file.frame_time(place, path, first), file.frame_time(place, path, end)
-        yield from file.samples(place, path, [label], split, span=span)
+        time_s = span[0] if has_moments and end - first == step else None
+        yield from file.samples(place, path, [label], split, span=span, time_s=time_s)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
 from urllib.parse import unquote
 
-from sportlens.data.readers.cells import Table
+from sportlens.data.readers.cells import SpanRow, Table
 from sportlens.data.readers.columns import column_key, time_name
 from sportlens.data.readers.label_file import NO_HEADER, LabelFile
 from sportlens.data.readers.times import parse_seconds
@@ -114,7 +114,7 @@ def _table_of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
     names = {column_key(each[1]): each[1] for each in annotations}
     tiers = set(map(column_key, file.label_fields(list(names.values()))))
     return Table.of_spans(
-        (place, media, start, end, [value])
+        SpanRow(place, media, start, end, [value])
         for place, tier, media, start, end, value in annotations
         if column_key(tier) in tiers
     )

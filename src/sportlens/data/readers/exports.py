@@ -1,14 +1,16 @@
 """Picks the reader for a tagging tool's JSON or XML export."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from sportlens.core.text_files import read_text
-from sportlens.data.readers import via
+from sportlens.data.readers import soccernet, via
 from sportlens.data.readers.activitynet import read_activitynet
 from sportlens.data.readers.cells import parse_json
 from sportlens.data.readers.columns import column_key, time_name
 from sportlens.data.readers.cvat import read_cvat
-from sportlens.data.readers.label_file import MOMENTS, LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.label_studio import read_studio
 from sportlens.data.readers.sportscode import read_sportscode
 from sportlens.data.readers.tables import read_labelled_table
@@ -23,20 +25,22 @@ def read_json(file: LabelFile) -> Iterator[Sample]:
         raise file.error("", "not ActivityNet's, Label Studio's or VIA's JSON, nor a list of rows")
     if isinstance(content, list):
         keys = {key for item in content if isinstance(item, dict) for key in item}
-        is_studio = {"data", "annotation_id", "annotator"} & keys and not _has_times(keys)
+        is_studio = {"data", "annotation_id", "annotator"} & keys and not _has_times(content, keys)
         return read_studio(file, content) if is_studio else read_labelled_table(file)
     if via.is_project(content):
         return read_labelled_table(file, via.read_project(file, content))
     if "data" in content:
         return read_studio(file, [content])
-    if "UrlLocal" in content:
-        raise file.error("", f"SoccerNet gives each action one position. {MOMENTS}")
+    if soccernet.fits(content):
+        return soccernet.read_soccernet(file, content)
     return read_activitynet(file, content.get("database", content))
 
 
-def _has_times(keys: set[str]) -> bool:
+def _has_times(rows: list[Any], keys: set[str]) -> bool:
     """Tell whether rows have their own times, and so are a table even if they name an annotator."""
-    return not {"data", "annotation_id"} & keys and any(map(time_name, map(column_key, keys)))
+    names = [key for key in keys if time_name(column_key(key))]
+    cells = (str(row.get(name)) for row in rows if isinstance(row, dict) for name in names)
+    return not {"data", "annotation_id"} & keys and any(re.match(r"\W*\d", c) for c in cells)
 
 
 def read_tagged_xml(file: LabelFile) -> Iterator[Sample]:

@@ -4,30 +4,30 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from sportlens.core.errors import DataError, UnreadableError
 from sportlens.core.messages import listed, log
 from sportlens.core.options import SeveralLabels, Split, TimeUnit
-from sportlens.data.readers.columns import LABEL_NAMES, column_key
+from sportlens.data.readers.columns import LABEL_NAMES, PLAYER_NAMES, column_key
 from sportlens.data.readers.finder import Finder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
-from sportlens.data.samples import Sample, name_key
+from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
 from sportlens.media.video import open_video
 
 FORMULA_ERROR = re.compile(
     r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!?)", re.I
 )
-MOMENTS = "A label of a video needs a span, and single moments cannot be learnt."
-NO_HEADER = "no header names a label column, and a path column or a start and an end"
+NO_HEADER = "no header names a label column, and a path column or a column of times"
 LISTED_AFTER = 16  # once so many files of a folder are asked for, listing it is quicker
 
 Times = tuple[float | None, float | None]
+NO_TAGS: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,15 @@ class Options:
     fps: float | None = None
     several_labels: SeveralLabels | None = None
     label_columns: Sequence[str] = ()
+    tags: Sequence[str] = ()
     only_labels: frozenset[str] = frozenset()
     """This and `skip_labels` hold the `name_key` of each name."""
     skip_labels: frozenset[str] = frozenset()
     keep_overlaps: bool = False
     labels_seen: dict[str, str] = field(default_factory=dict)
     """Every label that `picks` was asked about, by its key."""
+    tag_values: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The first spelling of each tag's value, by the tag's name and the value's key."""
     media_users: set[Path] = field(default_factory=set)
     """The label files that took the file `media` for their own video."""
     finders: dict[Path, Finder] = field(default_factory=dict)
@@ -64,8 +67,10 @@ class LabelFile:
     """The places of items with no label."""
     skipped: list[str] = field(default_factory=list)
     """The places of items left out for having several."""
-    spans_left_out: list[Sample] = field(default_factory=list)
-    """Spans with no usable label. Something happens in them, so they are not gaps."""
+    left_out: list[Sample] = field(default_factory=list)
+    """Spans and moments with no usable label. Something happens there, so they are not gaps."""
+    has_tags: bool = False
+    """Whether the reader has looked for the tags. Some formats have none."""
     absent: set[Path] = field(default_factory=set)
     """The files that `find` did not find."""
     disputed: list[list[Sample]] = field(default_factory=list)
@@ -73,6 +78,7 @@ class LabelFile:
     bad_labels: list[tuple[str, str]] = field(default_factory=list)
     """The places and texts of labels that are a formula's error."""
     _places: dict[int, str] = field(default_factory=dict)
+    _shared_tags: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = field(default_factory=dict)
     _finds_in: Counter[str] = field(default_factory=Counter)
     _warned: bool = False
     _claims: dict[Path, str] = field(default_factory=dict)
@@ -120,11 +126,33 @@ class LabelFile:
             log.info("%s: of %s, the labels are in %s", self.path, listed([*names]), choices[0])
         return choices
 
-    def refuse_moment(self, place: str, labels: Sequence[str]) -> None:
-        """Raise for a tag that has one time and no length, unless it is not picked."""
-        if picked := [label for label in labels if label and self.options.picks(label)]:
-            problem = f"{picked[0]} is tagged at one moment. {MOMENTS}"
-            raise self.error(place, f"{problem} Leave such rows out with --skip-labels.")
+    def tag_fields(self, names: Sequence[str]) -> dict[str, int]:
+        """Map each tag of `--tag`, and the player if there is one, to its index in `names`."""
+        self.has_tags = True
+        indices = {column_key(name): index for index, name in reversed(list(enumerate(names)))}
+        players = [indices[key] for key in PLAYER_NAMES if key in indices]
+        found = {PLAYER: players[0]} if players else {}
+        for tag in self.options.tags:
+            key = column_key(tag)
+            # In JSON, tags may be nested in an object named tags.
+            if (index := indices.get(f"tags{key}", indices.get(key))) is not None and key:
+                found[PLAYER if key == PLAYER else tag] = index
+            elif not (key == PLAYER and players):
+                there = listed(list(filter(None, names)), 40) or "none"
+                raise self.error(
+                    "", f"--tag {tag}: it has no such column. Its columns are: {there}"
+                )
+        return found
+
+    def tags(self, cells: Iterable[tuple[str, str]]) -> Mapping[str, str]:
+        """Make tags from names and cells. Equal rows share one mapping, which saves memory."""
+        if (key := tuple(cells)) not in self._shared_tags:
+            self._shared_tags[key] = {
+                name: self.options.tag_values.setdefault((name, name_key(value)), value)
+                for name, cell in key
+                if (value := " ".join(cell.split())) and not FORMULA_ERROR.fullmatch(value)
+            }
+        return self._shared_tags[key]
 
     def split(self, place: str, word: str) -> Split:
         """Return the split that `word` names or, if it is empty, the split of the whole file."""
@@ -158,10 +186,15 @@ class LabelFile:
         split: str = "",
         group: str | None = None,
         span: Times = (None, None),
+        time_s: float | None = None,
+        tags: Mapping[str, str] = NO_TAGS,
     ) -> list[Sample]:
-        """Return a list with the item's sample, or an empty one if the item is left out."""
+        """Return a list with the item's sample, or an empty one if the item is left out.
+
+        With `time_s`, the item is a moment, and `span` is not used.
+        """
         names = [name for label in labels if (name := label.strip())]
-        start_s, end_s = span
+        start_s, end_s = span if time_s is None else (None, None)
         if end_s is not None and not abs(start_s or 0) + abs(end_s) < math.inf:
             raise self.error(place, f"{start_s} to {end_s} is not a span")
         start_s = start_s and max(start_s, 0)  # a tool's lead time may reach before the video
@@ -173,20 +206,34 @@ class LabelFile:
             if not names and not is_broken:
                 return []
         if not names or (names[1:] and not self.keeps_first(place, names)):
-            if end_s is not None:
-                self.spans_left_out.append(Sample(path, "", "train", None, start_s, end_s))
+            if end_s is not None or time_s is not None:
+                self.left_out.append(Sample(path, "", "train", None, start_s, end_s, time_s, tags))
             return []
         if names[0][0] == "#" and FORMULA_ERROR.fullmatch(names[0]):
             self.bad_labels.append((place, names[0]))
-        sample = Sample(path, names[0], self.split(place, split), group, start_s, end_s)
+        own_split = self.split(place, split)
+        sample = Sample(path, names[0], own_split, group, start_s, end_s, time_s, tags)
         self._places[id(sample)] = place
         return [sample]
+
+    def instants_as_moments(self, samples: list[Sample]) -> list[Sample]:
+        """Turn the spans into moments if every one of them ends where it starts."""
+        if not samples or any(s.end_s is None or s.end_s != s.start_s for s in samples):
+            return samples
+
+        def moment(span: Sample) -> Sample:
+            return replace(span, start_s=None, end_s=None, time_s=span.end_s)
+
+        moments = list(map(moment, samples))
+        self._places = {id(m): self._places[id(s)] for m, s in zip(moments, samples, strict=True)}
+        self.left_out = [moment(s) if s.start_s == s.end_s else s for s in self.left_out]
+        return moments
 
     def places_of(self, samples: Sequence[Sample]) -> str:
         """Say where in the file these samples are. They must have come from `samples`."""
         places = dict.fromkeys(self._places[id(sample)] for sample in samples[:8])
-        first = samples[0]
-        at = "" if first.end_s is None or len(places) > 1 else f", at {first.start_s or 0:g} s"
+        time_s = samples[0].time_s or samples[0].start_s or 0
+        at = f", at {time_s:g} s" if samples[0].is_timed and len(places) == 1 else ""
         return " and ".join(places) + at
 
     def keeps_first(self, place: str, labels: Sequence[str]) -> bool:

@@ -31,6 +31,10 @@ def read_studio(file: LabelFile, tasks: list[Any]) -> Iterator[Sample]:
             answers[place] = list(_answers(task) if "data" in task else _flat_answers(task))
     fields = _label_fields(file, [answer for each in answers.values() for answer in each], tasks)
     has_spans = any(a.kind == "span" and a.field in fields for e in answers.values() for a in e)
+    with file.shaped_as("", TOOL):
+        chosen = (a for each in answers.values() for a in each if a.field in fields)
+        ranges = [each for answer in chosen for each in answer.value.get("ranges", ())]
+        has_moments = ranges and all(each["start"] == each["end"] for each in ranges)
     for task, (place, own) in zip(tasks, answers.items(), strict=True):
         with file.shaped_as(place, TOOL):
             spans: dict[Times, list[str]] = defaultdict(list)
@@ -42,7 +46,8 @@ def read_studio(file: LabelFile, tasks: list[Any]) -> Iterator[Sample]:
                 file.unlabelled.append(place)
             for span, labels in spans.items():
                 path = _media(file, place, task.get("data", task), needs_video=has_spans)
-                yield from file.samples(place, path, labels, span=span)
+                time_s = span[0] if has_moments else None
+                yield from file.samples(place, path, labels, span=span, time_s=time_s)
 
 
 def _answers(task: Any) -> Iterator[Answer]:

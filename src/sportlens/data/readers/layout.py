@@ -19,6 +19,7 @@ from sportlens.data.readers.columns import (
 )
 from sportlens.data.readers.folders import SPLIT_NAMES
 from sportlens.data.readers.label_file import LabelFile
+from sportlens.data.readers.moment_columns import MomentColumns, find_moments
 from sportlens.data.readers.spans import Rows, TimeColumns
 from sportlens.data.readers.stray_columns import (
     is_not_a_time,
@@ -36,6 +37,8 @@ _MEDIA_WORD = re.compile(r"video|media|movie|footage|recording|file|source")
 class Layout:
     labels: list[int]
     times: TimeColumns | None
+    moments: MomentColumns | None
+    tags: dict[str, int]
     roles: dict[str, int]
     """This has the index of the path, folder, group, split and score, where they exist."""
     spare: list[int]
@@ -77,27 +80,39 @@ def find_layout(file: LabelFile, table: Table, rows: Rows, *, with_score: bool) 
         and (with_score or role != "score")
     }
     rate, unit = roles.pop("rate", None), roles.pop("unit", None)
-    if (
-        times
-        and unit is not None
-        and (stated := times.in_stated_unit(file, header[unit], cells[unit]))
-    ):
-        times, roles["unit"] = stated, unit
-    if times and rate is not None and cells[rate]:
-        times = replace(times, rate=rate)
-        if any((each or file.options.time_unit) == "frames" for each in times.units.values()):
-            roles["rate"] = rate
-    taken = {*roles.values(), *(times.indices.values() if times else ()), *table.labels}
+
+    def with_unit_and_rate(columns: TimeColumns) -> TimeColumns:
+        if unit is not None and (stated := columns.in_stated_unit(file, header[unit], cells[unit])):
+            columns, roles["unit"] = stated, unit
+        if rate is not None and cells[rate]:
+            columns = replace(columns, rate=rate)
+            if any((each or file.options.time_unit) == "frames" for each in columns.units.values()):
+                roles["rate"] = rate
+        return columns
+
+    times = times and with_unit_and_rate(times)
+    timing = list(times.indices.values()) if times else []
+    moments = find_moments(keys, cells, rows, times)
+    if moments and not any(cells[index] for index in timing):
+        # Beside the name of an image, a time only says where the picture was taken from.
+        media = _path_column(file, table, cells, list(range(len(header))), is_timed=False)
+        if media is not None and any(map(IMAGE_NAME.search, cells[media])):
+            moments = None
+    if moments:
+        moments = replace(moments, best=with_unit_and_rate(moments.best))
+        timing += moments.indices
+    taken = {*roles.values(), *timing, *table.labels}
     free = [index for index in range(len(header)) if index not in taken]
-    is_timed = bool(times and any(cells[index] for index in times.indices.values()))
+    is_timed = any(cells[index] for index in timing)
     if (path := _path_column(file, table, cells, free, is_timed=is_timed)) is not None:
         roles["path"] = path
         free.remove(path)
-    labels = list(table.labels) or _label_columns(file, header, free)
-    used = [*roles.values(), *labels, *(times.indices.values() if times else ())]
+    tags = file.tag_fields(header) if timing or file.options.tags else {}
+    labels = list(table.labels) or _label_columns(file, header, free, list(tags.values()))
+    used = [*roles.values(), *labels, *timing, *tags.values()]
     if twice := [index for index in used if keys[index] and keys.count(keys[index]) > 1]:
         raise file.error("", f"two columns are named {header[twice[0]]!r}")
-    spare = [index for index in free if index not in labels]
+    spare = [index for index in free if index not in used]
     splits = (index for index in spare if _gives_split(keys[index], cells[index]))
     if "split" not in roles and (split := next(splits, None)) is not None:
         roles["split"] = split
@@ -105,11 +120,11 @@ def find_layout(file: LabelFile, table: Table, rows: Rows, *, with_score: bool) 
     unused = [index for index in spare if cells[index]]
     if "split" not in roles:
         refuse_split_marks(file, [header[index] for index in unused])
-    if times and path is None:
+    if timing and path is None:
         refuse_names_of_videos(file, header, cells, unused)
-    elif not times and (path is None or not all(map(IMAGE_NAME.search, cells[path]))):
+    elif not timing and (path is None or not all(map(IMAGE_NAME.search, cells[path]))):
         refuse_times(file, header, rows, unused, path)
-    if path is None and not times:
+    if path is None and not timing:
         raise file.error("", f"none of its columns ({listed(header)}) is named path or video")
     if unused:
         names = listed([header[index] or f"column {index + 1}" for index in unused], 30)
@@ -117,12 +132,12 @@ def find_layout(file: LabelFile, table: Table, rows: Rows, *, with_score: bool) 
         is_telling = any(
             _MEDIA_WORD.search(keys[i])
             or MEDIA_NAME.search(cells[i][0])
-            or (not times and time_name(keys[i]))
+            or (not timing and time_name(keys[i]))
             for i in unused
         )
         level = logging.WARNING if is_telling else logging.INFO
         log.log(level, "%s: these columns are not used: %s", file.path, names)
-    return Layout(labels, times, roles, spare)
+    return Layout(labels, times, moments, tags, roles, spare)
 
 
 def _gives_split(key: str, cells: list[str]) -> bool:
@@ -133,9 +148,12 @@ def _gives_split(key: str, cells: list[str]) -> bool:
     return bool(splits) and (key in MAYBE_SPLIT_NAMES or len(splits) > 1 or words <= splits)
 
 
-def _label_columns(file: LabelFile, header: list[str], free: list[int]) -> list[int]:
+def _label_columns(
+    file: LabelFile, header: list[str], free: list[int], tags: list[int]
+) -> list[int]:
     names = [header[index] for index in free if header[index]]
     known = [name for name in names if column_key(name) in (*LABEL_NAMES, *OTHER_LABEL_NAMES)]
+    known = [name for name in known if header.index(name) not in tags] or known
     if not known and not file.options.label_columns:
         raise file.error(
             "", f"no column is named label. Name the one of {listed(header)} with --label-column."

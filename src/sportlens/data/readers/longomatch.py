@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sportlens.data.readers.cells import Table
+from sportlens.data.readers.cells import SpanRow, Table
 from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.label_file import LabelFile
 
@@ -31,13 +31,11 @@ def _heading(row: list[str]) -> str | None:
     return found[1].strip(" ,") if found else None
 
 
-def _spans(
-    file: LabelFile, table: Table, label: str
-) -> Iterator[tuple[str, str, str, str, list[str]]]:
+def _spans(file: LabelFile, table: Table, label: str) -> Iterator[SpanRow]:
     for place, row in table.rows:
         if (heading := _heading(row)) is not None:
             label = heading
         elif len(row) < len(COLUMNS) or not row[2]:
             raise file.error(place, "expected an event with its start and stop, or a CATEGORY")
         elif not fits(row):
-            yield place, "", row[2], row[3], [label]
+            yield SpanRow(place, "", row[2], row[3], [label])

@@ -17,8 +17,8 @@ Lengths = Mapping[Path, float | None]
 
 
 def video_lengths(samples: Sequence[Sample], absent: set[Path]) -> Lengths:
-    """Return the length of each video that has a labelled span."""
-    videos = list({s.path for s in samples if s.end_s is not None} - absent)
+    """Return the length of each video that has a labelled span or moment."""
+    videos = list({s.path for s in samples if s.is_timed} - absent)
     return dict(zip(videos, map_threads(video_length, videos), strict=True))
 
 
@@ -49,9 +49,15 @@ def missing_media(samples: Sequence[Sample], absent: set[Path], lengths: Lengths
             problems[index] = f"{sample}: it ends before it starts"
             continue
         length_s = lengths.get(sample.path) if lengths else None
-        if length_s and not is_within(sample.start_s or 0, sample.end_s or length_s, length_s):
+        if length_s and not fits_video(sample, length_s):
             problems[index] = f"{sample}: outside the video's {length_s:.2f} s"
     return problems
+
+
+def fits_video(sample: Sample, length_s: float) -> bool:
+    if sample.time_s is not None:
+        return 0 <= sample.time_s <= length_s
+    return is_within(sample.start_s or 0, sample.end_s or length_s, length_s)
 
 
 def video_length(path: Path) -> float | None:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sportlens.core.messages import counted, listed, log
+from sportlens.data.moments import holds_moments, merged, repeated_moments, rival_answers
 from sportlens.data.readers.label_file import LabelFile
-from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.data.samples import PLAYER, Sample, are_other_players, class_names, name_key
 
 SHARE = 0.5  # neighbouring actions may share up to this much of the shorter one
 LONGER = 3  # a tag this many times as long as another covers it, and does not contradict it
@@ -25,28 +26,33 @@ def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> li
 
     Without `check`, those that disagree stay in, and are listed in `file.disputed`.
     """
-    events = _events(file, samples)
+    if not holds_moments(samples):
+        events = _events(file, samples)
+    else:  # an audit finds the repeated moments itself
+        events = list(repeated_moments(samples)) if check else []
     disputes = [e for e in events if len({name_key(samples[row].label) for row in e}) > 1]
     if check and disputes and not file.options.several_labels:
         _refuse_parallel_rows(file, samples, disputes)
     changed: dict[int, list[Sample]] = {}
-    merged = 0
+    merges = 0
     for event in events:
         same = [samples[row] for row in event]
-        labels = class_names(sample.label for sample in same)
+        rivals = rival_answers(same)
         is_exact = len({(sample.start_s, sample.end_s) for sample in same}) == 1
-        if not check and (labels[1:] or is_exact):
-            file.disputed += [] if is_exact else [same]
+        if not check and (rivals or is_exact):
+            is_copy = is_exact and len({name_key(s.label) for s in same}) > bool(rivals)
+            file.disputed += [] if is_copy else [same]
             continue
         changed |= {row: [] for row in event}
-        if not labels[1:] or file.keeps_first(file.places_of(same), [s.label for s in same]):
-            changed[event[0]] += {s.split: replace(same[0], split=s.split) for s in same}.values()
-            merged += not labels[1:] and not is_exact
+        if not rivals or file.keeps_first(file.places_of(same), rivals):
+            first = merged(same)
+            changed[event[0]] += {s.split: replace(first, split=s.split) for s in same}.values()
+            merges += not rivals and not is_exact
         else:
-            file.spans_left_out += [sample for sample in same if sample.end_s is not None]
-    if merged:
+            file.left_out += [sample for sample in same if sample.is_timed]
+    if merges:
         log.info(
-            "%s: merged overlapping tags of one label in %s", file.path, counted(merged, "place")
+            "%s: merged overlapping tags of one label in %s", file.path, counted(merges, "place")
         )
     if not changed:
         return samples
@@ -65,7 +71,7 @@ def _events(file: LabelFile, samples: list[Sample]) -> list[Event]:
     for rows in repeated.values():
         same_span = defaultdict(list)
         for row in rows:
-            same_span[_span(samples[row])].append(row)
+            same_span[_span_and_player(samples[row])].append(row)
         found: Iterable[Event] = same_span.values()
         if not file.options.keep_overlaps:
             found = list(_joined(file, samples, same_span, covers))
@@ -85,16 +91,21 @@ def _span(sample: Sample) -> tuple[float, float]:
     return sample.start_s or 0, math.inf if sample.end_s is None else sample.end_s
 
 
+def _span_and_player(sample: Sample) -> tuple[float, float, str]:
+    return *_span(sample), sample.tags.get(PLAYER, "") if sample.is_timed else ""
+
+
 def _joined(
     file: LabelFile,
     samples: list[Sample],
-    same_span: dict[tuple[float, float], Event],
+    same_span: dict[tuple[float, float, str], Event],
     covers: Covers,
 ) -> Iterator[Event]:
     """Join one video's spans that mostly overlap. Those that lie over others go into `covers`."""
     running: list[tuple[float, float, Sample, Event | None]] = []
     events: list[Event] = []
-    for (start, end), rows in sorted(same_span.items(), key=lambda item: (item[0][0], -item[0][1])):
+    in_order = sorted(same_span.items(), key=lambda item: (item[0][0], -item[0][1]))
+    for (start, end, player), rows in in_order:
         running = [each for each in running if each[1] > start]
         if len(running) > MOST_STACKED:
             raise file.error("", f"over {MOST_STACKED} tags lie at {start:g} s. {PICK}")
@@ -102,6 +113,9 @@ def _joined(
         for other_start, other_end, other, event in running:
             shorter, longer = sorted((end - start, other_end - other_start))
             if shorter <= 0 or min(end, other_end) - start <= SHARE * shorter + 1e-6:
+                continue
+            members = (other, *(samples[row] for row in event or ())) if player else ()
+            if any(are_other_players(sample, member) for member in members):
                 continue
             if name_key(other.label) == name_key(sample.label):
                 home = home or (event if other.split == sample.split else None)
@@ -125,7 +139,7 @@ def _joined(
         for sample in lower:
             if name_key(sample.label) != name_key(upper.label):
                 covers.setdefault((upper.label, sample.label), (upper, sample))
-        yield from (same_span[span] for span in {_span(each) for each in (upper, *lower)})
+        yield from (same_span[key] for key in set(map(_span_and_player, (upper, *lower))))
 
 
 def _share_a_moment(samples: list[Sample]) -> bool:
@@ -135,7 +149,7 @@ def _share_a_moment(samples: list[Sample]) -> bool:
 
 def _refuse_parallel_rows(file: LabelFile, samples: list[Sample], disputes: list[Event]) -> None:
     """Refuse a file in which most spans have a label from each of two sets, such as players."""
-    timed = [event for event in disputes if samples[event[0]].end_s is not None]
+    timed = [event for event in disputes if samples[event[0]].is_timed]
     if len(timed) < 2 or 2 * sum(map(len, timed)) <= len(samples):
         return
     firsts = class_names(samples[event[0]].label for event in timed)

@@ -61,6 +61,11 @@ class TimeColumns:
         units = dict(zip(roles, (stated[0] or stated[1], stated[1] or stated[0]), strict=True))
         return cls({role: found[role] for role in roles}, units)
 
+    @classmethod
+    def of_moments(cls, index: int, unit: Unit | None) -> "TimeColumns":
+        """Describe a column of moments, which are read as spans that end where they start."""
+        return cls({"start": index, "end": index}, {"start": unit, "end": unit})
+
     def in_stated_unit(self, file: LabelFile, name: str, cells: list[str]) -> "TimeColumns | None":
         """Apply the unit in a column's cells. Return None if they are not units of time."""
         words = set(map(column_key, cells))
@@ -193,7 +198,7 @@ def _check_thousands(
         return
     is_mixed = any(cell.isdecimal() and len(cell) == 3 for cell in cells)
     is_mixed = is_mixed or any(other in cell and ":" not in cell for cell in cells)
-    if is_mixed or median(length for *_, length in doubts) < BRIEF_S:
+    if is_mixed or 0 < median(length for *_, length in doubts) < BRIEF_S:
         whole = text.replace(mark, "")
         if units[0] and int(whole) > (video_length(path) or 0):
             return
@@ -217,9 +222,11 @@ def _check_unit(
     if not timed or not all(float(time).is_integer() for span in timed.values() for time in span):
         return
     typical = median(end - start for start, end in timed.values())
-    if typical < SHORTEST_FRAMES or any(":" in cell for cell in _cells(rows, columns)):
+    if 0 != typical < SHORTEST_FRAMES or any(":" in cell for cell in _cells(rows, columns)):
         return
-    last = max(timed, key=lambda n: timed[n][1])
+    # Moments have no length to judge by, so the middle one must lie within its video.
+    in_order = sorted(timed, key=lambda n: timed[n][1])
+    last = in_order[-1 if typical else len(in_order) // 2]
     (start, end), place, path = timed[last], rows[last][0], paths[last]
     if not (length_s := video_length(path)):
         return
@@ -232,8 +239,12 @@ def _check_unit(
         "For frames, pass --time-unit frames.": [
             file.frame_time(place, path, max(number, 0), fps) for number in (start, end)
         ],
-        "For milliseconds, add (ms) to the names of both columns.": (start / 1000, end / 1000),
+        "For milliseconds, add (ms) to the name of each column of times.": (
+            start / 1000,
+            end / 1000,
+        ),
     }
     fitting = [way for way, (a, b) in ways.items() if a < length_s and b <= length_s + LAG_S]
-    problem = f"the unit of {start:g} to {end:g} in {path} ({length_s:.1f} s) is not stated."
+    times = f"{start:g} to {end:g}" if typical else f"{start:g}"
+    problem = f"the unit of {times} in {path} ({length_s:.1f} s) is not stated."
     raise file.error(place, " ".join([problem, *(fitting or ways)]))

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from sportlens.core.urls import scheme_of
 from sportlens.data.readers.columns import column_key, hints_at_time, time_name
-from sportlens.data.readers.label_file import MOMENTS, LabelFile
+from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.spans import Rows
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.samples import name_key
@@ -89,7 +89,7 @@ def refuse_times(
         index
         for index, column in cells.items()
         if any(map(_NUMBERS.fullmatch, column))
-        and (repeats or not (_are_dates(column) or _are_positions(keys[index], column)))
+        and (repeats or not (_are_dates(column) or are_positions(keys[index], column)))
     ]
     named = [i for i in numbered if hints_at_time(keys[i])]
     named = [i for i in named if not re.search("lead|date|created|updated", keys[i])]
@@ -108,18 +108,17 @@ def refuse_times(
     if not (suspects := suspects or next(rising, [])):
         return
     names = " and ".join(repr(header[index]) for index in suspects[:4])
-    if all((name := time_name(keys[i])) and name.role == "moment" for i in suspects):
-        problem = f"each row has one moment, in {names}. {MOMENTS} Add a column named duration_s."
-    else:
-        problem = (
-            f"{names} may hold times. A span needs a column named start, and one named end or "
-            "duration, with the same names in every row."
-        )
+    problem = (
+        f"{names} may hold times. A moment needs a column named time or frame, counted from the "
+        "start of the video. A span needs a column named start, and one named end or duration, "
+        "with the same names in every row."
+    )
     advice = "Only if each row is about its whole file, delete such a column or name it note."
     raise file.error("", f"{problem} {advice}")
 
 
-def _are_positions(key: str, cells: list[str]) -> bool:
+def are_positions(key: str, cells: list[str]) -> bool:
+    """Tell whether a column holds players' positions, and not positions in a video."""
     return key in ("position", "pos") and all(len(cell) < 3 for cell in cells)
 
 

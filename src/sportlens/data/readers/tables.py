@@ -1,6 +1,6 @@
 """Reads tables of labels: a user's own, a tool's, and Hugging Face's and Kinetics'."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 from sportlens.core.errors import DataError
 from sportlens.core.messages import counted, log
-from sportlens.data.readers import boris, dartfish, elan, longomatch, via
+from sportlens.data.readers import boris, dartfish, elan, longomatch, shuttleset, via
 from sportlens.data.readers.cells import SEVERAL, Table, read_tables
 from sportlens.data.readers.columns import LABEL_NAMES, PATH_NAMES, column_key
 from sportlens.data.readers.headings import rows_by_video, split_of_sheet, videos_in
-from sportlens.data.readers.label_file import NO_HEADER, LabelFile, Times
+from sportlens.data.readers.label_file import NO_HEADER, NO_TAGS, LabelFile, Times
 from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be_header
+from sportlens.data.readers.moment_columns import read_moments
 from sportlens.data.readers.spans import Rows, read_spans
 from sportlens.data.readers.stray_columns import refuse_times
 from sportlens.data.samples import Sample, name_key, original_of
 from sportlens.media.files import IMAGE_NAME
 
 # Each has `fits(header)`, and `as_table(file, table)`, which gives a table with the usual columns.
-TOOLS = (boris, dartfish, elan, longomatch, via)
+TOOLS = (boris, dartfish, elan, longomatch, shuttleset, via)
 TOTALS = {"total", "totals", "grand total", "sum"}
 TELLING_CELLS = 50_000  # so many cells, from the top, show what each column holds
 
@@ -33,6 +34,8 @@ class Entry(NamedTuple):
     labels: list[str]
     span: Times
     cells: dict[str, str]
+    time_s: float | None
+    tags: Mapping[str, str]
 
 
 def is_label_table(path: Path) -> bool:
@@ -91,23 +94,35 @@ def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iter
     roles, keys = layout.roles.items(), list(map(column_key, table.header))
     split = "" if "split" in layout.roles else split_of_sheet(file, table)
     is_kinetics = "path" in layout.roles and keys[layout.roles["path"]] == "youtubeid"
-    rows: Iterator[tuple[tuple[str, list[str]], Path, Times]]
-    if times := layout.times:
+    rows: Iterator[tuple[tuple[str, list[str]], Path, Times, float | None]]
+    times, moments = layout.times, layout.moments
+    if timing := times or (moments and moments.best):
         # In a timed row, the cells past the last column that has a role are dropped to save memory.
-        first, second = times.indices.values()
-        width = max(*layout.roles.values(), *layout.labels, first, second, times.rate or 0) + 1
-        every = [(place, row[:width] if row[second] else row) for place, row in chain(head, rest)]
+        width = max(set(range(len(keys))).difference(layout.spare)) + 1
+        width, last = max(width, (timing.rate or 0) + 1), max(timing.indices.values())
+        every = [(place, row[:width] if row[last] else row) for place, row in chain(head, rest)]
         named = [index for index in (*layout.labels, layout.roles.get("path")) if index is not None]
         if every[1:] and any(name_key(every[-1][1][index]) in TOTALS for index in named):
             log.warning("%s, %s: passed over, as it is a total", file.path, every.pop()[0])
         timed, paths = _videos(file, table, layout, every, is_kinetics=is_kinetics)
-        spans = read_spans(file, table, times, timed, paths)
-        if (None, None) in spans and not is_kinetics:
-            _check_untimed(file, table, layout, timed, paths, spans)
-        rows = zip(timed, paths, spans, strict=True)
+        spans: list[Times] = [(None, None)] * len(timed)
+        instants: list[float | None] = [None] * len(timed)
+        if times:
+            spans = read_spans(file, table, times, timed, paths)
+        if moments:
+            instants = read_moments(file, table, moments, timed, paths)
+        has_times = [
+            end is not None or time_s is not None
+            for (_, end), time_s in zip(spans, instants, strict=True)
+        ]
+        if not all(has_times) and not is_kinetics:
+            _check_untimed(file, table, layout, timed, paths, has_times)
+        rows = zip(timed, paths, spans, instants, strict=True)
     else:
-        rows = ((row, _media(file, layout, *row), (None, None)) for row in chain(head, rest))
-    for (place, row), path, span in rows:
+        rows = ((row, _media(file, layout, *row), (None, None), None) for row in chain(head, rest))
+    tag_columns = layout.tags.items()
+    for (place, row), path, span, time_s in rows:
+        tags = file.tags((name, row[i]) for name, i in tag_columns) if tag_columns else NO_TAGS
         cells = {role: row[index] for role, index in roles}
         labels = []
         for index in layout.labels:
@@ -117,7 +132,7 @@ def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iter
         if is_kinetics:
             cells["group"] = cells["path"]
             path, span = _kinetics(file, place, cells["path"], labels[0], span)
-        yield Entry(place, path, labels, span, cells)
+        yield Entry(place, path, labels, span, cells, time_s, tags)
 
 
 def _media(file: LabelFile, layout: Layout, place: str, row: list[str]) -> Path:
@@ -144,14 +159,14 @@ def _videos(
 
 
 def _check_untimed(
-    file: LabelFile, table: Table, layout: Layout, rows: Rows, paths: list[Path], spans: list[Times]
+    file: LabelFile, table: Table, layout: Layout, rows: Rows, paths: list[Path], timed: list[bool]
 ) -> None:
     """Check the rows with empty times, since each would label the whole of its video."""
-    with_spans = {path for path, (_, end) in zip(paths, spans, strict=True) if end is not None}
+    with_spans = {path for path, has_time in zip(paths, timed, strict=True) if has_time}
     untimed = [
         (place, row, path)
-        for (place, row), path, (_, end) in zip(rows, paths, spans, strict=True)
-        if end is None
+        for (place, row), path, has_time in zip(rows, paths, timed, strict=True)
+        if not has_time
         and not IMAGE_NAME.search(path.name)
         and any(file.options.picks(n) for i in layout.labels for n in row[i].split(SEVERAL) if n)
     ]
@@ -183,6 +198,7 @@ def _kinetics(
 def read_labelled_table(file: LabelFile, table: Table | None = None) -> Iterator[Sample]:
     """Read the file's tables, or the `table` that another reader has made of it."""
     entries = _entries(file, table) if table else read_entries(file, with_score=False)
-    for place, path, labels, span, cells in entries:
+    for place, path, labels, span, cells, time_s, tags in entries:
         group = name_key(group) if (group := cells.get("group")) else original_of(path)
-        yield from file.samples(place, path, labels, cells.get("split", ""), group, span)
+        split = cells.get("split", "")
+        yield from file.samples(place, path, labels, split, group, span, time_s, tags)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sportlens.core.text_files import read_text
-from sportlens.data.readers.cells import Table, named_cells, parse_json
+from sportlens.data.readers.cells import SpanRow, Table, named_cells, parse_json
 from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.label_file import LabelFile
 
@@ -71,20 +71,24 @@ def _table_of_items(file: LabelFile, items: list[Item], attributes: dict[str, An
     items = [item for item in items if not item.is_region]
     items = [item for item in items if item.times] or items
     answers = [dict(_answers(item, attributes)) for item in items]
-    fields = file.label_fields(list(dict.fromkeys(name for each in answers for name in each)))
+    names = list(dict.fromkeys(name for each in answers for name in each))
+    tags = {tag: names[index] for tag, index in file.tag_fields(names).items()}
+    others = [name for name in names if file.options.label_columns or name not in tags.values()]
+    fields = file.label_fields(others or names)
     rows = []
     for item, answer in zip(items, answers, strict=True):
         labels = [label for field in fields for label in answer.get(field, ())]
         if len(item.files) != 1 or len(item.times) > 2:
             raise file.error(item.place, "expected one file, with one start and one end")
-        if len(item.times) == 1:
-            file.refuse_moment(item.place, labels)
-        elif labels or not answer:
-            start, end = (
-                f"{t:.6f}" if isinstance(t, float) else str(t) for t in item.times or "  "
+        if labels or not answer:
+            texts = [f"{t:.6f}" if isinstance(t, float) else str(t).strip() for t in item.times]
+            start, end = texts if len(texts) == 2 else ("", "")
+            moment = texts[0] if len(texts) == 1 else ""
+            values = (", ".join(answer.get(name, ())) for name in tags.values())
+            rows.append(
+                SpanRow(item.place, str(item.files[0]), start, end, labels, [moment, *values])
             )
-            rows.append((item.place, str(item.files[0]), start.strip(), end.strip(), labels))
-    return Table.of_spans(rows)
+    return Table.of_spans(rows, "time_s", *tags)
 
 
 def _answers(item: Item, attributes: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
