@@ -30,7 +30,7 @@ from .model.predictor import Model, Prediction, load, zero_shot
 from .monitor.watch import watch
 from .segments.cuts import cut_segments
 from .segments.mediaeval_run import mediaeval_submission
-from .segments.segment import Segment
+from .segments.segment import MomentSegment, Segment
 from .segments.timeline import timeline, timelines
 from .training.compare import compare
 from .training.train import train
@@ -44,6 +44,7 @@ __all__ = [
     "Match",
     "Model",
     "ModelError",
+    "MomentSegment",
     "OutputError",
     "Prediction",
     "Sample",

@@ -18,9 +18,12 @@ from sportlens.core.arrays import Floats
 USUAL_STEPS = 8 * RATE  # an athlete's usual place is the mean over this long to each side
 RALLY_GAP_S = 3.0  # moments further apart do not answer each other
 PLACE_OFFSETS = (-8, 0, 6)
+STANCE_COUNT = 2 * len(PLACE_OFFSETS) + 2
+RALLY_COUNT, IDENTITY_COUNT = 3 * STANCE_COUNT + 4, 9
+FEATURE_COUNT = RALLY_COUNT + IDENTITY_COUNT
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Moment:
     step: float
     track: Track

@@ -20,11 +20,15 @@ LEAST_ACTIVITY_SHARE = 0.3  # of the most active person's
 SMALL_SHARE, SIDE_FROM_MIDDLE = 0.6, 0.5
 
 
+def cache_key(path: Path) -> str:
+    return digest(VERSION, file_digest(path))
+
+
 def video_athletes(
     network: PoseNetwork, path: Path, advance: Advance = lambda _: None
 ) -> list[Track]:
     """Give the athletes of a whole video, which is read only if the cache lacks them."""
-    key = digest(VERSION, file_digest(path))
+    key = cache_key(path)
     if known := cache_get([key]):
         return unpacked(known[key])
     with open_clip(path, WORKING_SIDE) as clip:

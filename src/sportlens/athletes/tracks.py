@@ -11,7 +11,7 @@ from sportlens.athletes.bodies import HIPS, MIRRORED
 from sportlens.core.arrays import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Track:
     """It has a pose for each of T steps within one shot. Short gaps are filled in.
 

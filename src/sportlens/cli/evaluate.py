@@ -1,5 +1,6 @@
 """`sportlens evaluate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from sportlens.cli.options import (
 )
 from sportlens.cli.scores import write_evaluation, write_timeline_scores
 from sportlens.core.errors import UsageError
-from sportlens.core.options import Split
+from sportlens.core.options import DEFAULT_TOLERANCE_S, Split
 
 
 @with_label_options()
@@ -37,6 +38,9 @@ def evaluate(
     timeline: Annotated[
         bool, typer.Option("--timeline", help="Score how well a clip model finds the timed labels.")
     ] = False,
+    tolerance: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How far off a found moment may be.")
+    ] = DEFAULT_TOLERANCE_S,
     *,
     read_labels: LabelReader,
     form: FormatOption = "table",
@@ -45,13 +49,18 @@ def evaluate(
     ray: RayOption = None,
 ) -> None:
     """Score a model on labelled images or clips, or a timeline on timed labels."""
+    from sportlens.data.moments import holds_moments
     from sportlens.data.readers.mediaeval import DETECTION, task_folder
+    from sportlens.evaluation.evaluate import with_tags_of
 
     is_saved = Path(model).is_file()
     loaded = (
         None if is_saved else sportlens.load(model, device=device, precision=precision, ray=ray)
     )
-    labelled = read_labels(data)
+    read = partial(read_labels, data)
+    labelled = with_tags_of(loaded, read) if loaded else read()
+    if loaded and loaded.finds_moments and holds_moments(labelled):
+        timeline = False  # moments are always scored by finding them
     is_timed = all(sample.end_s is not None for sample in labelled)
     is_detection = not task_folder(data) and task_folder(data, DETECTION)
     if not loaded or timeline or is_detection or (is_timed and not loaded.takes_clips):
@@ -62,6 +71,8 @@ def evaluate(
         return
     report = report or Path(f"{Path(model).resolve().name}-{data.resolve().name}.report.html")
     write_evaluation(
-        sportlens.evaluate(loaded, labelled, split=split, report=report, attributes=attributes),
+        sportlens.evaluate(
+            loaded, labelled, split=split, report=report, attributes=attributes, tolerance=tolerance
+        ),
         form,
     )

@@ -23,9 +23,9 @@ def write_timeline_scores(scores: "TimelineScores", form: Format) -> None:
 
 
 def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
-    from sportlens.evaluation.summary import headline, interval, percent
+    from sportlens.evaluation.summary import interval, percent
 
-    metrics = evaluation.metrics
+    metrics, moments = evaluation.metrics, evaluation.moments
     if form == "jsonl":
         unreadable = [error.path for error in evaluation.data.unreadable]
         extra = {"basis": evaluation.basis, "unreadable": unreadable, "notes": evaluation.notes}
@@ -34,7 +34,7 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
             "attributes": list(map(asdict, evaluation.attributes)),
             "scene_bias": bias and asdict(bias),
         }
-        write_json(asdict(metrics) | extra | checks)
+        write_json(asdict(metrics) | extra | checks | (moments.row() if moments else {}))
     elif form == "csv":
         header = "class,group,training_images,images,recall,low,high,precision,unknown_rate"
         write_csv(header.split(","))
@@ -60,8 +60,8 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
             header = "class,trained on,scored,recall,95% interval,precision,unknown"
             write_table([header.split(","), *rows])
             print()
-        title = [f"On {len(evaluation.data):,} {evaluation.basis}", "", "95% interval"]
-        figures = [[f.name, f.value, f.interval] for f in headline(metrics, evaluation.data.noun)]
+        title = [f"On {evaluation.count:,} {evaluation.basis}", "", "95% interval"]
+        figures = [[f.name, f.value, f.interval] for f in evaluation.headline]
         figures += [[each.name, percent(each.accuracy), ""] for each in evaluation.attributes]
         if bias := evaluation.scene_bias:
             figures.append(["From the background alone", percent(bias.balanced_accuracy), ""])

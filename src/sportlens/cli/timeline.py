@@ -27,7 +27,7 @@ from sportlens.core.options import DEFAULT_STEP_S
 from sportlens.core.storage import ResumableOutput
 
 if TYPE_CHECKING:
-    from sportlens import Segment
+    from sportlens import Model, Segment
 
 Form = Literal["table", "csv", "jsonl", "vtt", "sportscode", "mediaeval", "html"]
 SUFFIXES: dict[str, Form] = {
@@ -119,7 +119,7 @@ def timeline(
                     draft.write_text(getattr(writers, form)(path, segments), "utf-8")
         else:
             with _printing_to(lists, output):
-                _write_rows(results(), form)
+                _write_rows(results(), form, predictor)
                 if form == "html":
                     print(writers.page(done, output.parent if output else Path()))
                 elif form in FILE_FOR_EACH and done:
@@ -158,19 +158,27 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
         yield
 
 
-def _write_rows(timelines: Iterable[list["Segment"]], form: Form) -> None:
-    from sportlens.segments.writers import clock
+def _write_rows(timelines: Iterable[list["Segment"]], form: Form, model: "Model") -> None:
+    """A model of moments adds the time and a column for each tag."""
+    from sportlens.segments.writers import clock, tags_of
 
+    tags, has_moments = model.tags, model.finds_moments
     if form == "csv":
-        write_csv(["path", "start_s", "end_s", "label", "score"])
-    table = [["start", "end", "label", "score", "path"]]
+        write_csv(["path", "start_s", "end_s", "label", "score", *["time_s"] * has_moments, *tags])
+    table = [[*(["time"] if has_moments else ["start", "end"]), "label", *tags, "score", "path"]]
     for s in (segment for segments in timelines for segment in segments):
+        row, values = asdict(s), [tags_of(s)[tag] for tag in tags]
         if form == "jsonl":
-            write_json(asdict(s))
+            write_json(row)
         elif form == "csv":
-            write_csv(asdict(s).values())
+            write_csv([*list(row.values())[: 5 + has_moments], *values])
         elif form == "table":
-            answer = [s.label, f"{s.score:.2f}"] if s.label else ["unknown", "-"]
-            table.append([clock(s.start_s)[:10], clock(s.end_s)[:10], *answer, s.path])
+            times = (
+                [clock(row["time_s"])[:11]]
+                if has_moments
+                else [clock(s.start_s)[:10], clock(s.end_s)[:10]]
+            )
+            score = f"{s.score:.2f}" if s.label else "-"
+            table.append([*times, s.label or "unknown", *values, score, s.path])
     if form == "table":
-        write_table(table, left=5)
+        write_table(table, left=len(table[0]))

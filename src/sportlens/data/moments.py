@@ -8,6 +8,9 @@ from pathlib import Path
 from sportlens.data.samples import PLAYER, Sample, class_names, name_key
 
 SAME_MOMENT_S = 0.05
+LONGEST_PAUSE_S = 30.0  # between two tags; a longer stretch may have been skipped
+LONGEST_END_S = 4.5  # before a video's first tag, or after its last
+EDGE_S = 0.35  # beside a stretch that was skipped, the next action may come this soon
 
 
 def holds_moments(samples: Sequence[Sample]) -> bool:
@@ -54,3 +57,32 @@ def merged(samples: Sequence[Sample]) -> Sample:
     if rival_answers(samples):
         return samples[0]
     return replace(samples[0], tags={k: v for s in reversed(samples) for k, v in s.tags.items()})
+
+
+def middle_s(sample: Sample) -> float:
+    """Give a moment's time, or the middle of a span."""
+    if sample.time_s is not None:
+        return sample.time_s
+    return ((sample.start_s or 0) + (sample.end_s or 0)) / 2
+
+
+def tagged_stretches(samples: Sequence[Sample], duration_s: float) -> list[tuple[float, float]]:
+    """Give the stretches of one video that its tagger has been through.
+
+    Only there does a time with no tag mean that nothing happened. A long untagged start, end or
+    middle may simply have been skipped, so of those only the edges count.
+    """
+    stretches: list[tuple[float, float]] = []
+    spans = sorted((s.start_s or middle_s(s), s.end_s or middle_s(s)) for s in samples)
+    for start_s, end_s in spans:
+        if stretches and start_s - stretches[-1][1] <= LONGEST_PAUSE_S:
+            stretches[-1] = stretches[-1][0], max(stretches[-1][1], end_s)
+        else:
+            stretches.append((start_s, end_s))
+    return [
+        (
+            0 if start_s <= LONGEST_END_S else start_s - EDGE_S,
+            duration_s if duration_s - end_s <= LONGEST_END_S else end_s + EDGE_S,
+        )
+        for start_s, end_s in stretches
+    ]

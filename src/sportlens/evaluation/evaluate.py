@@ -1,20 +1,24 @@
 """Scores a model on labelled images or clips that it was not trained on."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sportlens.core.arrays import Bools
-from sportlens.core.errors import DataError
+from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, log, note
-from sportlens.core.options import PathLike, Split, check_choice
+from sportlens.core.options import DEFAULT_TOLERANCE_S, PathLike, Split, check_choice
 from sportlens.core.pages import check_report
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.defects import exact_copies_of
-from sportlens.data.samples import Sample
+from sportlens.data.labels import Labels, read_labels
+from sportlens.data.samples import PLAYER, Sample
 from sportlens.data.splits import copies_of
-from sportlens.evaluation.attributes import AttributeSource, read_attributes
+from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation, score
 from sportlens.model.folder import fingerprint
@@ -30,6 +34,7 @@ def evaluate(
     split: Split | None = None,
     report: PathLike | None = None,
     attributes: AttributeSource = None,
+    tolerance: float = DEFAULT_TOLERANCE_S,
 ) -> Evaluation:
     """Score a model on labelled data.
 
@@ -42,6 +47,7 @@ def evaluate(
         report: An HTML file in which to show the figures and the worst mistakes.
         attributes: A TOML file or a mapping that lists the classes with each value of an attribute,
             such as the hand. The default finds attributes in the words of the class names.
+        tolerance: How many seconds a model of moments may be off, and still have found a moment.
 
     Example:
         print(sportlens.evaluate("model", "photos", report="report.html").metrics.accuracy)
@@ -50,8 +56,34 @@ def evaluate(
         check_report(Path(report))
     model = as_model(model)
     grouping = read_attributes(attributes, model.classes)
+    if not 0 < tolerance <= 60:
+        raise UsageError("--tolerance must be above 0 and at most 60 seconds")
+    if isinstance(data, str | os.PathLike):
+        data = with_tags_of(model, partial(read_labels, data))
     name, samples = read_samples(data)
     split = chosen_split(name, samples, split)
+    if model.finds_moments:
+        from sportlens.evaluation.moments import evaluate_moments
+
+        evaluation = evaluate_moments(model, name, samples, split, [], tolerance)
+    else:
+        evaluation = _evaluate_samples(model, name, samples, split, grouping)
+    if report is not None:
+        write_report(evaluation, Path(report))
+    return evaluation
+
+
+def with_tags_of(model: Model, read: Callable[..., Labels]) -> Labels:
+    """Read labels with the columns of the model's tags, if the data has them all."""
+    if tags := [tag for tag in model.tags if tag != PLAYER]:
+        with suppress(DataError):
+            return read(tags=tags)
+    return read()
+
+
+def _evaluate_samples(
+    model: Model, name: str, samples: list[Sample], split: Split, grouping: Attributes
+) -> Evaluation:
     # What training may have used is read too, to find copies of it among the samples scored.
     used = [sample for sample in samples if sample.split == split or sample.split != "test"]
     dataset = scan(name, used, clips=model.takes_clips)
@@ -62,10 +94,7 @@ def evaluate(
     may_be_seen = wanted.any() and seen.any() and (seen | copies_of(dataset, seen))[wanted].all()
     if may_be_seen and exact_copies_of(dataset, seen)[wanted].all():
         raise all_seen_error(name, f"{SPLIT_WORDS[split]}{dataset.noun}")
-    evaluation = score_split(model, dataset, split, []).with_checks(dataset, grouping)
-    if report is not None:
-        write_report(evaluation, Path(report))
-    return evaluation
+    return score_split(model, dataset, split, []).with_checks(dataset, grouping)
 
 
 def all_seen_error(name: str, noun: str) -> DataError:

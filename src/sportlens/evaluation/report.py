@@ -7,14 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.core.pages import load_template, write_page
+from sportlens.core.parallel import map_threads
 from sportlens.data.samples import name_key
 from sportlens.evaluation import plots
 from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.moment_scores import Slip
 from sportlens.evaluation.results import Evaluation
-from sportlens.evaluation.summary import duration, headline, interval, percent
-from sportlens.evaluation.thumbnails import thumbnail
+from sportlens.evaluation.summary import duration, interval, percent
+from sportlens.evaluation.thumbnails import skeleton_strip, thumbnail
 
 MISTAKES = 24
+MOST_SLIPS = 8  # of each kind
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,9 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
         metrics=metrics,
-        figures=headline(metrics, evaluation.data.noun),
-        noun=evaluation.data.noun,
+        figures=evaluation.headline,
+        noun=evaluation.noun,
+        slips=_slips(evaluation),
         attributes=[
             (a, plots.confusion_matrix(a.confusion, a.values, 0.6)) for a in evaluation.attributes
         ],
@@ -52,6 +56,19 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
         mistakes=_worst_mistakes(evaluation),
     )
+
+
+def _slips(evaluation: Evaluation) -> dict[str, list[tuple[Slip, str]]]:
+    """Give some of the missed and of the false moments, each with its film strip."""
+    slips = evaluation.moments.slips if evaluation.moments else []
+    shown = {
+        kind: [s for s in slips if s.kind == kind][:MOST_SLIPS] for kind in ("missed", "false")
+    }
+    return {
+        kind: list(zip(own, map_threads(skeleton_strip, own), strict=True))
+        for kind, own in shown.items()
+        if own
+    }
 
 
 def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:

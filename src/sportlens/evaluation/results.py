@@ -10,7 +10,9 @@ from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices, class_names
 from sportlens.evaluation.attributes import AttributeResult, Attributes, by_attribute, from_words
 from sportlens.evaluation.metrics import Answers, Metrics, measure
+from sportlens.evaluation.moment_scores import MomentScores
 from sportlens.evaluation.scene_bias import SceneBias, scene_bias
+from sportlens.evaluation.summary import Figure, headline, moment_headline
 from sportlens.jobs.features import deciding_features
 from sportlens.model.folder import Description
 from sportlens.model.predictor import Model
@@ -34,6 +36,25 @@ class Evaluation:
     metrics: Metrics
     attributes: list[AttributeResult] = field(default_factory=list)
     scene_bias: SceneBias | None = None
+    moments: MomentScores | None = None
+    """How well a model of moments found them. `metrics` is then about those that it found."""
+
+    @property
+    def count(self) -> int:
+        """The number of samples that were scored."""
+        return len(self.data) + (self.moments.missed if self.moments else 0)
+
+    @property
+    def noun(self) -> str:
+        return "moment" if self.moments else self.data.noun
+
+    @property
+    def headline(self) -> list[Figure]:
+        figures = headline(self.metrics, self.noun)
+        if not self.moments:
+            return figures
+        of_label = [replace(each, name=f"{each.name} of label") for each in figures[:2]]
+        return [*moment_headline(self.moments), *of_label]
 
     def with_checks(self, data: Dataset, attributes: Attributes | None) -> "Evaluation":
         """Add the results by attribute, and the scene-bias check of `data`."""

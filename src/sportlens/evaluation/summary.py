@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sportlens.core.messages import counted
 from sportlens.evaluation.metrics import GROUPS, Estimate, Metrics
+from sportlens.evaluation.moment_scores import MomentScores
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,21 @@ def headline(metrics: Metrics, noun: str) -> list[Figure]:
         for name, value, meaning in rows
         if value is not None
     ]
+
+
+def moment_headline(scores: MomentScores) -> list[Figure]:
+    within = f"within {scores.tolerance_s:g} s"
+    shares = [
+        ("F1", scores.f1, "It weighs missed and false moments together."),
+        (
+            "Recall",
+            scores.recall,
+            f"The tagged moments that were found {within}, by the right player.",
+        ),
+        ("Precision", scores.precision, "The moments that it reported which were tagged."),
+        *(
+            (f"Accuracy of {name}", share, "How often this tag was right, on the moments found.")
+            for name, share in scores.tags.items()
+        ),
+    ]
+    return [Figure(name, percent(share), "", meaning) for name, share, meaning in shares]

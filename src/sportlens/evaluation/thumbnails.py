@@ -5,6 +5,7 @@ from PIL import Image
 from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import log
 from sportlens.data.samples import Sample
+from sportlens.evaluation.moment_scores import Slip
 from sportlens.evaluation.plots import data_uri
 from sportlens.media.clips import open_clip
 from sportlens.media.images import read_image, to_jpeg
@@ -24,6 +25,15 @@ def thumbnail(sample: Sample, *, is_clip: bool) -> str:
         log.warning("No thumbnail: %s", error)
         return ""
     return data_uri("image/jpeg", to_jpeg(image))
+
+
+def skeleton_strip(slip: Slip) -> str:
+    """Return the `src` of an `<img>` that shows a missed or false moment."""
+    try:
+        return data_uri("image/jpeg", to_jpeg(slip.film_strip()))
+    except UnreadableError as error:
+        log.warning("No thumbnail: %s", error)
+        return ""
 
 
 def _film_strip(sample: Sample) -> Image.Image:

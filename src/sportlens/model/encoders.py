@@ -54,6 +54,11 @@ def make_encoder(backbone: Backbone, runtime: Runtime) -> Encoder:
 
 
 def _choose(backbone: Backbone, device: str, precision: Precision) -> Encoder:
+    if backbone.info.library == "spotter":
+        from sportlens.model.moment_encoder import MomentEncoder
+
+        scenes = backbone.scene and _choose(backbone.scene, device, precision)
+        return MomentEncoder(backbone, scenes)
     if backbone.info.preprocessing.athletes:
         from sportlens.model.clip_encoder import ClipEncoder
 

@@ -94,6 +94,16 @@ class Model:
     def takes_clips(self) -> bool:
         return self.parts.backbone.info.preprocessing.takes_clips
 
+    @property
+    def finds_moments(self) -> bool:
+        """Whether it spots strokes in the athletes' tracks. Such a model takes clips too."""
+        return self.parts.backbone.info.library == "spotter"
+
+    @property
+    def tags(self) -> list[str]:
+        """The names of the tags that a model of moments gives beside the label."""
+        return list(self.parts.backbone.config["tags"]) if self.finds_moments else []
+
     @overload
     def predict(self, inputs: Source) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload

@@ -59,7 +59,7 @@ SIGLIP_PREPROCESSING = Preprocessing(
 
 class BackboneInfo(Settings):
     name: str
-    library: Literal["timm", "transformers", "torchvision"]
+    library: Literal["timm", "transformers", "torchvision", "spotter"]
     licence: str
     digest: str = Field(pattern="^[0-9a-f]{64}$")
     """The SHA-256 of the image tower's tensors. It keys the caches, and picks the graph."""

@@ -28,7 +28,10 @@ def new_weights(inputs: int, outputs: int, chance: np.random.Generator) -> Weigh
 
 
 def forward(
-    weights: Weights, x: Floats, present: Floats, keep: Callable[[tuple[int, ...]], Floats] | None = None
+    weights: Weights,
+    x: Floats,
+    present: Floats,
+    keep: Callable[[tuple[int, ...]], Floats] | None = None,
 ) -> tuple[Floats, Callable[[Floats], Weights]]:
     """Turn B x A x T x inputs into B x A x T x outputs. `present` is B x A x T.
 
@@ -51,7 +54,9 @@ def forward(
     hidden, layers = hidden * first_gate, []
     for number, dilation in enumerate(DILATIONS):
         beside = (hidden.sum(axis=1, keepdims=True) - hidden) * others
-        seen = np.concatenate([_later(hidden, dilation), hidden, _later(hidden, -dilation), beside], -1)
+        seen = np.concatenate(
+            [_later(hidden, dilation), hidden, _later(hidden, -dilation), beside], -1
+        )
         added = linear(f"layer {number}", seen)
         layers.append((seen, gate := gate_of(added)))
         hidden = hidden + added * gate
@@ -67,7 +72,9 @@ def forward(
 
         slope = through("out", hidden, slope)
         for number, (seen, gate) in reversed(list(enumerate(layers))):
-            later, now, earlier, beside = np.split(through(f"layer {number}", seen, slope * gate), 4, -1)
+            later, now, earlier, beside = np.split(
+                through(f"layer {number}", seen, slope * gate), 4, -1
+            )
             beside = beside * others
             slope = slope + now + beside.sum(axis=1, keepdims=True) - beside
             slope += _later(later, -DILATIONS[number]) + _later(earlier, DILATIONS[number])

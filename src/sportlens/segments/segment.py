@@ -1,7 +1,7 @@
 """Defines a labelled stretch of a video, and removes damaged stretches from a timeline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 SHORTEST_HOLE_S = 5.0  # shorter damage does not split a segment
 
@@ -26,6 +26,27 @@ class Segment:
     end_s: float
     label: str | None
     score: float
+
+
+@dataclass(frozen=True)
+class MomentSegment(Segment):
+    """A stroke or another action, as `timeline` returns it for a model of moments.
+
+    Attributes:
+        time_s: The moment of the action, which lies within the segment.
+        player: Who acted, or None if the labels named no players.
+        tags: The value of each other tag that the model has learnt.
+        box: The left, top, right and bottom of the athlete, in the upright picture's pixels.
+
+    Example:
+        for hit in sportlens.timeline("match.mp4", "strokes"):
+            print(hit.time_s, hit.player, hit.label, hit.tags)
+    """
+
+    time_s: float
+    player: str | None
+    tags: dict[str, str] = field(hash=False)
+    box: list[int] = field(hash=False)
 
 
 def without_stretches(

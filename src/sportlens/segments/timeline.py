@@ -15,7 +15,7 @@ from sportlens.media.video import open_video
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.segments.action_segments import find_actions
 from sportlens.segments.image_segments import ImageTimeline
-from sportlens.segments.segment import Segment, without_stretches
+from sportlens.segments.segment import MomentSegment, Segment, without_stretches
 
 
 def timeline(
@@ -26,7 +26,8 @@ def timeline(
 ) -> list[Segment]:
     """Tell what happens when in a video.
 
-    An image model's segments cover the whole video. A clip model's cover only its actions.
+    An image model's segments cover the whole video. A clip model's cover only its actions, and
+    a model of moments gives a `MomentSegment` for each.
 
     Args:
         video: The video file.
@@ -45,7 +46,12 @@ def timeline(
         progress(f"Seconds of {Path(path).name}", int(opened.duration_s)) as advance,
     ):
         opened.find_damage()
-        if model.takes_clips:
+        segments: Sequence[Segment]
+        if model.finds_moments:
+            from sportlens.segments.moment_segments import find_moments
+
+            segments = find_moments(model, path, advance)
+        elif model.takes_clips:
             segments = find_actions(model, path, opened.duration_s, advance)
         else:
             segments = ImageTimeline(model, opened, step).segments(path, advance)
@@ -73,6 +79,7 @@ def timelines(
     """
     check_step(step)
     model, paths = as_model(model), [os.fspath(video) for video in several(videos)]
+    kind = MomentSegment if model.finds_moments else Segment
     job = FileJob(
         f"Timelines, in steps of {step:g} s",
         partial(_timeline_as_json, step=step),
@@ -83,7 +90,7 @@ def timelines(
         if isinstance(result, UnreadableError):
             yield result
         else:
-            yield [Segment(path, *row) for row in json.loads(result)]
+            yield [kind(path, *row) for row in json.loads(result)]
 
 
 def _timeline_as_json(model: Model, paths: list[Path], step: float) -> list[Result]:

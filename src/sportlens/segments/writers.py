@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sportlens.core.pages import load_template
 from sportlens.core.storage import path_from
+from sportlens.data.samples import PLAYER
 from sportlens.media.video import open_video
-from sportlens.segments.segment import Segment
+from sportlens.segments.segment import MomentSegment, Segment
 
 Timelines = Mapping[str, Sequence[Segment]]
 COLOURS = "#2166ac #e08214 #1b7837 #b2182b #762a83 #0e8f8f #8c510a #c51b7d #5a6e1f #4d4dbf".split()
@@ -26,6 +27,18 @@ def _one_line(label: str | None) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in label or "unknown")
 
 
+def tags_of(segment: Segment) -> dict[str, str]:
+    """Return a moment's player and other tags. Any other segment has none."""
+    if not isinstance(segment, MomentSegment):
+        return {}
+    return ({PLAYER: segment.player} if segment.player else {}) | segment.tags
+
+
+def caption(segment: Segment) -> str:
+    """Return the label, and after it the values of any tags."""
+    return _one_line(", ".join([segment.label or "unknown", *tags_of(segment).values()]))
+
+
 def _xml(root: Element) -> str:
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
@@ -33,7 +46,7 @@ def _xml(root: Element) -> str:
 
 def vtt(path: str, segments: Sequence[Segment]) -> str:
     cues = (
-        f"\n{clock(s.start_s)} --> {clock(s.end_s)}\n{html.escape(_one_line(s.label), False)}\n"
+        f"\n{clock(s.start_s)} --> {clock(s.end_s)}\n{html.escape(caption(s), False)}\n"
         for s in segments
     )
     return "WEBVTT\n" + "".join(cues)
@@ -47,6 +60,10 @@ def sportscode(path: str, segments: Sequence[Segment]) -> str:
         fields = {"ID": number, "start": s.start_s, "end": s.end_s, "code": _one_line(s.label)}
         for tag, value in fields.items():
             SubElement(instance, tag).text = str(value)
+        for group, text in tags_of(s).items():
+            label = SubElement(instance, "label")
+            SubElement(label, "group").text = _one_line(group)
+            SubElement(label, "text").text = _one_line(text)
     return _xml(root)
 
 
@@ -71,7 +88,7 @@ def page(timelines: Timelines, place: Path) -> str:
     labels = dict.fromkeys(s.label for part in timelines.values() for s in part if s.label)
     colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(labels)}
     return load_template(__package__, "timeline.html").render(
-        videos=videos, colours=colours, clock=clock
+        videos=videos, colours=colours, clock=clock, caption=caption
     )
 
 

@@ -1,21 +1,23 @@
 """Trains a model by any recipe, and writes its folder and its report."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sportlens.core.errors import DataError, OutputError
+from sportlens.core.errors import DataError, OutputError, UsageError
 from sportlens.core.messages import counted, listed, log, note
 from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.core.pages import check_report
 from sportlens.core.parallel import launch_number, map_threads
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
-from sportlens.data.labels import Labels
-from sportlens.data.samples import Sample, class_indices, class_names, name_key
+from sportlens.data.labels import Labels, read_labels
+from sportlens.data.samples import PLAYER, Sample, class_indices, class_names, name_key
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.report import write_report
@@ -30,6 +32,9 @@ from sportlens.training.frozen_backbone import train_frozen
 from sportlens.training.job import Job, Trained
 from sportlens.training.no_action import UNKNOWN_LABELS, as_rival, with_unknown_as_no_action
 from sportlens.training.recipe import load_recipe
+
+if TYPE_CHECKING:
+    from sportlens.training.moments.moment_model import MomentModel
 
 
 class TrainedModel(Model):
@@ -75,6 +80,7 @@ def train(
     frames: int | None = None,
     gaps: bool = True,
     extend: bool = False,
+    tags: Sequence[str] = (),
     seed: int = 0,
     overwrite: bool = False,
     report: PathLike | None = None,
@@ -82,8 +88,8 @@ def train(
     device: str = "auto",
     precision: Precision = "auto",
     ray: str | None = None,
-) -> TrainedModel:
-    """Learn classes from labelled images or clips.
+) -> "TrainedModel | MomentModel":
+    """Learn classes from labelled images, clips or moments.
 
     Args:
         data: Class folders, a label file, or samples. The label `unknown` teaches "none of these".
@@ -99,6 +105,7 @@ def train(
         frames: How many frames of each clip the network sees.
         gaps: Whether timed labels also teach "no action", from the time between them.
         extend: Whether to add to the built-in sports or correct them, and keep the others.
+        tags: More columns of a table of moments, to learn beside the label.
         seed: The same seed and data give the same model.
         overwrite: Whether to replace a model that is at `output`.
         report: The HTML report. It shows the user's pictures, so by default it goes beside the
@@ -133,7 +140,34 @@ def train(
     if report is not None:
         check_report(Path(report))
 
+    if tags:
+        if not isinstance(data, str | os.PathLike):
+            raise UsageError("tags name columns of a label file: pass them to read_labels")
+        data = read_labels(data, tags=tags)
     name, samples = read_samples(data)
+    model = _spotter(name, samples, job, gaps) or _classifier(name, samples, job, gaps, attributes)
+    if output is not None:
+        write_model(model.parts, Path(output), replaces=old_model)
+        log.info("Model: %s", output)
+    if report is not None:
+        write_report(model.evaluation, Path(report), model.history)
+    model.tidy()
+    return model
+
+
+def _spotter(name: str, samples: list[Sample], job: Job, gaps: bool) -> "MomentModel | None":
+    if not any(sample.is_timed for sample in samples):
+        return None
+    from sportlens.training.moments.moment_model import train_moments  # it imports OpenCV
+
+    return train_moments(name, samples, job, gaps=gaps)
+
+
+def _classifier(
+    name: str, samples: list[Sample], job: Job, gaps: bool, attributes: AttributeSource
+) -> TrainedModel:
+    if tags := sorted({tag for sample in samples for tag in sample.tags} - {PLAYER}):
+        note(job.notes, f"Not learnt, as only a model of moments has tags: {listed(tags)}.")
     if gaps and (idle := gap_samples(samples, getattr(samples, "left_out", ()))):
         log.info('Learning "no action" from %s between the labels', counted(len(idle), "span"))
         samples = [*samples, *idle]
@@ -141,12 +175,6 @@ def train(
     grouping = read_attributes(attributes, class_names(s.label for s in dataset.samples))
     model = fit(dataset, job)
     model.attributes = grouping if attributes else None
-    if output is not None:
-        write_model(model.parts, Path(output), replaces=old_model)
-        log.info("Model: %s", output)
-    if report is not None:
-        write_report(model.evaluation, Path(report), model.history)
-    model.tidy()
     return model
 
 

@@ -51,6 +51,11 @@ def export(
     old_state = file_state(target)
     given = files_in(map(Path, several(check)))
     model = as_model(model)
+    if model.finds_moments:
+        raise ModelError(
+            "A model of moments cannot be exported: following the athletes and choosing among the "
+            "peaks are not steps of a graph. Use `sportlens timeline`, which needs no torch."
+        )
     runtime = Runtime("cpu", model.encoder.runtime.precision)
     model = Model(model.parts, make_encoder(model.parts.backbone, runtime))
     if target.resolve().is_relative_to(model.parts.backbone.folder):

@@ -1,0 +1,173 @@
+"""Scores a model of moments: which tagged moments it finds, which it makes up, and their tags."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.athletes.steps import RATE
+from sportlens.athletes.tracks import Track
+from sportlens.core.arrays import Floats
+from sportlens.core.errors import DataError
+from sportlens.core.messages import counted, note
+from sportlens.core.options import DEFAULT_TOLERANCE_S
+from sportlens.data.dataset import Dataset, content_digest
+from sportlens.data.moments import middle_s, tagged_stretches
+from sportlens.data.readers.mediaeval import NEGATIVE
+from sportlens.data.readers.missing_media import video_length
+from sportlens.data.samples import PLAYER, Sample, class_indices, name_key
+from sportlens.evaluation.metrics import Answers
+from sportlens.evaluation.moment_scores import MomentScores, Slip
+from sportlens.evaluation.results import Evaluation
+from sportlens.jobs.athletes import athletes_of
+from sportlens.model.folder import Description, fingerprint
+from sportlens.model.moment_encoder import MomentEncoder
+from sportlens.model.predictor import Model
+from sportlens.model.spotter import Spotted
+from sportlens.segments.moment_segments import label_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    time_s: float
+    scores: Floats
+    """The probability of each class."""
+    tags: dict[str, str]
+    spotted: Spotted
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The tags of a video or a part of it, beside what was found there."""
+
+    path: Path
+    samples: list[Sample]
+    unsure: Sequence[Sample]
+    """A moment that is found at one of these is neither right nor wrong."""
+    found: list[Found]
+    tracks: list[Track]
+
+
+def evaluate_moments(
+    model: Model,
+    name: str,
+    samples: Sequence[Sample],
+    split: str,
+    notes: list[str],
+    tolerance_s: float = DEFAULT_TOLERANCE_S,
+) -> Evaluation:
+    """Score the tagged stretches of one split's videos, less any video that it learnt from."""
+    encoder, videos = model.encoder, defaultdict(list)
+    assert isinstance(encoder, MomentEncoder)
+    for sample in samples:
+        if sample.split == split and name_key(sample.label) != name_key(NEGATIVE):
+            videos[sample.path].append(sample)
+    if not videos or not all(sample.is_timed for own in videos.values() for sample in own):
+        raise DataError(f"{name}: a model of moments is scored on {split} labels that have a time")
+    tracks, judged, seen = athletes_of(encoder, list(videos), notes), [], []
+    for path in tracks:
+        if any(fingerprint(content_digest(s)) in model.parts.trained_on for s in videos[path]):
+            seen.append(path)
+            continue
+        spotted, stretches = (
+            encoder.spot(path),
+            tagged_stretches(videos[path], video_length(path) or 0),
+        )
+        found = [
+            Found(each.moment.step / RATE, scores, encoder.tags(each), each)
+            for each, scores in zip(spotted, label_scores(model, spotted), strict=True)
+            if any(a <= each.moment.step / RATE <= b for a, b in stretches)
+        ]
+        others = (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != split))
+        judged.append(
+            Judged(path, videos[path], [s for s in others if s.path == path], found, tracks[path])
+        )
+    if not judged:
+        cause = (
+            "the model was trained on every video in it"
+            if seen
+            else "none of its videos can be read"
+        )
+        raise DataError(f"{name}: {cause}. Evaluate on other videos, or see the training's report.")
+    if seen:
+        note(
+            notes,
+            f"Left out {counted(len(seen), 'video')} that it was trained on, such as {seen[0]}.",
+        )
+    basis = "moments" if split == "train" else f"{split} moments"
+    return score_moments(name, basis, model.parts.description, judged, notes, tolerance_s)
+
+
+def score_moments(
+    name: str,
+    basis: str,
+    model: Description,
+    judged: list[Judged],
+    notes: list[str],
+    tolerance_s: float = DEFAULT_TOLERANCE_S,
+) -> Evaluation:
+    """The usual figures are about the labels of the moments that were found."""
+    pairs: list[tuple[Sample, Found]] = []
+    in_time: list[tuple[Sample, Found]] = []
+    slips = []
+    for each in judged:
+        pairs += (own := _matched(each.samples, each.found, tolerance_s, by_player=True))
+        in_time += _matched(each.samples, each.found, tolerance_s, by_player=False)
+        excused = _matched(each.unsure, each.found, tolerance_s, by_player=False)
+        samples, found = {id(s) for s, _ in own}, {f for _, f in (*own, *excused)}
+        slips += [
+            Slip("missed", each.path, middle_s(s), s.label, each.tracks)
+            for s in each.samples
+            if id(s) not in samples
+        ]
+        slips += [
+            Slip(
+                "false",
+                each.path,
+                f.time_s,
+                model.classes[f.scores.argmax()],
+                [f.spotted.moment.track],
+            )
+            for f in each.found
+            if f not in found
+        ]
+    tags = {}
+    for tag in dict.fromkeys(tag for _, found in in_time for tag in found.tags):
+        answered = [
+            (s.tags[tag], f.tags[tag])
+            for s, f in (in_time if tag == PLAYER else pairs)
+            if tag in s.tags
+        ]
+        if answered:
+            tags[tag] = float(np.mean([name_key(a) == name_key(b) for a, b in answered]))
+    found_samples, count = [sample for sample, _ in pairs], len(pairs)
+    scores = np.array([found.scores for _, found in pairs]).reshape(count, len(model.classes))
+    answers = Answers(class_indices(found_samples, model.classes), scores, np.ones(count, bool))
+    blank = np.zeros((count, 0), np.uint8)
+    data = Dataset(name, found_samples, [""] * count, blank, [], blank)
+    features = np.array([found.spotted.features for _, found in pairs])
+    evaluation = Evaluation.of(basis, model, data, answers, features, notes)
+    return replace(evaluation, moments=MomentScores(tolerance_s, count, slips, tags))
+
+
+def _matched(
+    samples: Sequence[Sample], found: list[Found], tolerance_s: float, *, by_player: bool
+) -> list[tuple[Sample, Found]]:
+    """Pair each tag with one found moment at most, the nearest first. A span takes any in it."""
+    times_s, candidates = np.array([each.time_s for each in found]), []
+    for row, sample in enumerate(samples):
+        reach_s = max(tolerance_s, ((sample.end_s or 0) - (sample.start_s or 0)) / 2) + 1e-9
+        gaps_s, player = abs(times_s - middle_s(sample)), sample.tags.get(PLAYER)
+        for number in np.flatnonzero(gaps_s <= reach_s).tolist():
+            other = found[number].tags.get(PLAYER)
+            if not (by_player and player and other and name_key(player) != name_key(other)):
+                candidates.append((gaps_s[number], row, number))
+    pairs: dict[int, int] = {}
+    taken = set()
+    for _, row, number in sorted(candidates):
+        if row not in pairs and number not in taken:
+            pairs[row] = number
+            taken.add(number)
+    return [(samples[row], found[number]) for row, number in sorted(pairs.items())]

@@ -1,0 +1,1 @@
+"""Learning to spot moments, such as strokes, in the athletes' tracks."""
