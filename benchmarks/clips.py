@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -70,6 +71,26 @@ def strokes(data: Path, work: Path) -> None:
     show("table-tennis, balanced accuracy over the fixed folds", f"{score:.1%}")
 
 
+def tennis(data: Path, work: Path) -> None:
+    """The test clips are also scored in a mirror, which makes right-handers left-handers."""
+    clips, model = data / "clips/tennis", work / "tennis"
+    [row] = sportlens("train", clips, "-o", model, "--overwrite").rows
+    show("tennis test, balanced accuracy", percent(row["balanced_accuracy"]))
+    show("tennis test, answered unknown", f"{row['unknown_rate']:.1%}")
+    for path in clips.glob("test/*/*"):
+        mirrored = work / "mirrored" / path.parent.name / path.name
+        mirrored.parent.mkdir(parents=True, exist_ok=True)
+        options = ("-v", "error", "-y", "-vf", "hflip", "-crf", "18", "-preset", "ultrafast")
+        subprocess.run(["ffmpeg", "-nostdin", "-i", path, *options, mirrored], check=True)
+    row = evaluate(model, work / "mirrored")
+    show("tennis test in a mirror, balanced accuracy", percent(row["balanced_accuracy"]))
+    table_tennis = sorted(data.glob("clips/table-tennis/*/*"))[::16]
+    badminton = sorted(data.glob("video/badminton/*.mp4"))[::4]
+    rows = sportlens("predict", *table_tennis, *badminton, "-m", model).rows
+    unknown = sum(row["label"] is None for row in rows)
+    show("The tennis model on badminton and table tennis: unknown", f"{unknown} of {len(rows)}")
+
+
 def others(data: Path, work: Path) -> None:
     [row] = sportlens("train", data / "clips/hockey-lt", "-o", work / "hockey", "--overwrite").rows
     show("hockey-lt test, balanced accuracy", percent(row["balanced_accuracy"]))
@@ -124,4 +145,5 @@ def three_runs(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (strokes, others, order, speed, swin, three_runs)})
+    parts = (strokes, tennis, others, order, speed, swin, three_runs)
+    main(__doc__, {f.__name__: f for f in parts})

@@ -1,21 +1,28 @@
 """The default features of a clip: several views of it, side by side in one vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from sportlens.athletes.footage import Footage, read_footage
+from sportlens.athletes.pose_views import POSE_VIEWS, clip_athletes, pose_views
+from sportlens.athletes.selection import VERSION as TRACKS_VERSION
 from sportlens.core.arrays import Floats
+from sportlens.core.errors import ModelError
 from sportlens.core.options import Runtime
 from sportlens.media.clips import Source
 from sportlens.model.clip_views import FLOWS_SHAPE, network_views
 from sportlens.model.encoder import Encoder, IsClear, PatchEncoder
-from sportlens.networks.graphs.builder import Graph
+from sportlens.networks.backbone import Backbone
+from sportlens.networks.graphs.builder import Graph, Shape
 from sportlens.networks.graphs.sessions import open_session
+from sportlens.networks.pose import PoseNetwork
+from sportlens.networks.preprocessing import ViewName
 
+BLANK_CLIP = np.zeros((1, 16, 16, 3), np.uint8)  # it shows the shapes that any clip gives
 REPEATED_VIEWS = ("athletes in time", "moving parts")  # each holds many vectors of the backbone
 
 
@@ -30,7 +37,10 @@ class View:
 
 
 class ClipEncoder:
-    """One encoder sees the athletes' crops, and another sees two whole frames."""
+    """One encoder sees the athletes' crops, and another sees two whole frames.
+
+    It computes only the views that the preprocessing names, and runs no network that they lack.
+    """
 
     runtime = Runtime()
     has_quick_pass = False
@@ -38,11 +48,31 @@ class ClipEncoder:
 
     def __init__(self, crops: PatchEncoder, scenes: Encoder) -> None:
         self.backbone, self.crops, self.scenes = crops.backbone, crops, scenes
-        self.name = f"athletes-1 {crops.name}, {scenes.backbone.info.digest[:16]} {scenes.name}"
+        size = self.backbone.info.preprocessing
+        every = (
+            name for name in get_args(ViewName) if size.athletes != 1 or name not in POSE_VIEWS
+        )
+        self.view_names = [name for name in every if size.views is None or name in size.views]
+        self._has_poses = any(name in POSE_VIEWS for name in self.view_names)
+        if self._has_poses and not self.backbone.pose:
+            raise ModelError("The model's views need the pose network, which it does not have")
+        version = f"athletes-{size.athletes}" + f" {TRACKS_VERSION}" * self._has_poses
+        self.name = f"{version} {crops.name}, {scenes.backbone.info.digest[:16]} {scenes.name}"
 
     def prepare(self, source: Source) -> Footage:
-        side = self.backbone.info.preprocessing.width
-        return read_footage(source, side, self.scenes.backbone.info.preprocessing)
+        side, whole = self.backbone.info.preprocessing.width, self.scenes.backbone.info
+        footage = read_footage(source, side, whole.preprocessing, self.view_names)
+        motion = footage.motion
+        if self._has_poses and self.backbone.pose:
+            motion = motion | pose_views(clip_athletes(PoseNetwork(self.backbone.pose), source))
+        return Footage(footage.inputs, {n: motion[n] for n in self.view_names if n in motion})
+
+    def backbone_for(self, view_names: Sequence[str]) -> Backbone:
+        """Give the backbone of a model that computes only those views."""
+        backbone = self.backbone.with_preprocessing(views=tuple(view_names))
+        if any(name in POSE_VIEWS for name in view_names):
+            return backbone
+        return replace(backbone, pose=None, info=backbone.info.model_copy(update={"pose": False}))
 
     def encode(self, inputs: Sequence[Footage], is_clear: IsClear | None = None) -> Floats:
         rows = [np.concatenate([v.ravel() for v in self._views(f).values()]) for f in inputs]
@@ -51,32 +81,38 @@ class ClipEncoder:
     @cached_property
     def views(self) -> list[View]:
         views, start = [], 0
-        for name, values in self._views(self.prepare(np.zeros((1, 16, 16, 3), np.uint8))).items():
+        for name, values in self._views(self.prepare(BLANK_CLIP)).items():
             width = values.shape[-1] if name in REPEATED_VIEWS else None
             views.append(View(name, slice(start, start + values.size), width))
             start += values.size
         return views
 
     def _views(self, footage: Footage) -> dict[str, Floats]:
-        crops = footage.crops.reshape(-1, *footage.crops.shape[2:])
-        pooled, patches = self.crops.encode_patches(crops)
-        scenes = self.scenes.encode(list(footage.scenes), lambda _: True)
-        session = _views_session(patches.shape[1])
-        inputs = {"scenes": scenes, "pooled": pooled, "patches": patches, "flows": footage.flows}
+        inputs, tensors, patch_count = footage.inputs, {}, 0
+        if "scenes" in inputs:
+            tensors["scenes"] = self.scenes.encode(list(inputs["scenes"]), lambda _: True)
+        if "crops" in inputs:
+            crops = inputs["crops"].reshape(-1, *inputs["crops"].shape[2:])
+            tensors["pooled"], patches = self.crops.encode_patches(crops)
+        if "flows" in inputs:
+            tensors |= {"patches": patches, "flows": inputs["flows"]}
+            patch_count = patches.shape[1]
+        session = _views_session(tuple(tensors), patch_count)
         names = (output.name for output in session.get_outputs())
-        return dict(zip(names, session.run(None, inputs), strict=True)) | footage.motion
+        views = dict(zip(names, session.run(None, tensors), strict=True)) | footage.motion
+        return {name: views[name] for name in self.view_names}
 
 
 @cache
-def _views_session(patch_count: int) -> Any:
+def _views_session(inputs: tuple[str, ...], patch_count: int) -> Any:
+    shapes: dict[str, Shape] = {
+        "scenes": [2, "scene width"],
+        "pooled": ["crops", "width"],
+        "patches": ["crops", patch_count, "depth"],
+        "flows": FLOWS_SHAPE,
+    }
     g = Graph()
-    views = network_views(
-        g,
-        g.input("scenes", np.float32, [2, "scene width"]),
-        g.input("pooled", np.float32, ["crops", "width"]),
-        g.input("patches", np.float32, ["crops", patch_count, "depth"]),
-        g.input("flows", np.float32, FLOWS_SHAPE),
-        patch_count,
-    )
+    tensors = {name: g.input(name, np.float32, shapes[name]) for name in inputs}
+    views = network_views(g, tensors, patch_count)
     model = g.model({name: (view, np.float32, None) for name, view in views.items()})
     return open_session(model.SerializeToString())

@@ -16,6 +16,21 @@ Triple = tuple[float, float, float]
 Place = tuple[float, float]
 """This says where a crop lies, from 0 to 1 across and down."""
 CENTRE: Place = (0.5, 0.5)
+ViewName = Literal[
+    "scene",
+    "scene in time",
+    "athletes",
+    "athletes in time",
+    "moving parts",
+    "athletes' flow",
+    "scene's flow",
+    "course",
+    "speed",
+    "swing",
+    "everyone's swings",
+    "poses",
+]
+"""The views of a clip, in the order in which they stand in its features."""
 
 
 class Preprocessing(Settings):
@@ -30,8 +45,10 @@ class Preprocessing(Settings):
     """A value under one squashes the frame to a larger size, and cuts out this share of it."""
     frames: int | None = Field(default=None, ge=1, le=256)
     """The network sees this many evenly spaced frames of a clip."""
-    athletes: Literal[1] | None = None
-    """A clip is read by this version of `athletes.footage`, and not as plain frames."""
+    athletes: Literal[1, 2] | None = None
+    """A clip is read as views of its athletes, and not as plain frames. Version 2 adds poses."""
+    views: tuple[ViewName, ...] | None = Field(default=None, min_length=1)
+    """The only views that are computed. None means all of that version's."""
 
     @property
     def takes_clips(self) -> bool:

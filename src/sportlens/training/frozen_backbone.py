@@ -24,6 +24,8 @@ from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
 from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.encoder import Encoder
+from sportlens.model.head import Head
+from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
@@ -53,7 +55,8 @@ def fit_on_folds(
 ) -> tuple[FittedHead, dict[str, float]]:
     """Fit the head. For clips, also give each view's share."""
     if isinstance(encoder, ClipEncoder):
-        return fit_blend(features, encoder.views, labels, train, folds, balance, seed)
+        gated = _gate_backbone(encoder) is not None
+        return fit_blend(features, encoder.views, labels, train, folds, balance, seed, gated=gated)
     return fit_head(features, labels, train, folds, names, balance, seed), {}
 
 
@@ -95,11 +98,13 @@ def train_frozen(
         basis, rows = f"{data.noun}s that it was trained on", np.flatnonzero(train)
         scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
     head = fitted.head
-    if names is not None:
+    if reader := _gate_backbone(encoder):
         is_class = np.array([name != NO_ACTION for name in classes])[labels]
-        gate, evidence = fit_gate(backbone, features, labels, train & is_class)
+        gate, evidence = fit_gate(reader, features, labels, train & is_class)
         head, known = replace(head, gate=gate), known & gate.passes(evidence[rows])
         scores = scores * gate.probability(evidence[rows])[:, None]
+    if isinstance(encoder, ClipEncoder):
+        backbone, head, features = _without_unused_views(encoder, head, features)
     checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
     return Trained(
         backbone,
@@ -111,3 +116,27 @@ def train_frozen(
         history=[StageHistory("target", time.monotonic() - start)],
         seen=data.digests,
     )
+
+
+def _gate_backbone(encoder: Encoder) -> Backbone | None:
+    """Find the backbone that gives the first features, if it can read the vocabulary."""
+    backbone = (encoder.scenes if isinstance(encoder, ClipEncoder) else encoder).backbone
+    return backbone if backbone.has_text_tower else None
+
+
+def _without_unused_views(
+    encoder: ClipEncoder, head: Head, features: Floats
+) -> tuple[Backbone, Head, Floats]:
+    """Cut out the views that the head does not read, so that predicting need not compute them."""
+    is_read = head.weight.any(axis=0) | head.likeness_weight.any(axis=(0, 1))
+    if head.gate:
+        is_read[: head.gate.weight.shape[1]] = True
+    views = [view for view in encoder.views if is_read[view.columns].any()]
+    columns = np.r_[tuple(view.columns for view in views)]
+    head = replace(
+        head,
+        weight=head.weight.take(columns, axis=-1),
+        likeness_weight=head.likeness_weight.take(columns, axis=-1),
+        rivals=head.rivals.take(columns, axis=-1),
+    )
+    return encoder.backbone_for([view.name for view in views]), head, features[:, columns]

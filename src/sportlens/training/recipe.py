@@ -138,7 +138,7 @@ class Recipe(Settings):
         if clips and (self.stages or self.frames or own.frames):
             changes["frames"] = self.frames or own.frames or IMAGE_NETWORK_FRAMES
         elif clips:
-            changes["athletes"] = 1
+            changes["athletes"], found = 2, found.with_pose()
             found = found if self.backbone else found.with_scene(find_backbone(DEFAULT_BACKBONE))
             side = side or (ATHLETE_SIDE if name == DEFAULT_CLIP_BACKBONE else own.width)
         if found.info.digest == DINOV2_DIGEST and not self.stages:

@@ -93,7 +93,9 @@ def _graph(model: Model) -> ModelProto:
         from sportlens.model.exporting.clips import clip_features
 
         rows, count = clip_features(g, model.encoder), "one"
-        outside = "Decoding, tracking and optical flow. sportlens.onnx_inputs gives the inputs."
+        outside = (
+            "Decoding, tracking, poses and optical flow. sportlens.onnx_inputs gives the inputs."
+        )
     elif size.frames:
         pixels = g.input("pixels", np.uint8, ["N", "T", "H", "W", 3])
         rows = features(g, model.encoder, pixels)
