@@ -9,7 +9,16 @@ from functools import cache
 
 import numpy as np
 
-from sportlens.athletes.bodies import ANKLES, HIPS, KNEES, LANDMARKS, SHOULDERS, TOES, WRISTS
+from sportlens.athletes.bodies import (
+    ANKLES,
+    ELBOWS,
+    HIPS,
+    KNEES,
+    LANDMARKS,
+    SHOULDERS,
+    TOES,
+    WRISTS,
+)
 from sportlens.athletes.footage import BOTH
 from sportlens.athletes.optical_flow import slices
 from sportlens.athletes.selection import find_athletes
@@ -30,6 +39,8 @@ SWING_SLICES, PLACE_SLICES, SPEED_SLICES = 2, 4, 3
 SPREAD_M = 0.15  # how far a joint typically lies from its usual place
 POSTURE_SHARE = 0.5  # of the mean pose is taken off, since it tells more of the person
 LEG_WEIGHT = 0.5  # footwork varies more within a stroke than the arms do
+MEASURE_COUNT, MEASURE_WEIGHT = 4, 3.0  # these measures stand beside the joints' places
+PACE_POWER = 0.7  # one would make the arms move evenly, and zero would leave time as it is
 THRESHOLD = 1.0  # a typical filter counts only the response above this
 SIDE_M = 2.5  # the side of the square around a body, roughly
 SPEED_WEIGHT = 2.0  # it gives the speeds about the same spread as the places
@@ -88,21 +99,38 @@ def _prominence(track: Track) -> float:
 
 def _swing(track: Track) -> Floats:
     """Measure how strongly each of many random filters in time responds, early and late."""
-    poses = _turned_to_heading(_upright(_sharpened_metres(track)))
-    poses[:, [*KNEES, *ANKLES, *TOES]] *= LEG_WEIGHT
-    poses = (poses - POSTURE_SHARE * poses.mean(axis=0)) / SPREAD_M
+    course = _course(track)
+    course = (course - POSTURE_SHARE * course.mean(axis=0)) / SPREAD_M
     offsets = np.multiply.outer(STRIDES, np.arange(TAPS) - TAPS // 2)
     taps = (np.arange(len(track))[:, None] + offsets[:, None]).clip(0, len(track) - 1)
     weight, thresholds = _filters()
-    responses = (poses[taps].reshape(-1, len(weight)) @ weight - thresholds).clip(min=0)
+    responses = (course[taps].reshape(-1, len(weight)) @ weight - thresholds).clip(min=0)
     by_stride = responses.reshape(len(STRIDES), len(track), FILTERS)
     return np.asarray(np.sqrt(slices(by_stride, SWING_SLICES)).sum(axis=0).ravel())
+
+
+def _course(track: Track) -> Floats:
+    """Describe the body at each step. Time is stretched where the arms are quick."""
+    poses = _turned_to_heading(_upright(metres := _sharpened_metres(track)))
+    poses[:, [*KNEES, *ANKLES, *TOES]] *= LEG_WEIGHT
+    [smooth] = slices(poses[None], len(poses))
+    speeds = np.linalg.norm(np.gradient(smooth, axis=0), axis=2)
+    # Both hands on the racket, the trunk's turn and the wrists' speeds each get a column.
+    hands_gap = np.linalg.norm(np.diff(metres[:, WRISTS], axis=1), axis=2)
+    trunk_turn = np.diff(poses[:, SHOULDERS, 2])
+    measures = MEASURE_WEIGHT * np.hstack([hands_gap, trunk_turn, 2 * speeds[:, WRISTS]])
+    values = np.hstack([poses.reshape(len(poses), -1), measures])
+
+    pace = speeds[:, [*ELBOWS, *WRISTS]].sum(axis=1) ** PACE_POWER + 1e-6
+    progress = np.cumsum(pace) - pace / 2
+    even = np.linspace(progress[0], progress[-1], len(progress))
+    return np.array([np.interp(even, progress, column) for column in values.T], np.float32).T
 
 
 @cache
 def _filters() -> tuple[Floats, Floats]:
     chance = np.random.RandomState(0)  # NumPy promises that this generator never changes
-    weight = unit(chance.standard_normal((FILTERS, TAPS * len(LANDMARKS) * 3))).T
+    weight = unit(chance.standard_normal((FILTERS, TAPS * (3 * len(LANDMARKS) + MEASURE_COUNT)))).T
     return weight.astype(np.float32), chance.normal(THRESHOLD, 1, FILTERS).astype(np.float32)
 
 
