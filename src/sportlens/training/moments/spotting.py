@@ -31,7 +31,7 @@ from sportlens.training.moments.lessons import Lesson, Tag, in_folds
 from sportlens.training.moments.network_fitting import NetworkFitter
 from sportlens.training.moments.tag_heads import Column, fit_tag_head
 
-WHOLE_NETWORKS = 3  # they learn from everything, beside one for each fold
+WHOLE_NETWORKS = 1  # it learns from everything, beside one for each fold
 MOST_REPEAT_COST = 2.5
 # A mirror makes a value with one of these words untrue. A forehand stays a forehand.
 SIDED = re.compile(r"\b(left|right|links|rechts|gauche|droite|izquierda|derecha)", re.IGNORECASE)

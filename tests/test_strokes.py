@@ -1,0 +1,200 @@
+"""Learning, finding and scoring moments."""
+
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from drawn import write_video
+from hypothesis import given
+from hypothesis import strategies as st
+from rallies import figure, rally, write_sheet
+from synthetic import draw
+
+import sportlens
+from sportlens import Sample
+from sportlens.athletes.steps import RATE
+from sportlens.data.moments import tagged_stretches
+from sportlens.model import spotter
+from sportlens.networks import temporal
+from sportlens.training.moments import network_fitting
+from sportlens.training.moments.actors import choose_actors
+from sportlens.training.moments.lessons import in_folds, lessons_of
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _few_updates():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(network_fitting, "UPDATES", (120, 120))
+        yield
+
+
+@pytest.fixture(scope="module")
+def tagged(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rallies")
+    return write_sheet(
+        folder / "hits.csv", {f"{n}.mp4": rally(folder / f"{n}.mp4", n) for n in range(4)}
+    )
+
+
+@pytest.fixture(scope="module")
+def strokes(tagged):
+    sportlens.train(tagged, tagged.parent / "strokes", tags=["force"])
+    return tagged.parent / "strokes"
+
+
+@pytest.mark.parametrize("left_handed", [False, True])
+def test_it_finds_when_by_whom_and_which(run, strokes, left_handed):
+    hits = rally("match.mp4", 10 + left_handed, left_handed=left_handed)
+    rows = run("timeline", "match.mp4", "-m", strokes, "--format=jsonl").rows
+    assert [(r["label"], r["player"], r["tags"]["force"]) for r in rows] == [h[1:] for h in hits]
+    assert [row["time_s"] for row in rows] == pytest.approx([hit[0] for hit in hits], abs=0.1)
+    assert all(row["start_s"] < row["time_s"] < row["end_s"] for row in rows)
+    model = sportlens.load(strokes)
+    spans = [sportlens.Span("match.mp4", row["start_s"], row["end_s"]) for row in rows]
+    assert [each.label for each in model.predict(spans)] == [hit[1] for hit in hits]
+    assert model.predict(sportlens.Span("match.mp4", 0, 0.4)).label is None
+
+
+def test_other_television_and_an_empty_court_give_no_strokes(strokes):
+    assert rally("chess.mp4", 12, scene="chess")
+    write_video("empty.mp4", [draw("tennis", "empty")] * 20)
+    assert sportlens.timeline("chess.mp4", strokes) == []
+    assert sportlens.timeline("empty.mp4", strokes) == []
+
+
+def test_the_timelines_files_have_the_tags_and_read_back(run, strokes):
+    hits = rally("match.mp4", 13)
+    for name in ("found.csv", "found.xml"):
+        form = ["--format=sportscode"] * name.endswith("xml")
+        assert run("timeline", "match.mp4", "-m", strokes, "-o", name, *form).status == 0
+    samples = sportlens.read_labels("found.csv", tags=["force"])
+    assert [(s.label, s.tags["player"], s.tags["force"]) for s in samples] == [h[1:] for h in hits]
+    assert [s.time_s for s in samples] == pytest.approx([hit[0] for hit in hits], abs=0.1)
+    groups = [
+        {label.findtext("group"): label.findtext("text") for label in instance.iter("label")}
+        for instance in ElementTree.parse("found.xml").iter("instance")
+    ]
+    assert [(each["player"], each["force"]) for each in groups] == [hit[2:] for hit in hits]
+
+
+def test_evaluate_counts_missed_and_false_moments(run, strokes, tagged):
+    hits = rally("match.mp4", 14)
+    other = "near" if hits[0][2] == "far" else "far"
+    late = (hits[1][0] + 0.35, *hits[1][1:])
+    write_sheet("truth.csv", {"match.mp4": [(*hits[0][:2], other, hits[0][3]), late, *hits[3:]]})
+
+    def scores(*options):
+        [row] = run(
+            "evaluate", strokes, "truth.csv", "--report=r.html", "--format=jsonl", *options
+        ).rows
+        return row
+
+    row, found = scores(), len(hits) - 3
+    assert (row["found"], row["missed"], row["false"]) == (found, 2, 3)
+    assert (row["precision"], row["recall"]) == pytest.approx(
+        (found / len(hits), found / (found + 2))
+    )
+    assert row["tags"] == pytest.approx({"force": 1, "player": found / (found + 1)})
+    assert Path("r.html").read_text().count("<figure") >= 5
+    assert scores("--tolerance=0.45")["missed"] == 1
+    refused = run("evaluate", strokes, tagged)
+    assert (refused.status, "trained on every video" in refused.err) == (1, True)
+
+
+def test_short_spans_with_athletes_are_spotted_too(tagged):
+    rows = [
+        f"{s.path},{s.time_s - 0.3:.2f},{s.time_s + 0.3:.2f},{s.label}"
+        for s in sportlens.read_labels(tagged)
+    ]
+    Path("spans.csv").write_text("\n".join(["path,start,end,label", *rows]))
+    model, hits = sportlens.train("spans.csv"), rally("match.mp4", 15)
+    assert model.evaluation.moments.f1 > 0.9
+    found = sportlens.timeline("match.mp4", model)
+    assert [(each.label, each.player) for each in found] == [(hit[1], None) for hit in hits]
+    assert [each.end_s - each.start_s for each in found] == pytest.approx(
+        [0.6] * len(hits), abs=0.02
+    )
+
+
+def test_what_cannot_be_done_is_said(run, strokes, tagged):
+    write_video("empty.mp4", [draw("tennis", "nobody")] * 30)
+    write_sheet(
+        "nobody.csv", {"empty.mp4": [(t, n, "near", "soft") for t, n in enumerate("abab", 1)]}
+    )
+    for arguments, cause in [
+        (("train", "nobody.csv", "-o", "m"), "an athlete was found at 0 of 4"),
+        (("train", tagged, "-o", "m", "--recipe=fast"), "only the default recipe"),
+        (("export", strokes, "-o", "m.onnx"), "moments"),
+    ]:
+        result = run(*arguments)
+        assert (bool(result.status), cause in result.err) == (True, True), result.err
+
+
+def test_a_model_of_moments_needs_no_other_file(strokes, monkeypatch):
+    hits = rally("match.mp4", 16)
+    monkeypatch.setenv("SPORTLENS_WEIGHTS", "nowhere")
+    assert len(sportlens.timeline("match.mp4", shutil.copytree(strokes, "copy"))) == len(hits)
+
+
+@pytest.mark.parametrize("name_players", [False, True])
+def test_the_acting_athlete_is_found_even_when_two_act_at_once(name_players):
+    hits = [(1.0 + n, "high", ("near", "far")[n % 2], "soft") for n in range(12)]
+    hits += [(12.0, "low", "near", "soft")] * name_players
+    tracks = {name: figure(name, hits, 14, n) for n, name in enumerate(("near", "far"))}
+    samples = [
+        Sample(Path("v.mp4"), label, time_s=t, tags={"player": who} if name_players else {})
+        for t, label, who, _ in hits
+    ]
+    [lesson] = lessons_of(samples, [], list(tracks.values()), 14)
+    choose_actors([lesson])
+    assert [tag.actor.track for tag in lesson.tags] == [tracks[hit[2]] for hit in hits]
+
+
+def test_only_tagged_stretches_teach_no_action():
+    def stretches(*times_s):
+        return tagged_stretches([Sample(Path("v.mp4"), "a", time_s=t) for t in times_s], 600)
+
+    assert stretches(2, 20, 40) == [(0, 40.35)]
+    assert stretches(100, 110, 597) == [(99.65, 110.35), (596.65, 600)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 500)), min_size=1, max_size=30))
+def test_folds_hold_out_whole_videos_and_lose_no_tag(moments):
+    samples = [Sample(Path(f"{video}.mp4"), "a", time_s=t) for video, t in set(moments)]
+    paths = {sample.path for sample in samples}
+    folds, kind = in_folds(
+        [
+            each
+            for p in paths
+            for each in lessons_of([s for s in samples if s.path == p], [], [], 501)
+        ]
+    )
+    assert sum(len(lesson.tags) for fold in folds for lesson in fold) == len(samples)
+    assert (kind == "videos") == (len(paths) >= 3)
+    if kind == "videos":
+        assert sum(len({lesson.path for lesson in fold}) for fold in folds) == len(paths)
+
+
+def test_the_networks_slopes_are_those_of_its_outputs():
+    chance = np.random.default_rng(0)
+    weights = {k: v.astype(float) for k, v in temporal.new_weights(5, 3, chance).items()}
+    inputs, wanted = chance.normal(size=(2, 3, 20, 5)), chance.normal(size=(2, 3, 20, 3))
+    present = (chance.random((2, 3, 20)) > 0.2).astype(float)
+    outputs, backward = temporal.forward(weights, inputs, present)
+    for name, slope in backward(wanted).items():
+        nudge = 1e-8 * chance.normal(size=slope.shape)
+        moved = temporal.forward({**weights, name: weights[name] + nudge}, inputs, present)[0]
+        assert ((moved - outputs) * wanted).sum() == pytest.approx((slope * nudge).sum(), rel=1e-3)
+
+
+def test_a_long_video_gives_the_same_in_blocks_as_whole(monkeypatch):
+    hits = [(1.0 + n, "high", ("near", "far")[n % 2], "soft") for n in range(85)]
+    tracks = [figure("near", hits, 90, 0), figure("far", hits, 90, 1).between(100, 70 * RATE)]
+    width = spotter.pose_sequence(tracks[0]).shape[1]
+    networks = [temporal.new_weights(width, 3, np.random.default_rng(0))]
+    blocks = spotter.run_networks(networks, tracks)
+    monkeypatch.setattr(spotter, "BLOCK_STEPS", 100 * RATE)
+    for track, whole in spotter.run_networks(networks, tracks).items():
+        assert blocks[track].logits == pytest.approx(whole.logits, abs=0.02)
