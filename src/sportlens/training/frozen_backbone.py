@@ -128,11 +128,11 @@ def _without_unused_views(
     encoder: ClipEncoder, head: Head, features: Floats
 ) -> tuple[Backbone, Head, Floats]:
     """Cut out the views that the head does not read, so that predicting need not compute them."""
-    is_read = head.weight.any(axis=0) | head.likeness_weight.any(axis=(0, 1))
+    is_read = np.asarray(head.weight.any(axis=0) | head.likeness_weight.any(axis=(0, 1)))
     if head.gate:
         is_read[: head.gate.weight.shape[1]] = True
     views = [view for view in encoder.views if is_read[view.columns].any()]
-    columns = np.r_[tuple(view.columns for view in views)]
+    columns: Ints = np.r_[tuple(view.columns for view in views)]
     head = replace(
         head,
         weight=head.weight.take(columns, axis=-1),
