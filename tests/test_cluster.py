@@ -13,6 +13,8 @@ from nodes import Cluster, can_isolate, only_loopback
 from rig import PASSWORD, Server, Watch, stream_file, until
 from synthetic import draw, draw_classes
 
+import sportlens
+
 COMMAND = [sys.executable, "-m", "sportlens"]
 
 
@@ -117,3 +119,17 @@ def test_streams_move_when_a_node_dies(programs, cluster, small_model):
 def test_a_wrong_address_is_explained(run, head, small_model, fields, address, status, message):
     result = run("predict", fields, "-m", small_model, "--ray", address)
     assert (result.status, result.out, message in result.err) == (status, "", True)
+
+
+def test_workers_follow_athletes_and_find_the_moments_of_one_machine(run, cluster, shared):
+    rallies = [shared / f"video/badminton/rally-{number}.mp4" for number in (17, 40, 48)]
+    samples = sportlens.read_labels(shared / "video/badminton/hits.csv")
+    rows = [f"{s.path},{s.time_s},{s.label}" for s in samples if s.path in rallies[:2]]
+    Path("hits.csv").write_text("\n".join(["path,time,label", *rows]))
+    for arguments in [("train", "hits.csv", "-o", "m"), ("timeline", *rallies[1:], "-m", "m")]:
+        with on(cluster, *arguments) as job:
+            lines, messages = job.communicate()
+        assert job.returncode == 0, messages
+    alone = run("timeline", *rallies[1:], "-m", "m", "--format=jsonl", "--no-resume").rows
+    assert alone
+    assert list(map(json.loads, lines.splitlines())) == alone

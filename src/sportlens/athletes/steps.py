@@ -60,7 +60,8 @@ def read_steps(clip: Clip) -> Iterator[Step]:
             change, camera = change_between(before, small, CAMERA_SHARE)
             is_cut = bool((change > 0.5).mean() > CUT_SHARE)
             blobs = [] if is_cut else _blobs(change, scale)
-            yield Step(number, frame, camera / [1, 1, scale], is_cut, change * (not is_cut), blobs)
+            camera = camera / np.array([1, 1, scale], float)
+            yield Step(number, frame, camera, is_cut, change * (not is_cut), blobs)
         before = small
 
 

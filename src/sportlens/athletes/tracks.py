@@ -47,11 +47,12 @@ class Track:
 
     def mirrored(self) -> "Track":
         """Give the track as a mirror shows it, in which a right-hander is a left-hander."""
+        flip = np.array([-1, 1, 1], np.float32)
         return replace(
             self,
-            joints=self.joints[:, MIRRORED] * np.float32([-1, 1]),
-            metres=self.metres[:, MIRRORED] * np.float32([-1, 1, 1]),
-            camera=self.camera * np.float32([-1, 1]),
+            joints=self.joints[:, MIRRORED] * flip[:2],
+            metres=self.metres[:, MIRRORED] * flip,
+            camera=self.camera * flip[:2],
         )
 
     def activity(self) -> float:

@@ -18,9 +18,9 @@ STRIP_SIDE = 220
 
 @dataclass(frozen=True)
 class Slip:
-    """A tagged moment that was missed, or a false one that was found."""
+    """A tagged moment that was missed or got the wrong label, or a false one that was found."""
 
-    kind: Literal["missed", "false"]
+    kind: Literal["missed", "false", "mislabelled"]
     path: Path
     time_s: float
     label: str
@@ -68,7 +68,7 @@ class MomentScores:
 
     @property
     def false(self) -> int:
-        return len(self.slips) - self.missed
+        return sum(slip.kind == "false" for slip in self.slips)
 
     @property
     def precision(self) -> float:
@@ -80,7 +80,7 @@ class MomentScores:
 
     @property
     def f1(self) -> float:
-        return 2 * self.found / max(2 * self.found + len(self.slips), 1)
+        return 2 * self.found / max(2 * self.found + self.missed + self.false, 1)
 
     def row(self) -> dict[str, Any]:
         names = ("tolerance_s", "found", "missed", "false", "precision", "recall", "f1", "tags")

@@ -133,6 +133,10 @@ def score_moments(
             for f in each.found
             if f not in found
         ]
+        for sample, hit in own:
+            if name_key(answer := model.classes[hit.scores.argmax()]) != name_key(sample.label):
+                both, track = f"{sample.label}, answered {answer},", hit.spotted.moment.track
+                slips.append(Slip("mislabelled", each.path, middle_s(sample), both, [track]))
     tags = {}
     for tag in dict.fromkeys(tag for _, found in in_time for tag in found.tags):
         answered = [

@@ -17,7 +17,7 @@ from sportlens.evaluation.summary import duration, interval, percent
 from sportlens.evaluation.thumbnails import skeleton_strip, thumbnail
 
 MISTAKES = 24
-MOST_SLIPS = 8  # of each kind
+MOST_SLIPS = 6  # of each kind
 
 
 @dataclass(frozen=True)
@@ -54,21 +54,20 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         matrix_classes=plots.MATRIX_CLASSES,
         calibration=plots.calibration_curve(metrics) if metrics.calibration else None,
         map=plots.similarity_map(evaluation.features, labels) if len(samples) >= 4 else None,
-        mistakes=_worst_mistakes(evaluation),
+        mistakes=[] if evaluation.moments else _worst_mistakes(evaluation),
     )
 
 
-def _slips(evaluation: Evaluation) -> dict[str, list[tuple[Slip, str]]]:
-    """Give some of the missed and of the false moments, each with its film strip."""
-    slips = evaluation.moments.slips if evaluation.moments else []
-    shown = {
-        kind: [s for s in slips if s.kind == kind][:MOST_SLIPS] for kind in ("missed", "false")
-    }
-    return {
-        kind: list(zip(own, map_threads(skeleton_strip, own), strict=True))
-        for kind, own in shown.items()
-        if own
-    }
+def _slips(evaluation: Evaluation) -> list[tuple[str, int, list[tuple[Slip, str]]]]:
+    """Give each kind of slip with its count, and some from all over with their film strips."""
+    slips, kinds = evaluation.moments.slips if evaluation.moments else [], []
+    for kind in ("missed", "false", "mislabelled"):
+        if own := [slip for slip in slips if slip.kind == kind]:
+            rows = np.unique(np.linspace(0, len(own) - 1, MOST_SLIPS).round().astype(int))
+            shown = [own[row] for row in rows]
+            strips = map_threads(skeleton_strip, shown)
+            kinds.append((kind, len(own), list(zip(shown, strips, strict=True))))
+    return kinds
 
 
 def _worst_mistakes(evaluation: Evaluation) -> list[Mistake]:

@@ -87,12 +87,13 @@ def _with_turns(
     sames, links = [], []
     for before, after in pairwise(tags):
         same = np.array([[a.track is b.track for b in after.candidates] for a in before.candidates])
-        is_linked = before.sample.path == after.sample.path and same.any()
+        is_linked = before.sample.path == after.sample.path and bool(same.any())
         is_linked &= abs(after.step - before.step) <= RALLY_GAP_S * RATE
         sames.append(same if is_linked and same.size > 1 else None)
         links.append(np.where(same, repeat, 1 - repeat) if is_linked else np.ones(same.shape))
     own = [np.exp(log_softmax(each)) for each in evidence]
-    forward, backward = [own[0]], [np.ones(len(own[-1]))]
+    forward = [own[0]]
+    backward: list[Floats] = [np.ones(len(own[-1]))]
     for link, each in zip(links, own[1:], strict=True):
         forward.append(softmax(np.log(forward[-1] @ link * each + 1e-30)))
     for link, each in zip(links[::-1], own[:0:-1], strict=True):
@@ -101,5 +102,5 @@ def _with_turns(
         forward[n][:, None] * links[n] * own[n + 1] * backward[n + 1] for n in range(len(links))
     ]
     repeats = [j[s].sum() / j.sum() for j, s in zip(joints, sames, strict=True) if s is not None]
-    shares = [a * b / (a @ b) for a, b in zip(forward, backward, strict=True)]
+    shares: list[Floats] = [a * b / (a @ b) for a, b in zip(forward, backward, strict=True)]
     return shares, float((sum(repeats) + 1) / (len(repeats) + 2))

@@ -55,7 +55,8 @@ def fit_tag_head(
 
     whole = regression(np.flatnonzero(known))
     parts = [regression(np.flatnonzero(known & (folds != f))) for f in range(folds.max() + 1)]
-    trust, offsets = USUAL_TRUST, np.zeros(count)
+    trust = USUAL_TRUST
+    offsets: Floats = np.zeros(count)
     if len(parts) > 1 and count > 1:
         rows = np.flatnonzero(known)
         regressed = np.array(
