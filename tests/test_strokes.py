@@ -57,11 +57,15 @@ def test_it_finds_when_by_whom_and_which(run, strokes, left_handed):
     assert model.predict(sportlens.Span("match.mp4", 0, 0.4)).label is None
 
 
-def test_other_television_and_an_empty_court_give_no_strokes(strokes):
+def test_other_television_and_an_empty_court_give_no_strokes(strokes, run):
     assert rally("chess.mp4", 12, scene="chess")
     write_video("empty.mp4", [draw("tennis", "empty")] * 20)
     assert sportlens.timeline("chess.mp4", strokes) == []
-    assert sportlens.timeline("empty.mp4", strokes) == []
+    messages = run("timeline", "chess.mp4", "empty.mp4", "-m", strokes).err
+    assert "chess.mp4: no moments, as the scene is unlike" in messages
+    assert "empty.mp4: no moments, as no athlete was found" in messages
+    draw("tennis", "still").save("still.jpg")
+    assert "it is an image" in run("timeline", "still.jpg", "-m", strokes).err
 
 
 def test_the_timelines_files_have_the_tags_and_read_back(run, strokes):
@@ -72,6 +76,11 @@ def test_the_timelines_files_have_the_tags_and_read_back(run, strokes):
     samples = sportlens.read_labels("found.csv", tags=["force"])
     assert [(s.label, s.tags["player"], s.tags["force"]) for s in samples] == [h[1:] for h in hits]
     assert [s.time_s for s in samples] == pytest.approx([hit[0] for hit in hits], abs=0.1)
+    Path("fixed.csv").write_text(
+        Path("found.csv").read_text().replace(f",{samples[1].time_s},", ",0.1,")
+    )
+    times_s = [sample.time_s for sample in sportlens.read_labels("fixed.csv")]
+    assert sorted(times_s) == [0.1, samples[0].time_s, *(s.time_s for s in samples[2:])]
     groups = [
         {label.findtext("group"): label.findtext("text") for label in instance.iter("label")}
         for instance in ElementTree.parse("found.xml").iter("instance")
@@ -130,6 +139,27 @@ def test_what_cannot_be_done_is_said(run, strokes, tagged):
     ]:
         result = run(*arguments)
         assert (bool(result.status), cause in result.err) == (True, True), result.err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Video,Time,Hand,Stroke\nv.mp4,1.5,forehand,lob", "--label-column"),
+        ("path,time,label,stroke\nv.mp4,00:00:01:08,forehand,lob", "holds timecodes"),
+        ("path,time,label,stroke\nv.mp4,1,forehand,lob\nv.mp4,1,backhand,lob", "with decimals"),
+    ],
+)
+def test_an_unclear_sheet_is_refused_with_its_cause(text, cause):
+    write_video("v.mp4", [draw("tennis", "sheet")] * 15)
+    Path("hits.csv").write_text(text)
+    with pytest.raises(sportlens.DataError, match=cause):
+        sportlens.read_labels("hits.csv", tags=["stroke"])
+
+
+def test_a_swing_that_is_cut_off_before_its_hit_is_no_moment():
+    track = figure("near", [], 3, 0)
+    rising = spotter.Curves(np.linspace(0, 0.9, len(track)), np.zeros((len(track), 2)))
+    assert spotter.choose_moments({track: rising}, spotter.SpotterSettings()) == []
 
 
 def test_a_model_of_moments_needs_no_other_file(strokes, monkeypatch):

@@ -56,6 +56,9 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
             for r in metrics.classes
             if r.images
         ]
+        if moments:
+            counts = f"{moments.found} found, {moments.missed} missed, {moments.false} false"
+            print(f"Within {moments.tolerance_s:g} s: {counts}. The labels of those found:\n")
         if rows:
             header = "class,trained on,scored,recall,95% interval,precision,unknown"
             write_table([header.split(","), *rows])

@@ -146,7 +146,8 @@ def _imbalance(counts: dict[str, int], noun: str, tag: str) -> Iterator[Finding]
     wanted = max(ENOUGH, math.ceil(most / 10))
     needs = {name: wanted - count for name, count in counts.items() if count < wanted}
     if needs or most > UNEVEN * fewest:
-        detail = f"from {most} down to {counted(fewest, f'training {noun}')} a class"
+        detail = f"from {most} down to " * (most > fewest)
+        detail += f"{counted(fewest, f'training {noun}')} a class"
         if needs:
             listed = ", ".join(f"{name} (+{more})" for name, more in list(needs.items())[:8])
             detail += f". Most in need of examples: {listed}"

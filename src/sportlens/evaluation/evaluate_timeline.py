@@ -41,7 +41,10 @@ def evaluate_timeline(
     split = chosen_split(name, samples, split)
     own = [s for s in samples if s.split == split and name_key(s.label) != name_key(NEGATIVE)]
     if not own or any(sample.end_s is None for sample in own):
-        raise DataError(f"{name}: scoring a timeline needs labels with a start and an end")
+        raise DataError(
+            f"{name}: scoring a timeline needs labels with a start and an end. Moments are scored "
+            "by `evaluate`, with a model of moments."
+        )
     truth = [Segment(str(s.path.resolve()), s.start_s or 0, s.end_s or 0, s.label, 1) for s in own]
     videos = dict.fromkeys(str(s.path.resolve()) for s in samples if s.split == split)
     if any(s.split != split and str(s.path.resolve()) in videos for s in samples):

@@ -95,7 +95,11 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
     key = digest(job.name, _model_key(model), str(log.isEnabledFor(logging.WARNING)))
     stored = _Stored([_file_key(key, path) for path in paths] if resume else None)
     if count := len(stored.before):
-        log.info("%d of %s: done before, and not again", count, counted(len(paths), "file"))
+        log.info(
+            "%d of %s: done before, so the stored answers are used",
+            count,
+            counted(len(paths), "file"),
+        )
     place = Path.absolute if ray else Path
     run = partial(_run, job.work, parts.description, parts.head)
 

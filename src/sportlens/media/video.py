@@ -19,7 +19,7 @@ from sportlens.core.errors import UnreadableError
 from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
 from sportlens.media.damage import Damage
 from sportlens.media.decoding import Decoded
-from sportlens.media.images import open_file
+from sportlens.media.images import looks_like_image, open_file
 from sportlens.media.joined_files import piece_ranges
 from sportlens.media.pictures import PictureMaker
 from sportlens.media.recordings import (
@@ -181,4 +181,6 @@ def _named_errors(source: VideoSource) -> Iterator[None]:
         cause = str(getattr(error, "strerror", None) or error)  # the error itself makes a cycle
         if isinstance(error, av.PermissionError):  # FFmpeg says this when it finds no key frame
             cause = "its index is missing or damaged"
+        elif looks_like_image(source):
+            cause = "it is an image"
         raise UnreadableError(name, f"not a video that can be read: {cause}") from error

@@ -15,6 +15,7 @@ from sportlens.athletes.steps import RATE, WORKING_SIDE
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 from sportlens.core.errors import ModelError
+from sportlens.core.messages import log
 from sportlens.core.options import Runtime
 from sportlens.core.parallel import batched
 from sportlens.core.progress import Advance
@@ -116,13 +117,17 @@ class MomentEncoder:
                 look and moment.step - look.step < SCENE_STEPS and moment.track.first <= look.step
             )
             looks[number] = look = look if is_near and look else moment
+        cause = "no athlete makes a known action" if tracks else "no athlete was found"
         if self.scenes and self._gate and moments:
+            cause = "the scene is unlike those that the model was trained on"
             distinct = list(dict.fromkeys(looks.values()))
             features = scene_features(self.scenes, source, [each.step / RATE for each in distinct])
             passes = dict(
                 zip(distinct, self._gate.passes(self._gate.evidence(features)), strict=True)
             )
             moments = [moment for number, moment in enumerate(moments) if passes[looks[number]]]
+        if not moments and isinstance(source, Path):
+            log.info("%s: no moments, as %s", source, cause)
         return curves, describe(moments, curves)
 
     @cached_property

@@ -21,6 +21,7 @@ from sportlens.networks.preprocessing import Preprocessing
 BLOCK_STEPS = 40 * RATE  # the network runs over this much at a time
 MARGIN_STEPS = 8 * RATE  # more than the network and the sequences' smoothing reach
 PEAK_STEPS = 5  # a peak is the highest point within this many steps to each side
+END_STEPS = 2  # a peak this near to a track's end is the rise to an action that is not seen
 LEAST_PEAK, THRESHOLD = 0.03, 0.35
 
 
@@ -124,7 +125,9 @@ def _peaks(track: Track, chances: Floats, settings: SpotterSettings) -> list[tup
     reach, found = settings.peak_steps, []
     padded = np.pad(chances, reach, constant_values=-1)
     highest = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1).argmax(axis=1)
-    for row in np.flatnonzero((highest == reach) & (chances >= LEAST_PEAK)).tolist():
+    is_peak = (highest == reach) & (chances >= LEAST_PEAK)
+    is_peak[-END_STEPS:] = False
+    for row in np.flatnonzero(is_peak).tolist():
         about = np.arange(max(row - 2, 0), min(row + 3, len(chances)))
         step = track.first + float(np.average(about, weights=chances[about] ** 2))
         found.append((Moment(step, track), float(chances[row])))

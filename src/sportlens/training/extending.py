@@ -130,6 +130,8 @@ def extended_head(
                 lead = LEAD_BESIDE_NAME
         elif (logits[own].argmax(axis=1) == label).all():
             continue  # the built-in entry is right already
+        elif (logits[own].argmax(axis=1) == label).mean() >= 0.5:
+            lead = LEAD_BESIDE_NAME
         if own.sum() > 1:
             others = (features[own].sum(axis=0) - features[own]) / (own.sum() - 1)
             left_out = (prototype(others) * features[own]).sum(axis=1)

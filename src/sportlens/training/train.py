@@ -252,10 +252,9 @@ def _classes(data: Dataset, notes: list[str], least: int) -> list[str]:
             else f"{data.name}: it has no readable training {data.noun}s"
         )
     counts = np.bincount(class_indices(samples, classes)).tolist()
-    log.info(
-        "Training on %s in %d classes, from %d down to %d a class",
-        *(counted(len(samples), data.noun), len(classes), max(counts), min(counts)),
-    )
+    sizes = f", from {max(counts)} down to {min(counts)} a class" * (max(counts) > min(counts))
+    what = f"{counted(len(samples), data.noun)} in {counted(len(classes), 'class')}"
+    log.info("Training on %s%s", what, sizes)
     outside = np.flatnonzero(class_indices(data.samples, classes) < 0)
     labels = class_names(data.samples[row].label for row in outside)
     if untrained := [label for label in labels if name_key(label) not in UNKNOWN_LABELS]:

@@ -123,7 +123,7 @@ class LabelFile:
             problem = f"the label may be {' or '.join(choices[:30])}"
             raise self.error("", f"{problem}. Name the right one with --label-column.")
         if len(names) > 1:
-            log.info("%s: of %s, the labels are in %s", self.path, listed([*names]), choices[0])
+            log.info("%s: the labels are read from %r", self.path, choices[0])
         return choices
 
     def tag_fields(self, names: Sequence[str]) -> dict[str, int]:
@@ -236,7 +236,7 @@ class LabelFile:
         at = f", at {time_s:g} s" if samples[0].is_timed and len(places) == 1 else ""
         return " and ".join(places) + at
 
-    def keeps_first(self, place: str, labels: Sequence[str]) -> bool:
+    def keeps_first(self, place: str, labels: Sequence[str], advice: str = "") -> bool:
         """Tell whether an item keeps its first label.
 
         If labels differ, `--several-labels` decides.
@@ -247,8 +247,9 @@ class LabelFile:
             problem = f"it has several labels ({', '.join(dict.fromkeys(labels))})"
             raise self.error(
                 place,
-                f"{problem}. If one is not a class, leave it out with --skip-labels. If they are "
-                "rival answers, pass --several-labels skip, or first to trust the earlier one.",
+                f"{problem}. {advice}If one is not a class, leave it out with --skip-labels. If "
+                "they are rival answers, pass --several-labels skip, or first to trust the earlier "
+                "one.",
             )
         if self.options.several_labels == "skip":
             self.skipped.append(place)

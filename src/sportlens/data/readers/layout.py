@@ -136,7 +136,8 @@ def find_layout(file: LabelFile, table: Table, rows: Rows, *, with_score: bool) 
             for i in unused
         )
         level = logging.WARNING if is_telling else logging.INFO
-        log.log(level, "%s: these columns are not used: %s", file.path, names)
+        advice = ". --tag learns such a column beside the label." if moments else ""
+        log.log(level, "%s: these columns are not used: %s%s", file.path, names, advice)
     return Layout(labels, times, moments, tags, roles, spare)
 
 
@@ -153,7 +154,9 @@ def _label_columns(
 ) -> list[int]:
     names = [header[index] for index in free if header[index]]
     known = [name for name in names if column_key(name) in (*LABEL_NAMES, *OTHER_LABEL_NAMES)]
-    known = [name for name in known if header.index(name) not in tags] or known
+    # A tag's column serves as the label too only where no other column could be meant.
+    if untagged := [name for name in names if header.index(name) not in tags]:
+        known = [name for name in known if name in untagged]
     if not known and not file.options.label_columns:
         raise file.error(
             "", f"no column is named label. Name the one of {listed(header)} with --label-column."

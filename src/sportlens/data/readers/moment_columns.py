@@ -69,10 +69,13 @@ def _within_spans(keys: list[str], rows: Rows) -> MomentColumns | None:
     if not set(OWN_KEYS) <= set(keys):
         return None
     indices = list(map(keys.index, OWN_KEYS))
+    outside = 0  # A few moments may have been corrected by hand, and their spans not.
     for _, row in rows:
         start_s, end_s, time_s = (parse_seconds(row[index]) for index in indices)
-        if time_s is not None and end_s is not None and not (start_s or 0) <= time_s <= end_s:
-            return None
+        if time_s is not None and end_s is not None:
+            outside += not (start_s or 0) <= time_s <= end_s
+    if 2 * outside > len(rows):
+        return None
     return MomentColumns(TimeColumns.of_moments(indices[2], "seconds"))
 
 

@@ -20,6 +20,8 @@ Event = list[int]
 Covers = dict[tuple[str, str], tuple[Sample, Sample]]
 """This maps each pair of labels, where the first lies over the second, to an example."""
 
+SAME_TIME_ADVICE = "If they are two actions, give their times with decimals, or a player column. "
+
 
 def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> list[Sample]:
     """Merge the samples that agree, and raise or settle those that do not.
@@ -44,7 +46,8 @@ def one_label_each(file: LabelFile, samples: list[Sample], *, check: bool) -> li
             file.disputed += [] if is_copy else [same]
             continue
         changed |= {row: [] for row in event}
-        if not rivals or file.keeps_first(file.places_of(same), rivals):
+        advice = "" if same[0].time_s is None else SAME_TIME_ADVICE
+        if not rivals or file.keeps_first(file.places_of(same), rivals, advice):
             first = merged(same)
             changed[event[0]] += {s.split: replace(first, split=s.split) for s in same}.values()
             merges += not rivals and not is_exact

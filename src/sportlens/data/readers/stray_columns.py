@@ -15,6 +15,7 @@ from sportlens.media.files import IMAGE_NAME
 MOSTLY = 0.75  # of the rows must rise from one column to the next, which allows for typing errors
 
 _NUMBERS = re.compile(r"[\d\s.,:;\x1f\[\]()\u2013-]+(s|ms|sec)?")
+_TIMECODE = re.compile(r"\d+:\d\d:\d\d[:;]\d\d")
 _CLOCK_OR_RANGE = re.compile(
     r"\d+:\d\d.*|\d+[.,]\d+\s*(-|\u2013|to)\s*[\d.,]+|[\d.]+\x1f[\d.]+|[\[(]+[\d.]+, ?[\d.]+[\])].*"
 )
@@ -108,6 +109,9 @@ def refuse_times(
     if not (suspects := suspects or next(rising, [])):
         return
     names = " and ".join(repr(header[index]) for index in suspects[:4])
+    if _TIMECODE.fullmatch(first := cells[suspects[0]][0]):
+        problem = f"{header[suspects[0]]!r} holds timecodes, such as {first}, which are not read"
+        raise file.error("", f"{problem}. Export the times as seconds, or as frame numbers.")
     problem = (
         f"{names} may hold times. A moment needs a column named time or frame, counted from the "
         "start of the video. A span needs a column named start, and one named end or duration, "
