@@ -172,3 +172,12 @@ def test_real_photos_of_a_similar_sport_are_not_claimed(sports, shared):
         [Sample(path, name) for name in ("tennis", "soccer") for path in photos(shared, name)]
     )
     assert [p.label for p in trained.predict(photos(shared, "badminton"))].count(None) >= 5
+
+
+def test_examples_of_a_sport_that_is_mostly_known_do_not_claim_its_neighbours(shared):
+    root = shared / "images/sports22-lt"
+    examples = sorted((root / "train/kabaddi").iterdir())[:5]
+    model = sportlens.train([Sample(path, "kabaddi") for path in examples], extend=True)
+    assert {each.label for each in model.predict(examples)} == {"kabaddi"}
+    others = model.predict(sorted((root / "test/field_hockey").iterdir())[:15])
+    assert [each.label for each in others].count("kabaddi") <= 1
