@@ -16,6 +16,10 @@ BUILT_IN = {
     "weight_lifting": "weightlifting",
     "wwe": "professional wrestling",
 }
+NEW_LABELS = (
+    "a free kick,a tie-break,a pit stop,a slam dunk,a time-out,a medal ceremony,a warm-up,"
+    "a team photo,a false start,a substitution"
+)
 CLIENT = """
 import json, os, sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -89,6 +93,7 @@ def speed(images: Path, work: Path) -> None:
     show("transformers pipeline", f"{peer.seconds:.0f} s, {peer.peak_gb:.2f} GB")
     for name, run in (("built-in sports", built_in), ("trained model", own)):
         figure = f"{run.seconds:.0f} s: {peer.seconds / run.seconds:.2f} times as fast"
+        figure += f", {run.peak_gb:.2f} GB"
         show(f"predict, {name}, {len(run.rows)} images", figure)
 
 
@@ -125,10 +130,15 @@ def memory(images: Path, work: Path) -> None:
     cache = os.environ["SPORTLENS_CACHE"]
     os.environ["SPORTLENS_CACHE"] = str(work / "cold")
     shutil.rmtree(work / "cold", ignore_errors=True)
-    for name, count in (("first run", 66), ("later", 66), ("later", 660)):
-        run = sportlens("predict", *paths[:count])
-        figure = f"{run.peak_gb:.2f} GB, {run.seconds:.0f} s"
-        show(f"predict, {count} images, {name}", figure)
+    runs = {
+        "one image, empty cache": paths[:1],
+        "one image, later": paths[:1],
+        "one image, ten new labels": [paths[0], "--labels", NEW_LABELS],
+        "66 images": paths[:66],
+    }
+    for name, arguments in runs.items():
+        run = sportlens("predict", *arguments)
+        show(f"predict, {name}", f"{run.seconds:.1f} s, {run.peak_gb:.2f} GB")
     os.environ["SPORTLENS_CACHE"] = cache
 
 
