@@ -21,7 +21,7 @@ def test_a_case_worked_by_hand():
     assert metrics.balanced_accuracy.value == pytest.approx((3 / 4 + 1 / 2) / 2)
     assert {name: e.value for name, e in metrics.groups.items()} == {"head": 0.75, "middle": 0.5}
     assert [result.precision for result in metrics.classes] == [0.75, 0.5, None]
-    assert metrics.calibration_error == pytest.approx(0.9 - 4 / 6)
+    assert metrics.calibration_error == pytest.approx(0.9 - 4 / 5)  # of the answered ones
     assert metrics.unknown_rate == pytest.approx(1 / 6)
     assert metrics.answered_accuracy == pytest.approx(4 / 5)
     assert (metrics.other_images, metrics.other_unknown_rate) == (2, 0.5)

@@ -53,7 +53,8 @@ def timeline(run, monkeypatch):
         monkeypatch.setattr(sportlens, "timelines", timelines)
         return run("timeline", *arguments)
 
-    monkeypatch.setattr(sys.modules["sportlens.cli.timeline"], "chosen_model", lambda *_: None)
+    model = SimpleNamespace(tags=[], finds_moments=False)
+    monkeypatch.setattr(sys.modules["sportlens.cli.timeline"], "chosen_model", lambda *_: model)
     return run_timeline
 
 

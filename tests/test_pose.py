@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import playground
 import pytest
 from drawn import write_video
 from PIL import ImageOps
@@ -67,6 +68,12 @@ def test_tracks_survive_the_cache_and_two_mirrors():
 def athletes(path):
     with open_clip(path, 1280) as clip:
         return find_athletes(pose.PoseNetwork(pose.find_pose_weights()), clip)
+
+
+def test_a_ball_is_no_athlete():
+    playground.drill(Path("ball.mp4"), ["rise", "fall"] * 3)
+    with open_clip("ball.mp4", 1280) as clip:
+        assert sum(map(len, athletes("ball.mp4"))) < 0.4 * clip.end_s * RATE
 
 
 def test_two_players_are_followed_in_a_panning_portrait_video_and_anew_after_a_cut(shared):

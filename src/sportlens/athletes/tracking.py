@@ -7,6 +7,7 @@ seconds, since an athlete often stands still until the first stroke.
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -16,7 +17,7 @@ from sportlens.athletes.bodies import HIPS, Body, find_body
 from sportlens.athletes.steps import RATE, Blob, Step, read_steps
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
-from sportlens.core.parallel import batched, prefetched
+from sportlens.core.parallel import batched, prefetched, thread_count
 from sportlens.core.progress import Advance
 from sportlens.media.clips import Clip
 from sportlens.networks.pose import PoseNetwork
@@ -27,7 +28,7 @@ HELD_STEPS = 5 * RATE  # a new athlete is followed back this far
 MOST_FAILED_TRIES = 3  # in each search
 MOST_MISSES = 6  # steps in a row without a pose, before the athlete counts as lost
 LONGEST_GAP = 2 * RATE  # an athlete who is found again within this keeps their track
-LEAST_PRESENCE, SURE_PRESENCE = 0.5, 0.85
+LEAST_PRESENCE, SURE_PRESENCE, USUAL_PRESENCE = 0.5, 0.85, 0.96
 LEAST_SIDE = 0.06  # of the picture's height: a smaller person's joints are guesswork
 SIZE_CHANGE = 1.55  # a pose that differs more from the usual size is someone else's
 TRIAL_STEPS = 7  # a new person is followed this far each way, to see whether they move
@@ -48,8 +49,8 @@ class _Followed:
 class _Shot:
     """The people in the steps between two cuts."""
 
-    def __init__(self, network: PoseNetwork) -> None:
-        self._network = network
+    def __init__(self, network: PoseNetwork, pool: Executor) -> None:
+        self._network, self._pool = network, pool
         self._held: deque[Step] = deque(maxlen=HELD_STEPS)
         self._people: list[_Followed] = []
         self._camera: dict[int, Floats] = {}
@@ -65,8 +66,11 @@ class _Shot:
         moved = step.camera @ [*middle, 1] - middle
         self._camera[step.number] = self._camera.get(step.number - 1, -moved) + moved
         for person in self._people:
-            if not person.is_lost:
-                person.is_lost = not self._follow(person, step, 1)
+            person.is_lost |= not _recent(person, step, 1)
+        followed = [person for person in self._people if not person.is_lost]
+        found = self._pool.map(lambda person: self._look(person, step, 1), followed)
+        for person, body in zip(followed, list(found), strict=True):
+            self._claim(person, body, step, 1)
         self._unsearched += 1
         if self._unsearched >= SEARCH_STEPS:
             self._search()
@@ -77,19 +81,28 @@ class _Shot:
                 )
                 if is_idle or step.number - last > LONGEST_GAP + SEARCH_STEPS:
                     self._people.remove(person)
-                    yield self._track(person)
+                    yield from self._if_real(person)
 
     def finish(self) -> list[Track]:
         if self._unsearched > 2:
             self._search()
-        return [self._track(person) for person in self._people]
+        return [track for person in self._people for track in self._if_real(person)]
+
+    def _if_real(self, person: _Followed) -> list[Track]:
+        """The pose network also sees a body in a ball or a logo, but is seldom quite sure of it."""
+        usual = np.median([body.presence for body in person.bodies.values()])
+        return [self._track(person)] if usual >= USUAL_PRESENCE else []
 
     def _follow(self, person: _Followed, step: Step, direction: int) -> bool:
         """Look for the person in a step next to their poses. False means that they are lost."""
-        numbers = (step.number - direction * back for back in range(1, RATE))
-        known = [number for number in numbers if number in person.bodies]
-        if not known or abs(step.number - known[0]) > MOST_MISSES:
+        if not _recent(person, step, direction):
             return False
+        self._claim(person, self._look(person, step, direction), step, direction)
+        return True
+
+    def _look(self, person: _Followed, step: Step, direction: int) -> Body | None:
+        """Find a body of the person's size where they are heading. This changes nothing."""
+        known = _recent(person, step, direction)
         last, earlier = person.bodies[known[0]], person.bodies[known[:3][-1]]
         usual = float(np.median([person.bodies[number].side for number in known]))
         speed = (last.square[:2] - earlier.square[:2]) / max(abs(known[:3][-1] - known[0]), 1)
@@ -99,12 +112,18 @@ class _Shot:
             body = find_body(self._network, step, square)
             is_alike = 1 / SIZE_CHANGE < body.side / usual < SIZE_CHANGE
             if body.presence >= LEAST_PRESENCE and is_alike:
-                if not (rival := self._owner(body, step.number, person)):
-                    person.bodies[step.number] = body
-                elif _strangeness(person, body, known[0]) < _strangeness(rival, body, known[0]):
-                    person.bodies[step.number] = rival.bodies.pop(step.number)
-                break
-        return True
+                return body
+        return None
+
+    def _claim(self, person: _Followed, body: Body | None, step: Step, direction: int) -> None:
+        """Give the body to the person, unless it is someone else's and suits them better."""
+        if body is None:
+            return
+        last = _recent(person, step, direction)[0]
+        if not (rival := self._owner(body, step.number, person)):
+            person.bodies[step.number] = body
+        elif _strangeness(person, body, last) < _strangeness(rival, body, last):
+            person.bodies[step.number] = rival.bodies.pop(step.number)
 
     def _owner(self, body: Body, number: int, asking: _Followed | None = None) -> _Followed | None:
         """Find who else has that very pose in that step."""
@@ -218,6 +237,13 @@ class _Shot:
         )
 
 
+def _recent(person: _Followed, step: Step, direction: int) -> list[int]:
+    """List the steps just before this one that have a pose, or none if the person is lost."""
+    numbers = (step.number - direction * back for back in range(1, RATE))
+    known = [number for number in numbers if number in person.bodies]
+    return known if known and abs(step.number - known[0]) <= MOST_MISSES else []
+
+
 def _strangeness(person: _Followed, body: Body, number: int) -> float:
     """Measure how unlike the person's poses about that step a body is, in place and in size."""
     numbers = [n for n in range(number - RATE, number + RATE) if n in person.bodies]
@@ -233,13 +259,16 @@ def follow_people(
     network: PoseNetwork, clip: Clip, advance: Advance = lambda _: None
 ) -> list[Track]:
     """Give the track of each person who moves. `advance` counts the seconds that are done."""
-    steps, tracks, shot = batched(read_steps(clip), RATE), list[Track](), _Shot(network)
-    for second in prefetched(lambda _: next(steps, None), count()):
-        if second is None:
-            break
-        for step in second:
-            if step.is_cut:
-                tracks, shot = [*tracks, *shot.finish()], _Shot(network)
-            tracks += shot.add(step)
-        advance(len(second) // RATE)
+    steps, tracks = batched(read_steps(clip), RATE), list[Track]()
+    with ThreadPoolExecutor(min(thread_count(), MOST_ATHLETES)) as pool:
+        shot = _Shot(network, pool)
+        for second in prefetched(lambda _: next(steps, None), count()):
+            if second is None:
+                break
+            for step in second:
+                if step.is_cut:
+                    tracks += shot.finish()
+                    shot = _Shot(network, pool)
+                tracks += shot.add(step)
+            advance(len(second) // RATE)
     return [track for track in (*tracks, *shot.finish()) if len(track) >= SHORTEST_STEPS]

@@ -38,7 +38,7 @@ from sportlens.networks.backbone import Backbone
 from sportlens.networks.pose import PoseNetwork
 from sportlens.networks.temporal import Weights
 
-SCENE_STEPS = 5 * RATE  # one look at the scene serves an athlete's moments for this long
+SCENE_STEPS = 10 * RATE  # one look at the scene serves an athlete's moments for this long
 
 
 class MomentEncoder:

@@ -14,7 +14,7 @@ from sportlens.networks import temporal
 from sportlens.training.moments.lessons import Lesson, Tag
 
 WINDOWS, WINDOW_STEPS = 12, 56
-UPDATES = (400, 2000)  # four for each tag, within these bounds
+UPDATES = (400, 2000)  # three for each tag, within these bounds
 NEAR_TAG_SHARE = 0.3  # of the windows lie at a tag, so that sparse tags are seen often enough
 STRETCH = 0.18  # time is stretched or squeezed by up to this share
 BELL_STEPS = 1.6
@@ -55,7 +55,7 @@ class NetworkFitter:
         means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
         tags = [(lesson, tag) for lesson in lessons for tag in lesson.tags]
         lengths = np.array([lesson.end - lesson.first for lesson in lessons])
-        updates = int(np.clip(4 * len(tags), *UPDATES))
+        updates = int(np.clip(3 * len(tags), *UPDATES))
 
         def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
             start = chance.integers(len(pool) - (count := int(np.prod(shape))))
