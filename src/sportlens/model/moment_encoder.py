@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from pydantic import ValidationError
 
 from sportlens.athletes.rallies import FEATURE_COUNT, Moment
@@ -101,6 +102,9 @@ class MomentEncoder:
         """The last video is remembered, as its spans are asked about one by one."""
         key = path.resolve(), file_state(path)
         with self._one_video:
+            if self._last is None and self.scenes:
+                # A first use builds the network, which should not add to a long video's memory.
+                self.scenes.encode([self.scenes.prepare(Image.new("RGB", (8, 8)))], lambda _: True)
             if self._last is None or self._last[0] != key:
                 self._last = key, *self._found(path, video_athletes(self.pose, path, advance))
             return self._last[1:]
