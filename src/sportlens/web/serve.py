@@ -54,6 +54,8 @@ def serve(
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family)
+            # Without this, an answer's body waits 40 ms for its headers to be acknowledged.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, OverflowError) as error:
             raise OutputError(f"cannot listen on {host}, port {port}: {error}") from error
         with listener:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sportlens.core.errors import ModelError
+from sportlens.core.parallel import batched, map_threads
 from sportlens.core.progress import progress
 from sportlens.media.clips import Source
 from sportlens.media.images import read_image
@@ -61,13 +62,17 @@ def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
                 )
             gaps.append(float(np.ptp(both, axis=0).max()))
 
+    def check(pair: tuple[Path, Prediction]) -> None:
+        compare(pair[0].name, onnx_inputs(model, pair[0]), [pair[1]])
+
     with progress("Checking the graph", len(files)) as advance:
-        for file in files:
-            compare(file.name, inputs := onnx_inputs(model, file), [model.predict(file)])
-            advance(1)
-    if "pixels" in inputs:  # a batch, and for clips of a length that the graph has to sample
-        [one] = inputs["pixels"]
+        for batch in batched(files, 8):
+            map_threads(check, zip(batch, model.predict(batch), strict=True))
+            advance(len(batch))
+    if not isinstance(model.encoder, ClipEncoder):
+        # Also try a batch, and for clips a length that the graph has to sample.
+        [one] = onnx_inputs(model, files[-1])["pixels"]
         one = np.concatenate([one, one[::2]]) if model.takes_clips else one
-        batch = np.stack([one, 255 - one])
-        compare("a batch", {"pixels": batch}, model.predict(list(batch)))
+        pixels = np.stack([one, 255 - one])
+        compare("a batch", {"pixels": pixels}, model.predict(list(pixels)))
     return max(gaps)
