@@ -127,6 +127,20 @@ def test_short_spans_with_athletes_are_spotted_too(tagged):
     )
 
 
+def test_labels_that_name_a_hand_are_not_blurred_by_mirrors():
+    def sided(path, seed):
+        hand = ("right", "left")[seed % 2]
+        hits = rally(path, seed, left_handed=hand == "left")
+        return [(time_s, f"{hand} hand", *rest) for time_s, _, *rest in hits]
+
+    model = sportlens.train(
+        write_sheet("hits.csv", {f"{n}.mp4": sided(f"{n}.mp4", n) for n in range(20, 26)})
+    )
+    for seed in (26, 27):
+        labels = [hit[1] for hit in sided(f"{seed}.mp4", seed)]
+        assert [each.label for each in sportlens.timeline(f"{seed}.mp4", model)] == labels
+
+
 def test_what_cannot_be_done_is_said(run, strokes, tagged):
     write_video("empty.mp4", [draw("tennis", "nobody")] * 30)
     write_sheet(

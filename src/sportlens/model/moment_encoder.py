@@ -112,7 +112,7 @@ class MomentEncoder:
     def _found(
         self, source: Source, tracks: list[Track]
     ) -> tuple[dict[Track, Curves], list[Spotted]]:
-        curves = run_networks(self._networks, tracks)
+        curves = run_networks(self._networks, tracks, is_sided=self.settings.is_sided)
         moments = choose_moments(curves, self.settings)
         looks: dict[int, Moment] = {}  # for each moment, the one whose scene stands for it
         look = None

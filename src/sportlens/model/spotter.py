@@ -37,6 +37,8 @@ class SpotterSettings(Settings):
     least_gap_s: float = 0
     """The labels have hardly any moments that are closer together."""
     peak_steps: int = PEAK_STEPS
+    is_sided: bool = False
+    """Some label or tag names a side or a hand, so a mirror would make it untrue."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ class Spotted:
 
 
 def run_networks(
-    networks: Sequence[temporal.Weights], tracks: Sequence[Track]
+    networks: Sequence[temporal.Weights], tracks: Sequence[Track], *, is_sided: bool = False
 ) -> dict[Track, Curves]:
-    """Average the networks over the tracks and their mirror images."""
+    """Average the networks over the tracks and their mirror images, which name no sided value."""
     width = len(networks[0]["out bias"])
     sums = {track: np.zeros((len(track), width), np.float32) for track in tracks}
     for first in range(0, max((track.end for track in tracks), default=0), BLOCK_STEPS):
@@ -75,6 +77,8 @@ def run_networks(
         inputs, present = map(np.stack, zip(*both, strict=True))
         outputs = np.concatenate([temporal.forward(each, inputs, present)[0] for each in networks])
         outputs[..., 0] = np.exp(-np.logaddexp(0, -outputs[..., 0]))
+        if is_sided:
+            outputs[1::2, ..., 1:] = outputs[::2, ..., 1:]
         for track, rows in zip(own, outputs.mean(axis=0), strict=True):
             inside = np.arange(max(first, track.first), min(end, track.end))
             sums[track][inside - track.first] = rows[inside - min(firsts)]

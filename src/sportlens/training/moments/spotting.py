@@ -61,7 +61,7 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
         curves = {
-            lesson: run_networks([network], lesson.tracks)
+            lesson: run_networks([network], lesson.tracks, is_sided=settings.is_sided)
             for fold, network in zip(folds, networks, strict=False)
             for lesson in fold
         }
@@ -122,10 +122,14 @@ def _columns(samples: list[Sample]) -> tuple[dict[str, Column], dict[str, Ints]]
         if name == PLAYER:
             columns[name] = Column(own, None, slice(identity, identity + IDENTITY_COUNT))
         else:
-            columns[name] = Column(
-                own, slice(start, start := start + len(own)), slice(rally, identity)
-            )
+            # A value that names a side may depend on where the athlete stands.
+            regression = slice(rally, identity + IDENTITY_COUNT * _is_sided(own))
+            columns[name] = Column(own, slice(start, start := start + len(own)), regression)
     return columns, labels
+
+
+def _is_sided(values: list[str]) -> bool:
+    return any(SIDED.search(name_key(value)) for value in values)
 
 
 def _fit_networks(
@@ -138,7 +142,7 @@ def _fit_networks(
         for row, tag in enumerate(tags)
     }
     learnt = [column for column in columns if column.network]
-    mirror = not any(SIDED.search(name_key(value)) for column in learnt for value in column.values)
+    mirror = not any(_is_sided(column.values) for column in learnt)
     lessons = [lesson for fold in folds for lesson in fold]
     fitter = NetworkFitter(lessons, values, [len(column.values) for column in learnt])
     sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
@@ -175,6 +179,9 @@ def _settings(
         reach_s=reach_s,
         repeat_cost=float(np.clip(cost, 0, MOST_REPEAT_COST)),
         least_gap_s=0.75 * float(np.quantile(gaps_s, 0.03)) if len(gaps_s) >= 10 else 0,
+        is_sided=any(
+            _is_sided(own) for name, own in {**tags, "": classes}.items() if name != PLAYER
+        ),
         peak_steps=max(PEAK_STEPS, round(min(reach_s) * RATE) * has_spans),
     )
 
