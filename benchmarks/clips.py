@@ -1,4 +1,4 @@
-"""The default recipe for clips, and the stroke paper's recipe reduced to fit two cores."""
+"""The default recipe for clips."""
 
 import csv
 import os
@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
-from common import evaluate, main, percent, python, show, show_rows, sportlens
+from common import evaluate, main, percent, python, show, sportlens
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 from synthetic_clips import CLASSES, draw_clips
@@ -45,7 +45,6 @@ print(json.dumps(epoch.seconds / epoch.images))
 """
 # The cheapest form of the recipe: no second pass for erasing, and nothing computed twice.
 CHEAPEST = 'based_on = "video-swin-plain"\ngradient_checkpointing = false\n'
-REDUCED = ("--backbone=video-swin-t:imagenet", "--frames=8", "--micro-batch=8")
 
 
 def fold_folder(data: Path, work: Path, fold: int) -> Path:
@@ -129,21 +128,6 @@ def speed(data: Path, work: Path) -> None:
     os.environ["SPORTLENS_CACHE"] = str(work / "cache")
 
 
-def swin(data: Path, work: Path) -> None:
-    options = ("--recipe=video-swin", *REDUCED, "--image-size=112", "--epochs=4", "--overwrite")
-    [row] = sportlens("train", fold_folder(data, work, 1), "-o", work / "swin", *options).rows
-    show("Reduced video-swin on fold 1 of table-tennis", percent(row["balanced_accuracy"]))
-
-
-def three_runs(data: Path, work: Path) -> None:
-    counts = {"run right": 36, "fall": 18, "grow": 9}
-    draw_clips(work / "biased/train", counts, bias=0.8)
-    draw_clips(work / "biased/val", dict.fromkeys(counts, 5), bias=0.8)
-    draw_clips(work / "biased/test", dict.fromkeys(counts, 30))
-    options = (*REDUCED, "--image-size=56", "--epochs=6", "--seeds=2")
-    show_rows(sportlens("compare", work / "biased", "-o", work / "three-runs", *options).rows)
-
-
 if __name__ == "__main__":
-    parts = (strokes, tennis, others, order, speed, swin, three_runs)
+    parts = (strokes, tennis, others, order, speed)
     main(__doc__, {f.__name__: f for f in parts})

@@ -39,7 +39,7 @@ def python(*arguments: object, executable: str = sys.executable) -> Measured:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and "compare" not in command:  # its rows say which runs failed
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Measured(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
 
@@ -73,11 +73,19 @@ def show(what: str, figure: str) -> None:
 
 def show_rows(rows: list[dict[str, Any]]) -> None:
     for row in rows:
-        mean, deviation = (100 * (value or 0) for value in row["accuracy"].values())
-        seeds = ", ".join(f"{100 * run['accuracy']:.1f}" for run in row["runs"])
+        test, validation = (
+            "{:.1f} ± {:.1f}".format(*(100 * (v or 0) for v in (row[key] or {1: 0, 2: 0}).values()))
+            for key in ("accuracy", "validation_accuracy")
+        )
+        seeds = ", ".join(
+            "failed" if run["failure"] else f"{100 * run['accuracy']:.1f}" for run in row["runs"]
+        )
         times = " + ".join(f"{seconds:.0f} s" for seconds in row["stage_seconds"].values())
         name = f"{row['recipe']}, {row['balance']}, {row['backbone']}"
-        show(name, f"{mean:.1f} ± {deviation:.1f} ({seeds}); {times}; {row['size_mb']:.0f} MB")
+        show(
+            name,
+            f"{test} ({seeds}); validation {validation}; {times}; {row['size_mb'] or 0:.0f} MB",
+        )
 
 
 def main(

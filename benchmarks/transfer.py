@@ -16,7 +16,8 @@ from common import (
     sportlens,
 )
 
-REDUCED = ("--backbone", "resnet18", "--image-size", 112, "--epochs", 4)
+SMALL = ("--backbone", "resnet18.tv_in1k", "--image-size", 128)
+SHEETS = shutil.ignore_patterns("*.csv")
 METHODS = "none,weight,log-weight,oversample,undersample,imbalance-fit,logit-adjust"
 ONE_STEP = """
 backbone = "resnet18"
@@ -37,13 +38,27 @@ def compare(images: Path, work: Path, *options: object) -> None:
 
 def recipes(images: Path, work: Path) -> None:
     bridge = ("--bridge", images / "five-sports/bridge")
-    compare(images, work, *REDUCED, *bridge, "--recipe=one-stage,two-stage", "--seeds=3")
-    compare(images, work, *REDUCED, "--recipe=scratch-no-aug,scratch", "--seeds=1")
+    compare(images, work, *SMALL, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
+
+
+def video_bridge(images: Path, work: Path) -> None:
+    """The bridge is frames of real videos, as in the paper, but of other sports than the target's."""
+    videos, bridge = work / "videos", work / "frames"
+    if not bridge.exists():
+        for folder in (images.parent / "clips").glob("*/"):
+            paths = sorted(folder.rglob("*.mp4"))
+            (videos / folder.name).mkdir(parents=True)
+            for number, path in enumerate(paths[:: len(paths) // 40]):
+                shutil.copyfile(path, videos / folder.name / f"{number}.mp4")
+        shutil.copytree(images.parent / "video/badminton", videos / "badminton", ignore=SHEETS)
+        run = sportlens("frames", videos, "-o", bridge, "--per-class=100")
+        show("frames", f"{sum(row['kept'] for row in run.rows)} kept; {run.seconds:.0f} s")
+    compare(images, work, *SMALL, "--bridge", bridge, "--recipe=two-stage", "--seeds=1")
 
 
 def balancing(images: Path, work: Path) -> None:
     bridge = ("--bridge", images / "five-sports/bridge", "--recipe=two-stage")
-    compare(images, work, *REDUCED, *bridge, "--balance", METHODS, "--seeds=1")
+    compare(images, work, *SMALL, *bridge, "--balance", METHODS, "--seeds=1")
 
 
 def subset(source: Path, copy: Path, **per_class: int) -> Path:
@@ -102,6 +117,6 @@ def trainer(images: Path, work: Path) -> None:
 if __name__ == "__main__":
     main(
         __doc__,
-        {f.__name__: f for f in (recipes, balancing, backbones, distill, trainer)},
+        {f.__name__: f for f in (recipes, video_bridge, balancing, backbones, distill, trainer)},
         "images",
     )

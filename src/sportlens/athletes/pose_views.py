@@ -59,7 +59,7 @@ def pose_views(tracks: Sequence[Track]) -> dict[str, Floats]:
     if not tracks:
         sizes = (SWING_SLICES * FILTERS, SWING_SLICES * FILTERS, len(BOTH) * POSES_SIZE)
         return {name: np.zeros(n, np.float32) for name, n in zip(POSE_VIEWS, sizes, strict=True)}
-    ranked = sorted(tracks, key=_prominence, reverse=True)[:MOST_ATHLETES]
+    ranked = sorted(tracks, key=prominence, reverse=True)[:MOST_ATHLETES]
     swings = [unit(_swing(track) + _swing(track.mirrored())) for track in ranked]
     # The two main athletes go from left to right, or from far to near.
     pair = sorted(ranked[:2], key=lambda track: float(track.hips.mean()))
@@ -91,7 +91,7 @@ def _sharpened_metres(track: Track) -> Floats:
     return np.concatenate([scale * in_picture, track.metres[..., 2:]], axis=2)
 
 
-def _prominence(track: Track) -> float:
+def prominence(track: Track) -> float:
     """The main athlete is large in the picture, stays in it and swings the arms."""
     travel = np.linalg.norm(np.diff(track.metres[:, WRISTS], axis=0), axis=2).sum()
     return float(np.median(track.sides) * np.sqrt(travel))

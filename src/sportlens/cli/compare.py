@@ -12,6 +12,7 @@ from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     BatchSizeOption,
     BridgeOption,
+    CloseUpOption,
     DataArgument,
     DeviceOption,
     EpochsOption,
@@ -51,6 +52,10 @@ def compare(
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
     *,
+    close_up: CloseUpOption = False,
+    keep_models: Annotated[
+        bool, typer.Option("--keep-models", help="Save each combination's best model.")
+    ] = False,
     read_labels: LabelReader,
     form: FormatOption = "table",
     device: DeviceOption = "auto",
@@ -74,6 +79,8 @@ def compare(
         micro_batch=micro_batch,
         image_size=image_size,
         frames=frames,
+        close_up=close_up,
+        keep_models=keep_models,
         device=device,
         precision=precision,
         ray=ray,
@@ -94,28 +101,35 @@ def _write(rows: list["Row"], form: Format) -> None:
 
     stages = stage_order(row.stage_seconds for row in rows)
     names = ["recipe", "balance", "backbone"]
-    table: list[list[object]] = [[*names, "seeds", "accuracy", "balanced", *stages, "MB"]]
+    table: list[list[object]] = [
+        [*names, "seeds", "validation", "accuracy", "balanced", *stages, "MB"]
+    ]
     if form == "csv":
         figures = ["accuracy", "accuracy_sd", "balanced_accuracy", "balanced_accuracy_sd"]
-        write_csv([*names, "seeds", *figures, *(f"{stage} s" for stage in stages), "size_mb"])
+        last = ["size_mb", "validation_accuracy", "validation_accuracy_sd"]
+        write_csv([*names, "seeds", *figures, *(f"{stage} s" for stage in stages), *last])
     for row in rows:
         start = [row.recipe, row.balance, row.backbone, len(row.finished)]
         spreads, times = (row.accuracy, row.balanced_accuracy), row.stage_seconds
+        validation = row.validation_accuracy
         if form == "jsonl":
             accuracy, balanced = (spread and asdict(spread) for spread in spreads)
             write_json(
                 dict(zip([*names, "seeds"], start, strict=True))
                 | {"accuracy": accuracy, "balanced_accuracy": balanced}
+                | {"validation_accuracy": validation and asdict(validation)}
                 | {"stage_seconds": times, "size_mb": row.size_mb}
+                | {"model": row.model and str(row.model)}
                 | {"runs": [run.model_dump(exclude={"file", "classes"}) for run in row.runs]}
             )
         elif form == "csv":
-            pairs = [(s.mean, s.deviation) if s else (None, None) for s in spreads]
-            numbers = [*pairs[0], *pairs[1], *map(times.get, stages), row.size_mb]
+            pairs = [(s.mean, s.deviation) if s else (None, None) for s in (*spreads, validation)]
+            numbers = [*pairs[0], *pairs[1], *map(times.get, stages), row.size_mb, *pairs[2]]
             write_csv([*start, *numbers])
         else:
             spent = [duration(times[stage]) if stage in times else "-" for stage in stages]
             size = round(row.size_mb) if row.size_mb else "-"
-            table.append([*start, *(spread or "failed" for spread in spreads), *spent, size])
+            tested = (spread or "failed" for spread in spreads)
+            table.append([*start, validation or "-", *tested, *spent, size])
     if form == "table":
         write_table(table, left=3)

@@ -35,7 +35,7 @@ StoreOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", help="The form of the results.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 PrecisionOption = Annotated[
-    Precision, typer.Option(help="auto takes the int8 fast path where it agrees with fp32.")
+    Precision, typer.Option(help="auto uses int8 or mixed precision where it is faster.")
 ]
 RayOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
@@ -53,6 +53,9 @@ BatchSizeOption = Annotated[
 ]
 MicroBatchOption = Annotated[
     int | None, typer.Option(help="Samples in each pass. Lower it to save memory.")
+]
+CloseUpOption = Annotated[
+    bool, typer.Option("--close-up", help="Fine-tune on a square around each clip's main athlete.")
 ]
 FramesOption = Annotated[
     int | None, typer.Option(help="Frames taken from a clip. [default: the recipe's]")

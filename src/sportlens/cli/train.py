@@ -12,6 +12,7 @@ from sportlens.cli.options import (
     AttributesOption,
     BatchSizeOption,
     BridgeOption,
+    CloseUpOption,
     DataArgument,
     DeviceOption,
     EpochsOption,
@@ -49,6 +50,7 @@ def train(
     micro_batch: MicroBatchOption = None,
     image_size: ImageSizeOption = None,
     frames: FramesOption = None,
+    close_up: CloseUpOption = False,
     gaps: Annotated[bool, typer.Option(help='Learn "no action" from between timed labels.')] = True,
     extend: Annotated[
         bool, typer.Option("--extend", help="Add to the built-in sports or correct them.")
@@ -84,6 +86,7 @@ def train(
         micro_batch=micro_batch,
         image_size=image_size,
         frames=frames,
+        close_up=close_up,
         gaps=gaps,
         extend=extend,
         seed=seed,

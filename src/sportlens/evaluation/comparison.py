@@ -1,7 +1,6 @@
 """Stores each run of `compare` in a file, and makes the tables and figures over all runs."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean, stdev
@@ -16,7 +15,7 @@ from sportlens.core.pages import load_template, write_page
 from sportlens.core.storage import atomic
 from sportlens.data.samples import class_indices, class_names
 from sportlens.evaluation import plots
-from sportlens.evaluation.history import StageHistory, stage_order
+from sportlens.evaluation.history import stage_order
 from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.summary import duration
 
@@ -28,6 +27,7 @@ class Run(BaseModel):
     images: int = 0
     accuracy: float = 0
     balanced_accuracy: float = 0
+    validation_accuracy: float | None = None
     stage_seconds: dict[str, float] = {}
     size_bytes: int = 0
     classes: list[str] = []
@@ -54,6 +54,8 @@ class Row:
     balance: str
     backbone: str
     runs: list[Run] = field(default_factory=list)
+    model: Path | None = None
+    """The folder of the best run's model, if that was kept."""
 
     @property
     def title(self) -> str:
@@ -72,6 +74,16 @@ class Row:
         return _spread([run.balanced_accuracy for run in self.finished])
 
     @property
+    def validation_accuracy(self) -> Spread | None:
+        figures = (run.validation_accuracy for run in self.finished)
+        return _spread([figure for figure in figures if figure is not None])
+
+    @property
+    def best(self) -> Run | None:
+        """The best run by validation, so that its test figure stays a fair one."""
+        return max(self.finished, key=lambda run: run.validation_accuracy or 0, default=None)
+
+    @property
     def stage_seconds(self) -> dict[str, float]:
         timings = [run.stage_seconds for run in self.finished]
         return {stage: mean(run[stage] for run in timings) for stage in stage_order(timings)}
@@ -85,22 +97,14 @@ def _spread(values: list[float]) -> Spread | None:
     return Spread(mean(values), stdev(values) if values[1:] else None) if values else None
 
 
-def write_run(
-    path: Path, seed: int, evaluation: Evaluation, history: Sequence[StageHistory], size_bytes: int
-) -> None:
+def write_run(path: Path, run: Run, evaluation: Evaluation) -> None:
+    """Store `run`, completed with the test split's figures and features."""
     metrics, samples = evaluation.metrics, evaluation.data.samples
     if metrics.accuracy is None or metrics.balanced_accuracy is None:
         raise DataError(f"{evaluation.data.name}: its test split has none of the training classes")
-    run = Run(
-        seed=seed,
-        images=metrics.images,
-        accuracy=metrics.accuracy.value,
-        balanced_accuracy=metrics.balanced_accuracy.value,
-        stage_seconds={stage.name: stage.seconds for stage in history},
-        size_bytes=size_bytes,
-        classes=class_names(sample.label for sample in samples),
-        notes=evaluation.notes,
-    )
+    run.images, run.notes = metrics.images, evaluation.notes
+    run.accuracy, run.balanced_accuracy = metrics.accuracy.value, metrics.balanced_accuracy.value
+    run.classes = class_names(sample.label for sample in samples)
     labels = class_indices(samples, run.classes)
     rows = plots.map_rows(labels)
     tensors = {"features": evaluation.features[rows], "labels": labels[rows]}

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
+
+Monitor = Literal["loss", "top1", "training loss"]
+"""The figure that tells the best epoch. The first two are measured on the validation samples."""
 
 
 @dataclass(frozen=True)
@@ -12,8 +16,16 @@ class Epoch:
     training_loss: float
     validation_loss: float | None
     validation_accuracy: float | None
-    top1: float | None = None
-    """This is the plain validation accuracy, if the step chooses its best epoch by that."""
+    monitor: Monitor = "loss"
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """The lower it is, the better the epoch: by the monitored figure, and then by loss."""
+        if self.monitor == "training loss":
+            return 0, self.training_loss
+        return -(self.validation_accuracy or 0) * (
+            self.monitor == "top1"
+        ), self.validation_loss or 0
 
 
 @dataclass(frozen=True)
@@ -25,13 +37,10 @@ class StageHistory:
 
 
 def best_epoch(epochs: list[Epoch]) -> int:
-    """Return the index of the best epoch, by top-1 accuracy if it was kept and then by loss.
-
-    Without validation, the last epoch is the best.
-    """
+    """Return the index of the best epoch. Without validation, that is the last one."""
     if epochs[0].validation_loss is None:
         return len(epochs) - 1
-    ranks = [(-(epoch.top1 or 0), epoch.validation_loss or 0) for epoch in epochs]
+    ranks = [epoch.rank for epoch in epochs]
     return ranks.index(min(ranks))
 
 

@@ -1,7 +1,7 @@
 """Choosing the encoder that suits a backbone and the machine."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ from sportlens.core.options import Precision, Runtime
 from sportlens.core.ray_connection import connect
 from sportlens.model.encoder import Encoder, IsClear, PatchEncoder
 from sportlens.model.graph_encoders import StoredGraphEncoder, TowerEncoder
+from sportlens.model.inputs import input_pixels
 from sportlens.model.siglip_encoder import FastSiglipEncoder, has_fast_path
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.torch_extra import require_torch, resolved_device
@@ -29,7 +30,7 @@ class TorchEncoder:
     def __init__(self, backbone: Backbone, device: str) -> None:
         require_torch(f"The backbone {backbone.info.name}")
         self.backbone, self._device = backbone, device
-        self.prepare = backbone.info.preprocessing.pixels
+        self.prepare = partial(input_pixels, backbone)
         self.batch_size = 4 if backbone.info.preprocessing.frames else 32
 
     @cached_property

@@ -1,7 +1,7 @@
 """Encoders that run one ONNX graph on each image, with one image on each core."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sportlens.core.cache import digest
 from sportlens.core.options import Runtime
 from sportlens.core.parallel import map_threads
 from sportlens.model.encoder import IsClear
+from sportlens.model.inputs import input_pixels
 from sportlens.networks.backbone import GRAPH_FILE, Backbone
 from sportlens.networks.graphs.sessions import cached_sessions, open_session
 
@@ -24,7 +25,7 @@ class TowerEncoder:
     def __init__(self, backbone: Backbone, *, int8: bool) -> None:
         self.backbone, self.int8 = backbone, int8
         self.name = "int8-tower-1" if int8 else "fp32-tower-1"
-        self.prepare = backbone.info.preprocessing.pixels
+        self.prepare = partial(input_pixels, backbone)
         self.batch_size = 4 if backbone.info.preprocessing.frames else 32
 
     def encode(self, inputs: Sequence[Pixels], is_clear: IsClear | None = None) -> Floats:
@@ -61,7 +62,7 @@ class StoredGraphEncoder:
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self.prepare = backbone.info.preprocessing.pixels
+        self.prepare = partial(input_pixels, backbone)
 
     @cached_property
     def _session(self) -> Any:

@@ -45,6 +45,8 @@ class Preprocessing(Settings):
     """A value under one squashes the frame to a larger size, and cuts out this share of it."""
     frames: int | None = Field(default=None, ge=1, le=256)
     """The network sees this many evenly spaced frames of a clip."""
+    close_up: bool = False
+    """Those frames are first cut down to a square that follows the main athlete."""
     athletes: Literal[1, 2] | None = None
     """A clip is read as views of its athletes, and not as plain frames. Version 2 adds poses."""
     views: tuple[ViewName, ...] | None = Field(default=None, min_length=1)
@@ -75,12 +77,17 @@ class Preprocessing(Settings):
 
     def pixels(self, source: Source, place: Place = CENTRE) -> Pixels:
         """Give (frames x) height x width x 3. The network applies `mean` and `std`."""
+        return self.cropped(self.whole(source), place)
+
+    def whole(self, source: Source) -> Pixels:
+        """Give the pixels at the `uncropped` size."""
         size, resample = self.uncropped, Image.Resampling[self.resample.upper()]
         if self.frames:
-            whole = np.array([squashed(f, size, resample) for f in self.clip_frames(source)])
-        elif isinstance(source, Span):
+            return np.array([squashed(f, size, resample) for f in self.clip_frames(source)])
+        if isinstance(source, Span):
             raise UnreadableError(str(source), "it is a clip, where an image is needed")
-        else:
-            whole = np.asarray(read_image(source, size, resample))
+        return np.asarray(read_image(source, size, resample))
+
+    def cropped(self, whole: Pixels, place: Place = CENTRE) -> Pixels:
         left, top = self.corner(place)
         return whole[..., top : top + self.height, left : left + self.width, :]

@@ -1,12 +1,16 @@
 """Trains and tests every combination of recipes, balancing methods and backbones."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from sportlens.core.cache import digest
 from sportlens.core.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.core.messages import log
+from sportlens.core.names import safe_name
 from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.core.pages import check_report
 from sportlens.core.parallel import launch_number
@@ -17,6 +21,8 @@ from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison
 from sportlens.media.clips import is_video
 from sportlens.media.digests import file_digest
 from sportlens.media.files import entries, files_in
+from sportlens.model.folder import read_model
+from sportlens.training.forecast import Forecast
 from sportlens.training.job import Job
 from sportlens.training.recipe import load_recipe
 from sportlens.training.train import fit
@@ -39,6 +45,8 @@ def compare(
     micro_batch: int | None = None,
     image_size: int | None = None,
     frames: int | None = None,
+    close_up: bool = False,
+    keep_models: bool = False,
     device: str = "auto",
     precision: Precision = "auto",
     ray: str | None = None,
@@ -53,13 +61,15 @@ def compare(
         backbone: The networks to start from. The default is each recipe's own.
         bridge: Related data sets to train on first, in the recipes that take them.
         seeds: How many times each combination is trained.
-        epochs: The most epochs of a step. This and the next four override the recipes.
+        epochs: The most epochs of a step. This and the next five override the recipes.
         batch_size: The samples in one update of the weights.
         micro_batch: The samples in one pass through the network. Fewer need less memory.
         image_size: The side of the network's input, in pixels.
         frames: The number of frames taken from each clip.
+        close_up: Whether fine-tuned networks see only a square around each clip's main athlete.
+        keep_models: Whether to save each combination's best model, by validation, in `models/`.
         device: Where the networks run, such as `auto`, `cpu` or `cuda`.
-        precision: `fp32` runs frozen backbones in full precision, and `auto` may use int8.
+        precision: `auto` uses int8 or mixed precision where that is faster, and `fp32` never does.
         ray: The address of a Ray cluster that computes frozen backbones' features.
 
     Example:
@@ -80,7 +90,10 @@ def compare(
     sizes = {"epochs": epochs, "batch_size": batch_size, "micro_batch": micro_batch}
     sizes |= {"image_size": image_size, "frames": frames}
     choices = product(_or_default(backbone), _or_default(balance), recipes)
-    varied = [r.with_options(backbone=net, balance=way, **sizes) for net, way, r in choices]
+    varied = [
+        r.with_options(backbone=net, balance=way, close_up=close_up and bool(r.stages), **sizes)
+        for net, way, r in choices
+    ]
     grid = [
         [
             Job(r, bridges if r.takes_bridge else [], seed, Runtime(device, precision, ray))
@@ -94,18 +107,32 @@ def compare(
     weights = {r.model_dump_json(): r.find_backbone(clips=clips).info.digest for r in varied}
     target, bridged = _data_key(dataset), _files_key(bridges)
 
+    def run_file(job: Job) -> Path:
+        settings = job.recipe.model_dump_json()
+        source = (target, weights[settings], settings, bridged if job.bridges else "")
+        return folder / "runs" / f"{digest(*source, str(job.seed), precision)[:20]}.safetensors"
+
+    forecast = Forecast([job.recipe for jobs in grid for job in jobs if not run_file(job).exists()])
     rows = []
     for number, jobs in enumerate(grid):
         chosen = jobs[0].recipe
-        row = Row(chosen.name, chosen.balance, chosen.backbone_name(clips=clips), [])
-        source = (target, weights[chosen.model_dump_json()], chosen.model_dump_json())
+        row = Row(chosen.name, chosen.balance, chosen.backbone_name(clips=clips))
+        name = safe_name(f"{chosen.name}-{chosen.balance}-{run_file(jobs[0]).stem[:8]}")
+        kept = folder / "models" / name if keep_models else None
         for job in jobs:
-            key = digest(*source, bridged if job.bridges else "", str(job.seed), precision)
-            path = folder / "runs" / f"{key[:20]}.safetensors"
+            path, start = run_file(job), time.monotonic()
             place = f"Run {number * seeds + job.seed + 1} of {len(grid) * seeds}"
             state = " (already done)" if path.exists() else ""
             log.info("%s: %s, seed %d%s", place, row.title, job.seed, state)
-            row.runs.append(read_run(path) if path.exists() else _run(dataset, job, path))
+            if path.exists():
+                row.runs.append(read_run(path))
+            else:
+                told = partial(forecast.under_way, chosen)
+                _add_run(row, dataset, replace(job, forecast=told), path, kept)
+                forecast.finished(chosen, time.monotonic() - start)
+        if kept and row.best:
+            _ensure_kept(dataset, jobs[row.best.seed], kept)
+            row = replace(row, model=kept)
         rows.append(row)
     write_comparison(rows, dataset.name, dataset.noun, folder / "report.html")
     return rows
@@ -150,12 +177,32 @@ def _files_key(folders: Sequence[PathLike]) -> str:
     return digest(*parts)
 
 
-def _run(data: Dataset, job: Job, path: Path) -> Run:
+def _add_run(row: Row, data: Dataset, job: Job, path: Path, kept: Path | None) -> None:
+    """Train and test once. The model goes to `kept` if it is the row's best so far."""
     try:
         model = fit(data, job)
     except TrainingError as error:  # as in the paper, a method that fails to converge is a result
         log.error("%s", error)
-        return Run(seed=job.seed, failure=str(error))
-    write_run(path, job.seed, model.evaluation, model.history, model.parts.size_bytes)
+        row.runs.append(Run(seed=job.seed, failure=str(error)))
+        return
+    run = Run(
+        seed=job.seed,
+        validation_accuracy=model.validation_accuracy,
+        stage_seconds={stage.name: stage.seconds for stage in model.history},
+        size_bytes=model.parts.size_bytes,
+    )
+    write_run(path, run, model.evaluation)
+    row.runs.append(read_run(path))
+    if kept and row.best is row.runs[-1]:
+        model.save(kept, overwrite=True)
     model.tidy()
-    return read_run(path)
+
+
+def _ensure_kept(data: Dataset, job: Job, kept: Path) -> None:
+    """Train the best run again if it was finished before models were asked for."""
+    if not kept.exists() or read_model(kept).description.recipe["seed"] != job.seed:
+        log.info("Training seed %d again, to keep its model", job.seed)
+        model = fit(data, job)
+        model.save(kept, overwrite=True)
+        model.tidy()
+    log.info("Model: %s", kept)

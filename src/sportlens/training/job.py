@@ -28,6 +28,8 @@ class Job:
     notes: list[str] = field(default_factory=list)
     extend: bool = False
     """Whether the model also keeps the built-in sports."""
+    forecast: Callable[[float], None] = lambda _: None
+    """After the first epoch, it is told the seconds that the run takes if no step stops early."""
 
     def __post_init__(self) -> None:
         name = self.recipe.name

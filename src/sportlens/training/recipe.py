@@ -46,6 +46,8 @@ class BackgroundErasing(Settings):
     alpha: float = Field(default=0, ge=0)
     beta: float = Field(default=1, gt=0)
     most_share: float = Field(default=0.3, gt=0, le=1)
+    frame_from: Literal["own", "another"] = "own"
+    """The clip that gives the still frame. A clip's own leaves a steady background as it is."""
 
 
 class Step(Settings):
@@ -57,10 +59,17 @@ class Step(Settings):
     weight_decay: float = Field(default=0, ge=0)
     schedule: Literal["constant", "cosine", "plateau"] = "constant"
     plateau_patience: int = Field(default=1, ge=0)
+    plateau_samples: int = Field(default=0, ge=0)
+    """A plateau also lasts for at least this many training samples."""
     monitor: Literal["loss", "top1"] = "loss"
     """The validation figure that picks the best epoch, stops the step and finds a plateau."""
     most_gradient: float | None = Field(default=None, gt=0)
     patience: int = Field(default=10, ge=1)
+
+    @property
+    def passes(self) -> int:
+        """The cost of a sample, in forward passes."""
+        return 3 if self.layers == "all" else 1
 
 
 class Stage(Settings):
@@ -82,7 +91,13 @@ class Recipe(Settings):
     image_size: int | None = Field(default=None, ge=32, le=2048)
     frames: int | None = Field(default=None, ge=1, le=256)
     crop: float = Field(default=1, ge=0.25, le=1)
+    close_up: bool = False
+    """Cut each clip down to a square that follows its main athlete."""
     balance: Balance = "logit-adjust"
+    rare_class_offset: bool = True
+    """After fine-tuning, lift rare classes by as much as the validation samples show is needed."""
+    paper_loss: bool = False
+    """Divide the cross-entropy by the number of classes, and sum the features' differences."""
     batch_size: int = Field(default=32, ge=1)
     micro_batch: int | None = Field(default=None, ge=1)
     """How many samples go through the network at once. Their gradients add up to a batch's."""
@@ -104,8 +119,9 @@ class Recipe(Settings):
             raise ValueError("the target's balance goes at the top of the file, not in its stage")
         if not kinds and not self.pretrained:
             raise ValueError("pretrained = false needs stages")
-        if not kinds and (self.head != HeadShape() or self.background_erasing.alpha):
-            raise ValueError("head and background_erasing need stages")
+        trains = self.head != HeadShape() or self.background_erasing.alpha or self.close_up
+        if not kinds and trains:
+            raise ValueError("head, background_erasing and close_up need stages")
         return self
 
     @property
@@ -128,7 +144,7 @@ class Recipe(Settings):
         name = self.backbone_name(clips=clips)
         if clips and any(stage.data == "pool" for stage in self.stages):
             raise UsageError(f"the {self.name} recipe learns from images, and the data has clips")
-        for_clips = self.frames or self.background_erasing.alpha
+        for_clips = self.frames or self.background_erasing.alpha or self.close_up
         found = None if for_clips and not clips else find_backbone(name, pretrained=self.pretrained)
         if not found or (found.info.preprocessing.frames and not clips):
             problem = "takes clips, and the data has images"
@@ -137,6 +153,8 @@ class Recipe(Settings):
         side, changes = self.image_size, dict[str, Any](crop=self.crop)
         if clips and (self.stages or self.frames or own.frames):
             changes["frames"] = self.frames or own.frames or IMAGE_NETWORK_FRAMES
+            if self.close_up:
+                changes["close_up"], found = True, found.with_pose()
         elif clips:
             changes["athletes"], found = 2, found.with_pose()
             found = found if self.backbone else found.with_scene(find_backbone(DEFAULT_BACKBONE))
@@ -157,6 +175,7 @@ class Recipe(Settings):
         micro_batch: int | None = None,
         image_size: int | None = None,
         frames: int | None = None,
+        close_up: bool = False,
     ) -> "Recipe":
         """The recipe with a user's options applied. `epochs` caps every step."""
         given = {
@@ -166,6 +185,7 @@ class Recipe(Settings):
             "micro_batch": micro_batch,
             "image_size": image_size,
             "frames": frames,
+            "close_up": close_up or None,
         }
         fields: dict[str, Any] = self.model_dump()
         fields |= {k: v for k, v in given.items() if v is not None}

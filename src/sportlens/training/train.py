@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sportlens.core.errors import DataError, OutputError, UsageError
+from sportlens.core.errors import DataError, OutputError, TrainingError, UsageError
 from sportlens.core.messages import counted, listed, log, note
 from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.core.pages import check_report
@@ -25,6 +25,7 @@ from sportlens.evaluation.results import Evaluation
 from sportlens.media.clips import open_clip
 from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
+from sportlens.model.inputs import input_pixels
 from sportlens.model.predictor import Model
 from sportlens.training.cleaning import without_defects
 from sportlens.training.extending import check_extendable, train_extended
@@ -45,6 +46,14 @@ class TrainedModel(Model):
         self.tidy = trained.tidy
         self.attributes: Attributes | None = None
         self._trained, self._data, self._notes = trained, data, job.notes
+
+    @property
+    def validation_accuracy(self) -> float | None:
+        """The share of the held-out training samples, or of the val split, that it gets right."""
+        answers = self._trained.checked.answers
+        if not self._trained.calibration.held_out:
+            return None
+        return float(np.mean(answers.scores.argmax(axis=1) == answers.truth))
 
     @cached_property
     def evaluation(self) -> Evaluation:
@@ -78,6 +87,7 @@ def train(
     micro_batch: int | None = None,
     image_size: int | None = None,
     frames: int | None = None,
+    close_up: bool = False,
     gaps: bool = True,
     extend: bool = False,
     tags: Sequence[str] = (),
@@ -103,6 +113,7 @@ def train(
         micro_batch: The samples in each pass. Fewer take less memory.
         image_size: The side in pixels that pictures are squashed to.
         frames: How many frames of each clip the network sees.
+        close_up: Whether a fine-tuned network sees only a square around each clip's main athlete.
         gaps: Whether timed labels also teach "no action", from the time between them.
         extend: Whether to add to the built-in sports or correct them, and keep the others.
         tags: More columns of a table of moments, to learn beside the label.
@@ -112,7 +123,7 @@ def train(
             model folder and not into it.
         attributes: A grouping of the classes for the report, as a TOML file or a mapping.
         device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
-        precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        precision: `auto` uses int8 or mixed precision where that is faster, and `fp32` never does.
         ray: The address of a Ray cluster, over which the features are computed.
 
     Example:
@@ -127,6 +138,7 @@ def train(
         micro_batch=micro_batch,
         image_size=image_size,
         frames=frames,
+        close_up=close_up,
     )
     bridges: list[DataSource] = [bridge] if isinstance(bridge, Labels) else [*several(bridge)]
     job = Job(chosen, bridges, seed, Runtime(device, precision, ray), extend=extend)
@@ -202,7 +214,7 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
     if recipe.onnx and not size.athletes and not trained.backbone.info.has_tower_graph:
         from sportlens.model.stored_graph import with_graph
 
-        checks = [size.pixels(sample.source) for sample in data.samples[:8]]
+        checks = [input_pixels(trained.backbone, sample.source) for sample in data.samples[:8]]
         trained = replace(trained, backbone=with_graph(trained.backbone, checks))
     if NO_ACTION in classes:
         trained = as_rival(trained, classes.index(NO_ACTION), job.notes, has_gaps=has_gaps)
@@ -217,9 +229,25 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         calibration=trained.calibration.record(),
     )
     files = frozenset(map(fingerprint, trained.seen))
-    return TrainedModel(
-        ModelParts(description, trained.backbone, trained.head, files), trained, data, job
-    )
+    parts = ModelParts(description, trained.backbone, trained.head, files)
+    model = TrainedModel(parts, trained, data, job)
+    if recipe.stages:
+        check_tells_apart(model, recipe.balance)
+    return model
+
+
+def check_tells_apart(model: TrainedModel, balance: Balance) -> None:
+    """Refuse a fine-tuned network that gives one class to all the samples that it is judged on."""
+    answers, noun = model.evaluation.answers, model.evaluation.data.noun
+    own = answers.truth >= 0
+    given = np.unique(answers.scores[own].argmax(axis=1))
+    if len(given) == 1 and (np.bincount(answers.truth[own]) >= 2).sum() >= 2:
+        advice = "choose a --balance" if balance == "none" else "lower the recipe's learning_rate"
+        raise TrainingError(
+            f'training failed: the network answers "{model.classes[given[0]]}" for all '
+            f"{counted(own.sum(), noun)} that it was checked on. Allow more --epochs, {advice}, "
+            "or use the default recipe, which needs fewer examples."
+        )
 
 
 def _clip_seconds(data: Dataset) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from sportlens.core.progress import progress
 from sportlens.media.clips import Source
 from sportlens.media.images import read_image
 from sportlens.model.clip_encoder import ClipEncoder
+from sportlens.model.inputs import framed
 from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
 from sportlens.networks.graphs.sessions import open_session
 
@@ -38,7 +39,7 @@ def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
 
         return footage_inputs(model.encoder.prepare(source))
     if size.frames:
-        frames = size.clip_frames(source)
+        frames = size.clip_frames(framed(model.parts.backbone, source))
         return {"pixels": np.array([[frame.resize(frames[0].size) for frame in frames]])}
     return {"pixels": np.asarray(read_image(source))[None]}  # type: ignore[arg-type]
 
@@ -69,7 +70,8 @@ def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
         for batch in batched(files, 8):
             map_threads(check, zip(batch, model.predict(batch), strict=True))
             advance(len(batch))
-    if not isinstance(model.encoder, ClipEncoder):
+    size = model.parts.backbone.info.preprocessing
+    if not (size.athletes or size.close_up):
         # Also try a batch, and for clips a length that the graph has to sample.
         [one] = onnx_inputs(model, files[-1])["pixels"]
         one = np.concatenate([one, one[::2]]) if model.takes_clips else one

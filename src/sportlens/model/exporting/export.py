@@ -103,6 +103,8 @@ def _graph(model: Model) -> ModelProto:
             "Decoding to upright RGB frames at a steady rate, shrunk by area averaging to at most "
             f"{size.longest_side} px."
         )
+        if size.close_up:
+            outside = "Decoding, and following the athlete. sportlens.onnx_inputs gives the inputs."
     else:
         pixels = g.input("pixels", np.uint8, ["N", "H", "W", 3])
         rows = features(g, model.encoder, pixels, partial(is_close, g, head))

@@ -46,7 +46,7 @@ class Network(nn.Module):
             return features
         # An image network sees a clip's frames one by one, and their features are averaged.
         frames = pixels.flatten(0, 1) if pixels.ndim == 5 else pixels
-        pooled = self._pooled(self.body(frames.contiguous(memory_format=torch.channels_last)))
+        pooled = self._pooled(self.body(frames.contiguous(memory_format=layout(frames.device))))
         return pooled.unflatten(0, pixels.shape[:2]).mean(1) if pixels.ndim == 5 else pooled
 
     def patches(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,6 +62,10 @@ class Network(nn.Module):
             channels_last = getattr(self.body, "output_fmt", None) == "NHWC"
             return pooled, hidden.flatten(1, 2) if channels_last else hidden.flatten(2).mT
         return pooled, hidden[:, -(math.isqrt(hidden.shape[1]) ** 2) :]  # class tokens come first
+
+    def dense_layers(self) -> list[nn.Module]:
+        """List the pretrained fully connected layers after the convolutions, which VGG has."""
+        return [layers for name, layers in self.body.named_children() if name == "pre_logits"]
 
     def save_memory(self) -> None:
         """Compute each block's activations again in the backward pass, and do not keep them."""
@@ -87,6 +91,22 @@ class Network(nn.Module):
             return hidden.mean((2, 3))
         has_class_token = hasattr(getattr(self.body, "embeddings", None), "cls_token")
         return hidden[:, 0] if has_class_token else hidden.mean(1)
+
+
+def layout(device: torch.device) -> torch.memory_format:
+    """Channels last is faster, but on MPS it corrupts batch norm's gradients."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+@contextmanager
+def out_of_memory_as(replacement: SportlensError) -> Iterator[None]:
+    """CUDA has an exception of its own for this, while MPS raises a plain RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):
+            raise replacement from error
+        raise
 
 
 def _video_swin_body(backbone: Backbone, pretrained: bool) -> Any:

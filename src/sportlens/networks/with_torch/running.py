@@ -9,7 +9,7 @@ import torch
 from sportlens.core.arrays import Floats, Pixels
 from sportlens.core.errors import ModelError
 from sportlens.networks.backbone import Backbone
-from sportlens.networks.with_torch.network import Network
+from sportlens.networks.with_torch.network import Network, out_of_memory_as
 
 CPU_BATCH = 8  # more images at once no longer fit the processor's caches
 
@@ -30,8 +30,6 @@ class NetworkRunner:
 
     @contextmanager
     def _on_device(self, pixels: Pixels) -> Iterator[torch.Tensor]:
-        try:
-            with torch.inference_mode():
-                yield torch.from_numpy(pixels).to(self._device).movedim(-1, -3)
-        except torch.OutOfMemoryError as error:
-            raise ModelError(f"{self._device} ran out of memory: pass --device cpu") from error
+        full = ModelError(f"{self._device} ran out of memory: pass --device cpu")
+        with out_of_memory_as(full), torch.inference_mode():
+            yield torch.from_numpy(pixels).to(self._device).movedim(-1, -3)

@@ -26,4 +26,4 @@ def as_backbone(network: Network, start: Backbone) -> Backbone:
     except (OSError, SafetensorError) as error:
         raise OutputError(f"{folder}: cannot write the trained weights: {error}") from error
     info = start.info.model_copy(update={"digest": weights_digest(folder)})
-    return Backbone(folder, info, temporary)
+    return Backbone(folder, info, temporary, pose=start.pose)

@@ -25,6 +25,8 @@ class Position(BaseModel):
     step: int = 0
     """This is the step under way, or one past the last when the stage is finished."""
     epochs: list[Epoch] = []
+    scaler: dict[str, int | float] = {}
+    """This is the state of the gradient scaler, which float16 needs."""
 
 
 @dataclass

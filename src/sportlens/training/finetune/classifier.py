@@ -1,31 +1,39 @@
 """Defines the network that is trained, which is a backbone and a head."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sportlens.core.arrays import Floats
+from sportlens.core.arrays import Floats, Pixels
 from sportlens.core.parallel import batched, map_threads, prefetched
+from sportlens.core.progress import progress
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Source
+from sportlens.model.inputs import framed
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.preprocessing import CENTRE, Place
-from sportlens.networks.with_torch.network import Network
+from sportlens.networks.with_torch.network import Network, layout
 from sportlens.training.recipe import Recipe
+
+KEPT_BYTES = 500_000_000  # of decoded samples, so that a small set is not decoded in every epoch
 
 
 class Classifier(nn.Module):
     def __init__(self, backbone: Backbone, device: torch.device, recipe: Recipe) -> None:
         super().__init__()
         self.preprocessing, self.device = backbone.info.preprocessing, device
+        self._backbone = backbone
+        self._decoded: dict[Source, Pixels] = {}
         self.network = Network(backbone, pretrained=recipe.pretrained).to(device)
-        if recipe.gradient_checkpointing:
+        # MPS does not restore the random state for the second pass, which gives wrong gradients.
+        if recipe.gradient_checkpointing and device.type != "mps":
             self.network.save_memory()
         for module in self.network.modules():
-            if isinstance(module, nn.Conv2d):  # faster, on CPUs and on tensor cores
-                module.to(memory_format=torch.channels_last)
+            if isinstance(module, nn.Conv2d):
+                module.to(memory_format=layout(device))
         self.classes: list[str] = []
         shape, width = recipe.head, self.network.width
         self.hidden = nn.Linear(width, shape.hidden).to(device) if shape.hidden else None
@@ -49,10 +57,25 @@ class Classifier(nn.Module):
                 head.weight[row], head.bias[row] = self.head.weight[source], self.head.bias[source]
         self.classes, self.head = list(classes), head
 
+    def keep_decoded(self, sources: Sequence[Source]) -> None:
+        """Decode as many of a stage's samples as fit in `KEPT_BYTES`, in place of the last's."""
+        size = self.preprocessing
+        kept = sources[: KEPT_BYTES // (3 * (size.frames or 1) * math.prod(size.uncropped))]
+        self._decoded = {}
+        with progress("Decoding", len(kept)) as advance:
+            for batch in batched(kept):
+                self._decoded.update(zip(batch, map_threads(self._whole, batch), strict=True))
+                advance(len(batch))
+
+    def _whole(self, source: Source) -> Pixels:
+        if (kept := self._decoded.get(source)) is not None:
+            return kept
+        return self.preprocessing.whole(framed(self._backbone, source))
+
     def load(self, sources: Sequence[Source], places: Sequence[Place] | None = None) -> Tensor:
         """Decode the sources to an N x (T x) 3 x H x W tensor of uint8 on the CPU."""
-        pairs = zip(sources, places or [CENTRE] * len(sources), strict=True)
-        pixels = np.stack(map_threads(lambda pair: self.preprocessing.pixels(*pair), pairs))
+        wholes, places = map_threads(self._whole, sources), places or [CENTRE] * len(sources)
+        pixels = np.stack(list(map(self.preprocessing.cropped, wholes, places)))
         return torch.from_numpy(pixels).movedim(-1, -3)
 
     @torch.no_grad()

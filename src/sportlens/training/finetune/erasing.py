@@ -7,14 +7,14 @@ from torch import Tensor
 from sportlens.training.recipe import BackgroundErasing
 
 
-def distracted(clips: Tensor, share: float, chance: np.random.Generator) -> Tensor:
+def distracted(clips: Tensor, settings: BackgroundErasing, chance: np.random.Generator) -> Tensor:
     """Blend one random frame k into all of each clip: x'[j] = (1 - share) x[j] + share x[k]."""
+    share = float(chance.uniform(0, settings.most_share))
     chosen = chance.integers(clips.shape[1], size=len(clips)).tolist()
-    return torch.lerp(clips, clips[range(len(clips)), chosen][:, None], share)
-
-
-def draw_share(settings: BackgroundErasing, chance: np.random.Generator) -> float:
-    return float(chance.uniform(0, settings.most_share))
+    stills = clips[range(len(clips)), chosen]
+    if settings.frame_from == "another":  # the batch is in random order
+        stills = stills.roll(1, dims=0)
+    return torch.lerp(clips, stills[:, None], share)
 
 
 def feature_loss_sum(plain: Tensor, mixed: Tensor) -> Tensor:

@@ -20,7 +20,13 @@ def labelled_plan(name: str, data: Dataset, stage: Stage, recipe: Recipe) -> Sta
     parts = [examples_of(part, classes) for part in (train, validation)]
     content = digest(*train.digests, *validation.digests, *(p.labels.tobytes() for p in parts))
     balance = stage.balance or recipe.balance
-    return StagePlan(name, classes, parts[0], parts[1], balance, stage.steps, content)
+    counts = np.bincount(parts[0].labels)
+    # The offset is fitted on the validation samples, so they must show a large and a smaller class.
+    can_fit = len(set(counts[parts[1].labels])) > 1
+    offset_counts = counts if recipe.rare_class_offset and balance != "none" and can_fit else None
+    return StagePlan(
+        name, classes, parts[0], parts[1], balance, stage.steps, content, offset_counts
+    )
 
 
 def examples_of(data: Dataset, classes: list[str]) -> Examples:

@@ -18,13 +18,15 @@ def learning_rate(step: Step, place: float, done: Sequence[Epoch] = ()) -> float
 
 
 def _plateaus(step: Step, done: Sequence[Epoch]) -> int:
-    """Count the plateaus so far, as PyTorch's `ReduceLROnPlateau` does."""
-    best, waited, count = -math.inf, 0, 0
+    """Count the plateaus so far, as PyTorch's `ReduceLROnPlateau` does.
+
+    An epoch of a small set is too short to tell by, so a plateau also lasts `plateau_samples`.
+    """
+    best, waited, count = (math.inf, math.inf), 0, 0
     for epoch in done if step.schedule == "plateau" else ():
         if epoch.validation_loss is None:
             break
-        value = -epoch.validation_loss if epoch.top1 is None else epoch.top1
-        best, waited = (value, 0) if value > best else (best, waited + 1)
-        if waited > step.plateau_patience:
+        best, waited = (epoch.rank, 0) if epoch.rank < best else (best, waited + 1)
+        if waited > step.plateau_patience and waited * epoch.images >= step.plateau_samples:
             waited, count = 0, count + 1
     return count

@@ -2,12 +2,13 @@
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 
-from sportlens.core.arrays import Floats
+from sportlens.core.arrays import Floats, Ints
 from sportlens.core.cache import digest
 from sportlens.core.errors import TrainingError
 from sportlens.core.progress import progress
@@ -16,8 +17,14 @@ from sportlens.data.splits import with_validation
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.networks.backbone import Backbone
+from sportlens.networks.with_torch.network import out_of_memory_as
 from sportlens.networks.with_torch.saving import as_backbone
-from sportlens.training.calibration import calibrate, uncalibrated, uncalibrated_head
+from sportlens.training.calibration import (
+    calibrate,
+    rare_class_offsets,
+    uncalibrated,
+    uncalibrated_head,
+)
 from sportlens.training.finetune.checkpoint import Checkpoint
 from sportlens.training.finetune.classifier import Classifier, layer_arrays
 from sportlens.training.finetune.plans import bridge_data, examples_of, labelled_plan, without_leaks
@@ -35,7 +42,8 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
     """Train on the target `data`. Its test split only serves to keep copies out of the bridges."""
     recipe = job.recipe
     backbone = recipe.find_backbone(clips=data.has_clips)
-    with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]):
+    full = out_of_memory_as(TrainingError("the device ran out of memory: lower --micro-batch"))
+    with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]), full:
         torch.manual_seed(job.seed)
         classifier = Classifier(backbone, world.device, recipe)
         target = with_validation(data.where(~data.in_split("test")), job.seed)
@@ -43,7 +51,7 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
         held_out = concatenate([target.where(is_validation), data.where(~data.in_split("train"))])
         plans, seen, history = _plans(target, held_out, job, world)
 
-        key = _first_key(backbone, job)
+        key, timed = _first_key(backbone, job), _forecaster(plans, job)
         for plan in plans:
             steps = [step.model_dump_json() for step in plan.steps]
             key = digest(key, plan.name, plan.content, plan.balance, *plan.classes, *steps)
@@ -51,22 +59,27 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
             checkpoint = Checkpoint(key, world)
             torch.manual_seed(job.seed + len(history) + 1)
             classifier.set_classes(plan.classes)
-            try:
-                epochs = Trainer(classifier, plan, recipe, job.seed, world).run(checkpoint)
-            except torch.OutOfMemoryError as error:
-                raise TrainingError("the device ran out of memory: lower --micro-batch") from error
+            epochs = Trainer(classifier, plan, job, world, timed).run(checkpoint)
             history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
 
-        trained = _calibrated(classifier, backbone, target, recipe)
+        trained = _calibrated(classifier, backbone, target, recipe, plans[-1].offset_counts)
     choices = {"epochs": {stage.name: len(stage.epochs) for stage in history if stage.epochs}}
     # Bridge stages stay in the cache for other targets. The last goes once the model is safe.
     return replace(trained, choices=choices, history=history, seen=seen, tidy=checkpoint.remove)
 
 
+def _forecaster(plans: list[StagePlan], job: Job) -> Callable[[float], None]:
+    """Make the function that passes the first epoch's pace on to the job's forecast."""
+    steps = (pair for plan in plans for pair in plan.phased_steps(job.seed))
+    passes = [sum(step.epochs * step.passes * len(phase.rows) for step, phase in steps)]
+    return lambda pass_seconds: job.forecast(pass_seconds * passes.pop()) if passes else None
+
+
 def _first_key(backbone: Backbone, job: Job) -> str:
     shared = job.recipe.model_dump_json(exclude={"name", "backbone", "balance", "onnx", "stages"})
     info = backbone.info.model_dump_json(include={"digest", "preprocessing"})
-    return digest("stage-1", info, json.dumps(backbone.config), shared, str(job.seed))
+    run = (str(job.seed), job.runtime.precision)
+    return digest("stage-2", info, json.dumps(backbone.config), shared, *run)
 
 
 def _plans(
@@ -119,7 +132,7 @@ def _pool_plan(
 
 
 def _calibrated(
-    classifier: Classifier, start: Backbone, target: Dataset, recipe: Recipe
+    classifier: Classifier, start: Backbone, target: Dataset, recipe: Recipe, counts: Ints | None
 ) -> Trained:
     labels, is_train = examples_of(target, classifier.classes).labels, target.in_split("train")
     members = [np.flatnonzero(is_train & (labels == c)) for c in range(len(classifier.classes))]
@@ -138,6 +151,9 @@ def _calibrated(
         weight, bias = layer_arrays(classifier.hidden)
         head = replace(head, hidden_weight=weight, hidden_bias=bias)
     if len(validation) >= 2:
+        if counts is not None:
+            offsets = rare_class_offsets(head.logits(features), labels[validation], counts)
+            head = replace(head, bias=head.bias + offsets)
         likeness = head.likeness(features).max(axis=2)
         calibration = calibrate(head.logits(features), likeness, labels[validation], skewed=True)
         basis, rows = f"validation {target.noun}s", validation

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,22 +14,24 @@ from torch.nn import functional
 from sportlens.core.arrays import Floats, Ints
 from sportlens.core.errors import TrainingError
 from sportlens.core.messages import log
-from sportlens.core.options import Balance
+from sportlens.core.options import Balance, Precision
 from sportlens.core.parallel import prefetched
 from sportlens.core.progress import Advance, progress
 from sportlens.evaluation.history import Epoch, best_epoch
 from sportlens.media.clips import Source
 from sportlens.training.balancing import Phase, phases
-from sportlens.training.calibration import sample_weights
 from sportlens.training.finetune.augment import augment, draw
 from sportlens.training.finetune.checkpoint import Checkpoint, State, Tensors
 from sportlens.training.finetune.classifier import Classifier
-from sportlens.training.finetune.erasing import distracted, draw_share, feature_loss_sum
+from sportlens.training.finetune.erasing import distracted, feature_loss_sum
 from sportlens.training.finetune.processes import World
 from sportlens.training.finetune.schedules import learning_rate
-from sportlens.training.recipe import Augmentation, Recipe, Step
+from sportlens.training.finetune.validation import judged, monitored
+from sportlens.training.job import Job
+from sportlens.training.recipe import Augmentation, Step
 
 DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
+SECOND_PHASE_RATE = 0.001  # at most: imbalance fitting ends by fine-tuning, also from scratch
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,26 @@ class StagePlan:
     steps: list[Step]
     content: str
     """A digest of the examples."""
+    offset_counts: Ints | None = None
+    """The classes' sizes, if rare classes get an offset after training."""
+
+    def phased_steps(self, seed: int) -> list[tuple[Step, Phase]]:
+        """A later phase repeats the last step, which is the one that trains all layers."""
+        first, *later = phases(self.balance, self.train.labels, len(self.classes), seed)
+        rate = min(self.steps[-1].learning_rate, SECOND_PHASE_RATE)
+        again = self.steps[-1].model_copy(update={"learning_rate": rate})
+        return [(step, first) for step in self.steps] + [(again, phase) for phase in later]
+
+
+def low_precision(device: torch.device, precision: Precision) -> torch.dtype | None:
+    """Give the type for mixed precision, where the device computes in it and so gains."""
+    if device.type == "cpu" and precision == "auto":
+        able = torch.cpu.get_capabilities()
+        return torch.bfloat16 if able.get("avx512_bf16") or able.get("amx_bf16") else None
+    if device.type == "cuda" and precision == "auto":
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if has_bfloat16 else torch.float16
+    return None
 
 
 def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets: Tensor) -> Tensor:
@@ -66,17 +89,20 @@ class Trainer:
     """
 
     def __init__(
-        self, classifier: Classifier, plan: StagePlan, recipe: Recipe, seed: int, world: World
+        self,
+        classifier: Classifier,
+        plan: StagePlan,
+        job: Job,
+        world: World,
+        timed: Callable[[float], None],
     ) -> None:
-        self._classifier, self._plan, self._recipe = classifier, plan, recipe
-        self._seed, self._world = seed, world
-        first, *later = phases(plan.balance, plan.train.labels, len(plan.classes), seed)
-        # A later phase repeats the last step, which is the one that trains all layers.
-        self._steps = [(s, first) for s in plan.steps] + [(plan.steps[-1], p) for p in later]
-        on_gpu = world.device.type == "cuda"
-        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._low_precision = torch.bfloat16 if has_bfloat16 else torch.float16 if on_gpu else None
-        self._scaler = torch.amp.GradScaler(enabled=self._low_precision == torch.float16)
+        """After each epoch, `timed` is told the seconds that a forward pass of a sample took."""
+        self._classifier, self._plan, self._recipe = classifier, plan, job.recipe
+        self._seed, self._world, self._timed = job.seed, world, timed
+        self._steps = plan.phased_steps(job.seed)
+        self._low_precision = low_precision(world.device, job.runtime.precision)
+        needs_scaling = self._low_precision == torch.float16
+        self._scaler = torch.amp.GradScaler(world.device.type, enabled=needs_scaling)
 
     def run(self, checkpoint: Checkpoint) -> list[Epoch]:
         """Train the stage, leave its best weights in the classifier, and return its epochs."""
@@ -88,6 +114,9 @@ class Trainer:
                 log.info("%s: reusing the finished stage", name)
                 return position.epochs
             log.info("%s: resuming after epoch %d", name, len(position.epochs))
+        if position.scaler:
+            self._scaler.load_state_dict(position.scaler)
+        self._classifier.keep_decoded(self._plan.train.sources + self._plan.validation.sources)
         with progress(name, self._images_left(state)) as advance:
             while position.step < len(self._steps):
                 self._run_step(state, checkpoint, advance)
@@ -108,10 +137,13 @@ class Trainer:
         while position.step == number:
             start = time.monotonic()
             loss = self._train_epoch(number, done, optimizer, advance)
-            validation = self._validate(step)
-            done.append(Epoch(number, len(phase.rows), time.monotonic() - start, loss, *validation))
+            validation, seconds = self._validate(), time.monotonic() - start
+            monitor = monitored(step, self._plan.validation.labels)
+            done.append(Epoch(number, len(phase.rows), seconds, loss, *validation, monitor))
             position.epochs.append(done[-1])
+            position.scaler = self._scaler.state_dict()
             self._log(number, done)
+            self._timed(done[-1].seconds / (len(phase.rows) * step.passes))
 
             since_best = len(done) - 1 - best_epoch(done)
             state.best = (state.best or state.weights) if since_best else {}
@@ -126,11 +158,13 @@ class Trainer:
 
     def _optimizer(self, step: Step, saved: Tensors) -> torch.optim.Optimizer:
         self._classifier.network.requires_grad_(step.layers == "all")
+        for layers in self._classifier.network.dense_layers():
+            layers.requires_grad_()
         parameters = [p for p in self._classifier.parameters() if p.requires_grad]
         optimizer: torch.optim.Optimizer
         if step.optimizer == "sgd":
             optimizer = torch.optim.SGD(
-                parameters, step.learning_rate, step.momentum, weight_decay=step.weight_decay
+                parameters, step.learning_rate, step.momentum, 0, step.weight_decay, foreach=True
             )
         else:
             optimizer = torch.optim.AdamW(
@@ -153,7 +187,7 @@ class Trainer:
         torch.manual_seed(int(chance.integers(2**62)))
         parameters = optimizer.param_groups[0]["params"]
         batches = _split_into_batches(order, self._recipe.batch_size, world.size)
-        total = 0.0
+        total, weights = 0.0, phase.weights[self._plan.train.labels[phase.rows]]
         for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
             optimizer.param_groups[0]["lr"] = learning_rate(step, place, done)
@@ -163,7 +197,9 @@ class Trainer:
             self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
             if step.most_gradient:
                 self._scaler.unscale_(optimizer)
-                torch.nn.utils.clip_grad_norm_(parameters, step.most_gradient)
+                # One limit for all batches would undo the weight of a batch with a rare sample.
+                weight = weights[batches[index]].mean() / weights.mean()
+                torch.nn.utils.clip_grad_norm_(parameters, step.most_gradient * float(weight))
             self._scaler.step(optimizer)
             self._scaler.update()
             total += float(loss) * len(batches[index])
@@ -180,23 +216,28 @@ class Trainer:
         classifier, erasing = self._classifier, self._recipe.background_erasing
         step, phase = self._steps[number]
         weights, offsets = (pixels.new_tensor(values) for values in (phase.weights, phase.offsets))
-        share = draw_share(erasing, chance) if erasing.alpha else 0
+        alpha = erasing.alpha if step.layers == "all" else 0  # a frozen backbone cannot learn it
+        beta, low = erasing.beta, self._low_precision
+        blended = distracted(pixels, erasing, chance) if alpha else pixels
+        if self._recipe.paper_loss:
+            alpha, beta = alpha * classifier.network.width, beta * size / len(weights)
         most, total = self._recipe.micro_batch or len(pixels), pixels.new_zeros(())
-        for part, truth in zip(pixels.split(most), targets.split(most), strict=True):
+        parts = (each.split(most) for each in (pixels, blended, targets))
+        for part, blend, truth in zip(*parts, strict=True):
             classifier.train()
             classifier.network.train(step.layers == "all")
             if len(part) == 1 and part.ndim == 4:  # batch norm cannot learn from a single image
                 for module in classifier.network.modules():
                     module.training &= not hasattr(module, "running_mean")
-            with torch.autocast("cuda", self._low_precision, self._low_precision is not None):
+            with torch.autocast(pixels.device.type, low) if low else nullcontext():
                 # Both passes drop the same layers, so that only the background differs.
-                seed = int(chance.integers(2**62)) if erasing.alpha else None
+                seed = int(chance.integers(2**62)) if alpha else None
                 features = self._features(part, seed)
-                mixed = self._features(distracted(part, share, chance), seed) if seed else None
+                mixed = self._features(blend, seed) if seed else None
                 logits = classifier.logits(features)
-            loss = erasing.beta * balanced_loss_sum(logits, truth, weights, offsets)
+            loss = beta * balanced_loss_sum(logits, truth, weights, offsets)
             if mixed is not None:
-                loss = loss + erasing.alpha * feature_loss_sum(features, mixed)
+                loss = loss + alpha * feature_loss_sum(features, mixed)
             self._scaler.scale(loss / size).backward()
             total += loss.detach() / size
         return total
@@ -235,23 +276,19 @@ class Trainer:
             yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
 
     @torch.no_grad()
-    def _validate(self, step: Step) -> tuple[float | None, float | None, float | None]:
-        """Return the class-balanced loss and accuracy, and the plain accuracy if needed."""
+    def _validate(self) -> tuple[float | None, float | None]:
+        """Return the loss and the accuracy on the validation samples."""
         examples, world, classifier = self._plan.validation, self._world, self._classifier
         if not examples.sources:
-            return None, None, None
+            return None, None
         share = slice(world.rank, None, world.size)
         features = classifier.features(examples.sources[share], self._recipe.pass_size)
         logits = torch.zeros(len(examples.sources), len(self._plan.classes), device=world.device)
         if parts := [classifier.logits(part) for part in features]:
             logits[share] = torch.cat(parts)
         world.add_up([logits])
-        labels, weights = torch.from_numpy(examples.labels), sample_weights(examples.labels)
-        losses = functional.cross_entropy(logits.cpu(), labels, reduction="none").numpy()
-        self._check(weights @ losses, math.inf)
-        right = (logits.cpu().argmax(1) == labels).numpy()
-        top1 = float(right.mean()) if step.monitor == "top1" else None
-        return float(weights @ losses), float(weights @ right), top1
+        self._check(float(logits.abs().max()), math.inf)
+        return judged(logits.cpu().numpy(), examples.labels, self._plan.offset_counts)
 
     def _check(self, loss: float, limit: float) -> None:
         if not loss < limit:  # NaN fails this too

@@ -1,0 +1,127 @@
+"""The stroke paper's runs, at sizes that fit two cores and until they stop improving."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from common import main, percent, show, show_rows, sportlens
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+from synthetic_clips import draw_clips
+
+SWIN_T = "--backbone=video-swin-t:imagenet"
+NO_ERASING = ("alpha = 1", "alpha = 0")
+RUNS = {
+    "plain": [NO_ERASING, ('"balanced-loss"', '"none"')],
+    "balanced": [NO_ERASING],
+    "erasing": [],
+}
+LONG_TAIL = (16, 12, 9, 7, 5, 4, 3)
+# A narrow network from random weights needs AdamW, and the whole of each frame.
+NARROW = """
+backbone = "{backbone}"
+frames = 8
+image_size = 32
+batch_size = 16
+background_erasing = {{ {erasing} }}
+[[stages]]
+data = "target"
+steps = [{{ {step} }}]
+"""
+NARROW_STEP = (
+    'layers = "all", optimizer = "adamw", learning_rate = 0.001, schedule = "cosine", '
+    "most_gradient = 5, epochs = 30, patience = 30"
+)
+ERASINGS = {
+    "none": "alpha = 0",
+    "own": "alpha = 1",
+    "another": 'alpha = 1, frame_from = "another"',
+    "another-whole": 'alpha = 1, frame_from = "another", most_share = 0.7',
+}
+
+
+def recipe(work: Path, name: str, changes: list[tuple[str, str]], patience: int = 4) -> Path:
+    """Write `video-swin` with whole batches in memory, and a step that stops without gain."""
+    text = (files("sportlens.training") / "recipes/video-swin.toml").read_text()
+    quick = [("micro_batch = 1\ngradient_checkpointing = true\n", "")]
+    for old, new in [*quick, ("patience = 30", f"patience = {patience}"), *changes]:
+        assert old in text
+        text = text.replace(old, new)
+    (work / f"{name}.toml").write_text(text)
+    return work / f"{name}.toml"
+
+
+def table(clips: Path, work: Path, *options: str, patience: int) -> None:
+    recipes = [
+        f"--recipe={recipe(work, name, changes, patience)}" for name, changes in RUNS.items()
+    ]
+    show_rows(sportlens("compare", clips, "-o", work / "runs", SWIN_T, *recipes, *options).rows)
+
+
+def short_run(data: Path, work: Path) -> None:
+    options = ("--recipe=video-swin", SWIN_T, "--frames=4", "--image-size=96", "--epochs=4")
+    output = ("-o", work / "short", "--overwrite")
+    [row] = sportlens("train", data / "clips/hockey-lt", *output, *options).rows
+    show("hockey-lt, 4 epochs", percent(row["balanced_accuracy"]))
+
+
+def tennis(data: Path, work: Path) -> None:
+    options = (SWIN_T, "--close-up", "--frames=8", "--image-size=96", "--overwrite")
+    own = recipe(work, "tennis", [], patience=6)
+    [row] = sportlens(
+        "train", data / "clips/tennis", "-o", work / "tennis", "--recipe", own, *options
+    ).rows
+    show("tennis, close-ups", percent(row["balanced_accuracy"]))
+
+
+def hockey_table(data: Path, work: Path) -> None:
+    table(data / "clips/hockey-lt", work, "--frames=4", "--image-size=80", patience=3)
+
+
+def tennis_table(data: Path, work: Path) -> None:
+    """The last four training clips of each stroke are the val split."""
+    root = work / "tennis-lt"
+    if not root.exists():
+        for folder, count in zip(sorted(data.glob("clips/tennis/train/*")), LONG_TAIL, strict=True):
+            paths = sorted(folder.iterdir())
+            for split, chosen in (("train", paths[:count]), ("val", paths[-4:])):
+                (root / split / folder.name).mkdir(parents=True)
+                for path in chosen:
+                    (root / split / folder.name / path.name).symlink_to(path)
+        (root / "test").symlink_to(data / "clips/tennis/test")
+    table(root, work, "--close-up", "--frames=6", "--image-size=80", patience=6)
+
+
+def paper_loss(data: Path, work: Path) -> None:
+    own = recipe(work, "paper-loss", [("frames = 32", "paper_loss = true")], patience=3)
+    options = (SWIN_T, "--recipe", own, "--frames=4", "--image-size=80", "--seeds=2")
+    show_rows(sportlens("compare", data / "clips/hockey-lt", "-o", work / "runs", *options).rows)
+
+
+def misleading_background(data: Path, work: Path) -> None:
+    """The ground's colour gives the class in nine of ten training clips, and not in the test."""
+    import torch
+    from safetensors.torch import save_file
+
+    from sportlens.networks.with_torch.video_swin import architecture, build
+
+    root, backbone, names = (
+        work / "biased",
+        work / "narrow.safetensors",
+        ("run right", "fall", "grow"),
+    )
+    if not root.exists():
+        for split, count, bias in (("train", 80, 0.9), ("val", 15, 0.9), ("test", 45, 0)):
+            draw_clips(root / split, dict.fromkeys(names, count), bias)
+        torch.manual_seed(0)
+        save_file(build(architecture(32, [1, 1, 1, 1])).state_dict(), backbone)
+    for name, erasing in ERASINGS.items():
+        text = NARROW.format(backbone=backbone.as_posix(), erasing=erasing, step=NARROW_STEP)
+        (work / f"{name}.toml").write_text(text)
+    recipes = [f"--recipe={work / name}.toml" for name in ERASINGS]
+    show_rows(sportlens("compare", root, "-o", work / "runs", *recipes, "--seeds=2").rows)
+
+
+if __name__ == "__main__":
+    parts = (short_run, tennis, hockey_table, tennis_table, paper_loss, misleading_background)
+    main(__doc__, {f.__name__: f for f in parts})

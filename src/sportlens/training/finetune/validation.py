@@ -1,0 +1,35 @@
+"""Judges an epoch by its logits for the validation samples."""
+
+import numpy as np
+
+from sportlens.core.arrays import Floats, Ints, log_softmax
+from sportlens.evaluation.history import Monitor
+from sportlens.training.calibration import rare_class_offsets, sample_weights
+from sportlens.training.recipe import Step
+
+LEAST_FOR_TOP1 = 20  # samples of equal weight
+
+
+def monitored(step: Step, labels: Ints) -> Monitor:
+    """Choose the figure that a step goes by, given the validation samples' labels.
+
+    Where two rare samples decide half of the top-1 accuracy, it picks an epoch by luck, often one
+    that has learnt nothing yet.
+    """
+    sizes = np.unique(labels, return_counts=True)[1]
+    is_steady = len(sizes) ** 2 >= LEAST_FOR_TOP1 * (1 / sizes).sum()
+    return step.monitor if is_steady or step.monitor == "loss" else "training loss"
+
+
+def judged(logits: Floats, labels: Ints, counts: Ints | None) -> tuple[float, float]:
+    """Give the loss and the top-1 accuracy, with the classes counting equally.
+
+    Plain top-1 would reward giving the largest class to everything. With the training set's
+    `counts`, the epoch is judged as it would be used, which is with an offset for rare classes.
+    """
+    if counts is not None:
+        logits = logits + rare_class_offsets(logits, labels, counts)
+    losses = -log_softmax(logits)[np.arange(len(labels)), labels]
+    right = logits.argmax(axis=1) == labels
+    accuracy = np.average(right, weights=1 / np.bincount(labels)[labels])
+    return float(sample_weights(labels) @ losses), round(float(accuracy), 6)
