@@ -42,7 +42,7 @@ def recipes(images: Path, work: Path) -> None:
 
 
 def video_bridge(images: Path, work: Path) -> None:
-    """The bridge is frames of real videos, as in the paper, but of other sports than the target's."""
+    """The bridge is frames of real videos, but of other sports than the target's."""
     videos, bridge = work / "videos", work / "frames"
     if not bridge.exists():
         for folder in (images.parent / "clips").glob("*/"):

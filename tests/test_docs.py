@@ -16,7 +16,7 @@ from rig import served
 import sportlens
 from sportlens.cli import app
 from sportlens.evaluation.attributes import read_attributes
-from sportlens.monitor.settings import read_plan
+from sportlens.monitor.sources import Sources
 from sportlens.training.recipe import load_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -82,7 +82,7 @@ def test_examples_parse_and_links_lead_somewhere(page):
         if language == "toml" and page not in RUN:
             Path("example.toml").write_text(text)
             if "streams" in text:
-                read_plan(["example.toml"], [], {})
+                Sources(["example.toml"], [], {})
             elif "stages" in text or "based_on" in text:
                 load_recipe("example.toml")
             else:

@@ -19,7 +19,7 @@ import sportlens
 from sportlens.copies.identify import identify_each
 from sportlens.copies.references import LIVE_S
 from sportlens.media.images import to_jpeg
-from sportlens.monitor.follower import ReferenceFrame
+from sportlens.monitor.inbox import ReferenceFrame
 from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.settings import Plan, Stream

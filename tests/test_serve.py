@@ -1,6 +1,7 @@
 """The real server, with a real client and browser."""
 
 import io
+import re
 import sys
 import time
 import zipfile
@@ -8,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from rig import memory_mb, served
 from synthetic import draw
@@ -15,7 +17,7 @@ from synthetic import draw
 import sportlens
 from sportlens.core.names import safe_name
 from sportlens.media.images import to_jpeg
-from sportlens.monitor.follower import Health
+from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
@@ -115,12 +117,17 @@ def test_a_person_logs_in_corrects_a_label_and_exports_it(small_model, page):
         asked = []
         page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
         page.goto(str(client.base_url))
+        page.get_by_label("token").fill("пароль ☃")
+        page.get_by_role("button", name="Open").click()
+        page.get_by_text("That token is wrong.").wait_for()
         page.get_by_label("token").fill("open-sesame")
         page.get_by_role("button", name="Open").click()
+        page.locator("#dead summary").click()
         assert "it sends nothing" in page.locator("[data-state=down]").inner_text()
         page.locator(".card", has_text=NAME).click()
         page.get_by_label("The right label").fill("../tennis")
         page.get_by_role("button", name="Save correction").click()
+        page.get_by_role("button", name="Add it as a new class").click()
         page.get_by_text("Saved as ../tennis.").wait_for()
         assert page.locator("#chosen img").evaluate("image => image.naturalWidth") == 480
         page.get_by_role("button", name="Close").click()
@@ -130,3 +137,50 @@ def test_a_person_logs_in_corrects_a_label_and_exports_it(small_model, page):
         assert all(url.startswith(str(client.base_url)) for url in asked)
     [sample] = sportlens.read_labels("corrections")
     assert (sample.label, sample.path.read_bytes()) == (safe_name("../tennis"), TENNIS)
+
+
+def test_the_wall_on_a_phone(small_model, page):
+    with serving(small_model, Path("store")) as client, closing(Store(Path("store"))) as store:
+        store.correct(1, "tennis")
+        store.start_stream("z", "", False)
+        shot = store.add_screenshot(
+            "z", time.time() - 600, TENNIS, ("chess", "chess", 0.5), evidence=0
+        )
+        store.update_stream(
+            "z", state="up", label="golf", screenshot=shot, watched=time.time() + 3600
+        )
+        pairs = [{side: {"screenshot": shot} for side in ("stream", "reference")}]
+        store.add_event("match", "z", 0, False, reference="feed", delay_s=3, pairs=pairs)
+        page.set_viewport_size({"width": 390, "height": 700})
+        page.route("**/1.jpg", lambda route: route.abort(), times=1)
+        page.goto(str(client.base_url))
+        expect(page.locator(".card").first).to_contain_text(re.compile("chess 50%.*10 min ago"))
+        expect(page.locator(".card img[src]")).to_have_count(2, timeout=20_000)
+        page.get_by_role("button", name="Dismiss").click()
+        expect(page.locator(".card").first).to_contain_text(NAME)
+        assert client.get("/api/matches").json() == []
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#matches")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        page.locator(".card", has_text=NAME).click()
+        typed = page.get_by_label("The right label")
+        typed.fill("half a wo")
+        with page.expect_response("**/api/events?*"):
+            page.get_by_role("button", name="Refresh").click()
+        expect(typed).to_have_value("half a wo")
+        page.get_by_role("button", name="View").click()
+        expect(typed).to_have_value("tennis")
+        expect(page.locator("#chosen")).to_be_in_viewport()
+        page.get_by_role("button", name="Remove it").click()
+        page.locator("#saved").get_by_role("button", name="Undo").click()
+        page.get_by_text("Saved as tennis.").wait_for()
+        page.get_by_role("button", name="Close").click()
+        page.get_by_role("button", name="Corrections", exact=True).click()
+        expect(page.locator("#shots .corrected")).to_have_text(["tennis"])
+        page.get_by_role("button", name="Close").click()
+
+        page.get_by_label("Filter").fill("curling")
+        expect(page.get_by_text("No stream fits this filter.")).to_be_visible()
+        client.process.kill()
+        expect(page.locator("body.stale #notice")).to_contain_text("out of date", timeout=20_000)

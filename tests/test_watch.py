@@ -1,7 +1,10 @@
 """`watch` against a real MediaMTX, fed by FFmpeg."""
 
 import base64
+import resource
 import signal
+import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -9,14 +12,16 @@ from pathlib import Path
 import pytest
 from drawn import still, write_video
 from PIL import Image
-from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, stream_file, until, web_site
+from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until, web_site
 from synthetic import draw
 
 import sportlens
-from sportlens.monitor.follower import Inbox
+from sportlens.media.live import LiveFrame
+from sportlens.monitor.inbox import Inbox
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.settings import Plan, Stream, read_plan
+from sportlens.monitor.settings import Plan, Stream
+from sportlens.monitor.sources import Sources
 from sportlens.store.records import RECENT_SCREENSHOTS, Store
 
 KINDS = ("rtsp", "rtmp", "hls", "srt")
@@ -86,35 +91,42 @@ def test_the_resolution_changes_within_a_stream(programs, small_model):
     assert widths == {"soccer": 320, "tennis": 640}
 
 
-def test_http_is_played_and_a_playlist_cannot_reach_local_files(small_model):
-    for name in ("site/open.ts", "private.ts"):
-        write_video(name, [draw("tennis", "train 0")] * 30)
-    private = Path("private.ts").resolve()
-    for index, address in enumerate((f"file://{private}", f"crypto:file:{private}")):
-        lines = f"#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\n{address}\n#EXT-X-ENDLIST\n"
-        Path(f"site/list{index}.m3u8").write_text(lines)
-    Path("local.m3u8").write_text(lines.replace(address, "private.ts"))
-    with web_site() as address:
-        names = ("open.ts", "list0.m3u8", "list1.m3u8")
-        urls = [*(f"{address}/{name}" for name in names), "local.m3u8"]
-        first = {}
-        listed = stream_file(dict(enumerate(urls)))
-        with closing(sportlens.watch(listed, small_model, duration=60)) as events:
-            while len(first) < len(urls):
-                first.setdefault((event := next(events))["stream"], event["event"])
-    assert [first[name] for name in sorted(first)] == ["label", "down", "down", "down"]
+def test_unread_output_and_few_descriptors_stop_nothing(small_model):
+    """The dead links' events fill the pipe, which nobody reads."""
+    write_video("a.mp4", [draw("tennis", "train 0")] * 5)
+    dead = [f"http://127.0.0.1:{free_port()}/" + "x" * 2000 + str(n) for n in range(100)]
+    Path("links.txt").write_text("\n".join(["a.mp4", *dead]))
+    command = [sys.executable, "-m", "sportlens", "watch", "links.txt", "-m", small_model]
+    with (
+        closing(Store(Path("sportlens-store"))) as store,
+        subprocess.Popen(
+            [*command, "--interval=0.2", "--with-url"],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)),
+        ) as process,
+    ):
+        try:
+            until(lambda: len(store.events(limit=1000)) == 101)
+            count = store.streams()[0]["screenshots"]
+            until(lambda: store.streams()[0]["screenshots"] > count + 5)
+            assert {s["problem"] for s in store.streams()} == {None, "the connection is refused"}
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
 
 
 def test_under_overload_the_newest_frames_are_kept_and_streams_take_turns():
     inbox = Inbox()
     for frame in range(3):
         for stream in "abc":
-            inbox.offer(stream, frame)
-    assert [(s.stream, s.frame, s.dropped) for s in inbox.take(2, 0)[1]] == [
+            inbox.offer(stream, LiveFrame(frame, None))
+    assert [(s.stream, s.frame.clock_s, s.dropped) for s in inbox.take(2, 0)[1]] == [
         ("a", 2, 2),
         ("b", 2, 2),
     ]
-    inbox.offer("a", 3)
+    inbox.offer("a", LiveFrame(3, None))
     assert [(s.stream, s.dropped) for s in inbox.take(2, 0)[1]] == [("c", 2), ("a", 0)]
 
 
@@ -128,9 +140,10 @@ def test_labels_do_not_flicker_and_the_folder_stays_within_its_limit():
         recorder = Recorder(store, Plan(streams=[Stream(url="x", name="a")]))
         labels = ["x", "y", "x", None, "y", "y", *["y"] * 100]
         shots = [Screenshot("a", time.time(), 0, b"." * 1000, each, "x", 1, 1) for each in labels]
-        events = recorder.record(shots[:3])
+        recorder.record(shots[:3])
         store.correct(2, "z")
-        events += recorder.record(shots[3:])
+        recorder.record(shots[3:])
+        events = store.events(after=0)
         assert [(e["label"], e["screenshot"]) for e in events] == [("x", 1), ("y", 6)]
         assert (len(kept()), store.streams()[0]["dropped"]) == (RECENT_SCREENSHOTS + 3, 106)
         store.set_retention(keep_mb=0.004)
@@ -169,7 +182,9 @@ def test_a_playlist_that_stops_growing_stays_down(small_model):
 def test_options_override_the_file_and_a_stream_overrides_both(run):
     url = f"rtsp://u:{PASSWORD}@127.0.0.1:{free_port()}/a"
     Path("s.toml").write_text(f'interval = 9\nstreams = ["{url}", {{url = "{url}", interval = 1}}]')
-    assert [stream.interval for stream in read_plan(["s.toml"], [], {"interval": 3}).streams] == [
+    assert [
+        stream.interval for stream in Sources(["s.toml"], [], {"interval": 3}).plan.streams
+    ] == [
         3,
         1,
     ]

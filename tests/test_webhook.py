@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import socket
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from rig import PASSWORD, Receiver
 
 from sportlens import UsageError
-from sportlens.monitor.webhook import Webhook
+from sportlens.monitor.webhook import Webhook, check_webhook
 from sportlens.store.records import Store
 
 
@@ -44,5 +45,20 @@ def test_events_wait_for_success_and_no_log_holds_the_url(caplog, status, delive
 
 @pytest.mark.parametrize("place", ["", "127.0.0.1:0", "127.0.0.1:99999", "127.0.0.1:x"])
 def test_a_url_with_no_host_or_a_wrong_port_is_refused(place):
-    with closing(Store(Path("store"))) as store, pytest.raises(UsageError, match="valid port"):
-        Webhook(f"http://hook:{PASSWORD}@{place}/events", store)
+    with pytest.raises(UsageError, match="valid port"):
+        check_webhook(f"http://hook:{PASSWORD}@{place}/events")
+
+
+def test_an_answer_that_drips_is_given_up_and_the_event_is_sent_again(monkeypatch):
+    monkeypatch.setattr("sportlens.monitor.webhook.TIMEOUT_S", 0.3)
+    with closing(Store(Path("store"))) as store, socket.create_server(("127.0.0.1", 0)) as server:
+        store.add_event("up", "a", 0, True)
+        with closing(Webhook(f"http://127.0.0.1:{server.getsockname()[1]}", store)) as sender:
+            sender.start()
+            with server.accept()[0] as first, pytest.raises(OSError):
+                for letter in b"HTTP/1.1 200 OK\r\nX: " + b"x" * 500:
+                    first.send(bytes([letter]))
+                    time.sleep(0.02)
+            with server.accept()[0] as second:
+                second.send(b"HTTP/1.1 200 OK\r\n\r\n")
+                until(lambda: not store.unsent_events(0))

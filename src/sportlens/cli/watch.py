@@ -1,5 +1,6 @@
 """`sportlens watch`."""
 
+import json
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from sportlens.cli.stopping import until_terminated
 from sportlens.core.options import DEFAULT_STORE
 
 COLUMNS = ["id", "time", "event", "stream", "label", "score", "reason", "reference", "delay_s"]
+COLUMNS += ["url", "meta"]
 
 
 def _seconds(text: str) -> Any:
@@ -37,7 +39,9 @@ def _limit(text: str, default: str) -> Any:
 def watch(
     streams: Annotated[
         list[str],
-        typer.Argument(metavar="URL...|FILE.toml", help="Streams, cameras, or a file of them."),
+        typer.Argument(
+            metavar="URL...|LIST", help="Streams, cameras, or a list: TOML, M3U or a URL a line."
+        ),
     ],
     model: ModelOption = None,
     labels: LabelsOption = None,
@@ -59,6 +63,15 @@ def watch(
     webhook: Annotated[
         str | None, typer.Option(metavar="URL", help="This URL gets each event, at least once.")
     ] = None,
+    webhook_events: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Send only these: label, down, up, match.")
+    ] = None,
+    webhook_labels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Send label events only for these labels.")
+    ] = None,
+    with_url: Annotated[
+        bool, typer.Option("--with-url", help="Put each address, less its login, in its events.")
+    ] = False,
     keep_days: Annotated[float | None, _limit("Days to keep screenshots", "30")] = None,
     keep_mb: Annotated[float | None, _limit("Megabytes of screenshots to keep", "2000")] = None,
     keep_match_days: Annotated[
@@ -80,6 +93,9 @@ def watch(
         connect_timeout=connect_timeout,
         stall_timeout=stall_timeout,
         webhook=webhook,
+        webhook_events=webhook_events,
+        webhook_labels=webhook_labels,
+        with_url=with_url or None,
         keep_days=keep_days,
         keep_mb=keep_mb,
         keep_match_days=keep_match_days,
@@ -92,10 +108,15 @@ def watch(
             if form == "jsonl":
                 write_json(event)
             elif form == "csv":
-                write_csv(map(event.get, COLUMNS))
+                meta = (
+                    {"meta": json.dumps(event["meta"], ensure_ascii=False)}
+                    if "meta" in event
+                    else {}
+                )
+                write_csv(map((event | meta).get, COLUMNS))
             else:
                 line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_details(event)}"
-                print(printable(line.rstrip()), flush=True)
+                print(printable(f"{line.rstrip()}  {event.get('url', '')}".rstrip()), flush=True)
 
 
 def _details(event: dict[str, Any]) -> str:
@@ -104,4 +125,4 @@ def _details(event: dict[str, Any]) -> str:
     if event["event"] == "match":
         late = "" if event["delay_s"] is None else f", {event['delay_s']:.1f} s late"
         return f"copies {event['reference']}{late} (event {event['id']})"
-    return str(event.get("reason", ""))
+    return "it keeps dropping out: " * ("flapping" in event) + str(event.get("reason", ""))

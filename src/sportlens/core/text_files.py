@@ -35,8 +35,13 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        return parse_toml(read_text(path, MAX_TOML_BYTES), path)
     except DataError as error:
         raise UsageError(str(error)) from None
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {without_secrets(str(error))}") from None

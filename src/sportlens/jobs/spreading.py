@@ -55,15 +55,16 @@ def spread(
         yield from (work(encoder, batch) for batch in batches)
         return
     ray, waiting = connect(encoder.runtime.ray), iter(batches)
-    running: dict[Any, tuple[list[T], dict[Path, int]]] = {}
+    running: dict[Any, tuple[list[T], int]] = {}
     shared_work, is_quiet = ray.put(work), False
 
-    def start(batch: list[T]) -> None:
+    def start(batch: list[T], retries: int = 0) -> None:
         model, sizes = worker_model_of(encoder, ray), file_sizes(map(file_of, batch))
         task = remote.options(**model.needs).remote(model, shared_work, batch, sizes)
-        running[task] = batch, sizes
+        running[task] = batch, retries
 
-    remote = ray.remote(max_retries=RETRIES)(_run)
+    # If Ray may retry at all, it retries a task that was killed for memory without end.
+    remote = ray.remote(max_retries=0)(_run)
     try:
         while True:
             cores = int(ray.cluster_resources().get("CPU", 0))
@@ -75,16 +76,16 @@ def spread(
             if is_quiet and not was_quiet:
                 log.info("Waiting for the cluster's %s. See `ray status`.", counted(cores, "core"))
             for done in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
-                batch, sizes = running.pop(done)
+                batch, retries = running.pop(done)
                 try:
                     with named_errors(ray, str(file_of(batch[0]))):
                         result, warnings = ray.get(done)
                 except ClusterError:
                     # Retry each file alone, to find the faulty one or one that was just deleted.
-                    if len(batch) == 1 and file_sizes(sizes).keys() == sizes.keys():
+                    if retries >= RETRIES:
                         raise
                     for item in batch:
-                        start([item])
+                        start([item], retries + 1)
                     continue
                 for warning in warnings:
                     log.warning("%s", warning)

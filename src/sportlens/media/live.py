@@ -1,7 +1,7 @@
 """Takes pictures from an open stream. Every packet is read, but few need to be decoded."""
 
+import random
 import time
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,12 +12,13 @@ from PIL import Image
 from sportlens.media.containers import video_tracks
 from sportlens.media.decoding import MAX_FRAME_PIXELS
 from sportlens.media.pictures import PictureMaker, PixelAspect
-from sportlens.media.streams import StreamError
+from sportlens.media.streams import SILENT, UNDECODABLE, StreamError
 
 LONGEST_SIDE = 1280
 KEY_WAIT_S = 2.5  # with no key frame in this time, all frames since the last one are decoded
 MOST_HELD_BYTES = 64 * 2**20
 LEAST_WAIT_S, MOST_BUSY_S = 0.005, 5
+SHORT_RECORDING = 10  # intervals. In a loop of a shorter one, key frames alone would soon repeat.
 JUMP_S = 20  # a stream's own clock is followed until it is this far from ours
 
 
@@ -26,14 +27,41 @@ class LiveFrame:
     clock_s: float
     """This Unix time follows the stream's time stamps, so it is free of network jitter."""
     image: Image.Image
+    missed: int = 0
+    """The number of screenshots before this one for which there was no time."""
+
+
+class Pace:
+    """Says when a stream's next screenshot is due."""
+
+    def __init__(self, interval_s: float) -> None:
+        self.interval_s = interval_s
+        self.due: float | None = None
+        """This is None until the first screenshot, which is due at once."""
+
+    def restart(self) -> None:
+        self.due = None
+
+    def wait_s(self) -> float:
+        return (self.due or 0) - time.monotonic()
+
+    def taken(self) -> int:
+        """Move on to the next screenshot, and give the number that have been missed."""
+        now = time.monotonic()
+        if self.due is None:  # Streams that start together are spread over the interval.
+            self.due = now + self.interval_s * random.uniform(0.3, 1)
+            return 0
+        missed = max(int((now - self.due) / self.interval_s), 0)
+        self.due += (missed + 1) * self.interval_s
+        return missed
 
 
 class LiveVideo:
-    def __init__(self, container: InputContainer, stall_s: float, seen: deque[object]) -> None:
-        """Choose a track. `seen` lists the latest packets, and lasts across connections."""
+    def __init__(self, container: InputContainer, stall_s: float, *, is_recording: bool) -> None:
+        """A recording would be read in no time, so it is played at its own speed instead."""
         if not (tracks := video_tracks(container)):
             raise StreamError("it has no video track")
-        # Take an HLS playlist's smallest variant that has 720 lines, or else its largest.
+        # Take the smallest track that has 720 lines, or else its largest.
         self._track = min(tracks, key=lambda t: (t.height < 720, abs(t.height - 720)))
         for other in container.streams:
             if other is not self._track:
@@ -43,18 +71,19 @@ class LiveVideo:
         self._decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._container, self._stall_s = container, stall_s
         self._make_picture, self._aspect = PictureMaker(), PixelAspect(self._track)
-        self._is_recording = bool(container.duration and container.duration > 0)
-        # A playlist that has stopped growing gives its last segment again on each connection.
-        is_playlist = container.format.name == "hls" and not self._is_recording
-        self._seen, self._old = seen, set(seen if is_playlist else ())
+        self._is_recording = is_recording or (container.duration or 0) > 0
         self._origin_s: float | None = None
         self._held: list[av.Packet[av.VideoStream]] = []  # from the last key frame on
         self._fed = 0  # how many of them the decoder has had
 
-    def screenshots(self, interval_s: float) -> Iterator[LiveFrame | None]:
-        """Yield a frame at once and then one in each interval, and None for other packets."""
-        due = pictured = time.monotonic()
-        held_bytes, patience_s = 0, min(KEY_WAIT_S, interval_s / 2)
+    def screenshots(self, pace: Pace) -> Iterator[LiveFrame | None]:
+        """Yield a frame whenever one is due, and None for other packets."""
+        pictured, interval_s, length = time.monotonic(), pace.interval_s, self._container.duration
+        is_short = (
+            self._is_recording and (length or 0) < SHORT_RECORDING * interval_s * av.time_base
+        )
+        held_bytes, most_wait_s = 0, min(KEY_WAIT_S, interval_s / 2)
+        patience_s = random.uniform(0, most_wait_s) if is_short else most_wait_s
         for packet in self._packets():
             if packet.is_keyframe or held_bytes > MOST_HELD_BYTES:
                 self._held, self._fed, held_bytes = [], 0, 0
@@ -62,14 +91,16 @@ class LiveVideo:
                 self._held.append(packet)
                 held_bytes += packet.size
             now, frame = time.monotonic(), None
-            if self._held and now >= due + (0 if packet.is_keyframe else patience_s):
+            is_handy = packet.is_keyframe and not is_short
+            if self._held and pace.wait_s() + (0 if is_handy else patience_s) <= 0:
                 frame = self._latest()
             elif packet.has_sidedata("new_extradata"):  # a new resolution, which is said only once
                 self._decode(packet)
             if frame:
-                due, pictured = max(due + interval_s, now + interval_s / 2), now
+                pictured = now
+                pace.taken()  # A gap in a continuous stream is the sender's, and no overload.
             elif now > pictured + interval_s + 2 * self._stall_s:
-                raise StreamError("none of its frames can be decoded")
+                raise StreamError(UNDECODABLE)
             yield self._picture(frame) if frame else None
 
     def every_frame(self, gap_s: float) -> Iterator[LiveFrame | None]:
@@ -91,7 +122,7 @@ class LiveVideo:
                 if tick != (tick := int(self._clock_s(frame.pts) // gap_s)):
                     yield self._picture(frame)
             if time.monotonic() > pictured + 2 * self._stall_s:
-                raise StreamError("none of its frames can be decoded")
+                raise StreamError(UNDECODABLE)
             yield None
             asked = time.monotonic()
 
@@ -100,16 +131,13 @@ class LiveVideo:
         for packet in self._container.demux():
             # On a time-out, FFmpeg first hands over the packet that it was holding back.
             if time.monotonic() > heard + self._stall_s:
-                raise StreamError("it sends nothing")
+                raise StreamError(SILENT, is_stall=True)
             if packet.stream is self._track and packet.size:
-                if (mark := (packet.pts, packet.size)) not in self._old:
-                    self._seen.append(mark)
-                    clock_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
-                    if self._is_recording:  # it would be read in no time, so it is played instead
-                        time.sleep(max(clock_s - time.time(), 0))
-                    yield packet  # type: ignore[misc]
+                clock_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
+                if self._is_recording:
+                    time.sleep(max(clock_s - time.time(), 0))
+                yield packet  # type: ignore[misc]
                 heard = time.monotonic()
-        raise StreamError("it ended")
 
     def _clock_s(self, ticks: int | None) -> float:
         now = time.time()

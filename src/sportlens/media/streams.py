@@ -9,36 +9,55 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, Protocol
 
 import av
-import certifi
 from av.container import InputContainer
 
 from sportlens.core.errors import UsageError
+from sportlens.core.http import certificates_file
 from sportlens.core.urls import HIDDEN, redacted, scheme_of
-from sportlens.media.containers import FILE_OPTIONS
+from sportlens.media.containers import FILE_OPTIONS, OPTIONS
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp")
 # Without `file`, nothing that a server sends can make FFmpeg open a local one.
-PROTOCOLS = "http,https,httpproxy,tcp,tls,udp,rtp,rtmp,rtmps,crypto,data"
+PROTOCOLS = "tcp,tls,udp,rtp,rtmp,rtmps"
 NETWORK_OPTIONS = {
     "protocol_whitelist": PROTOCOLS,
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
-    "live_start_index": "-1",
-    # Give up after this many idle reloads. A restarted source renumbers its segments, and FFmpeg
-    # would wait for the old numbers to come round.
-    "m3u8_hold_counters": "6",
     "tls_verify": "1",
-    "ca_file": certifi.where(),
 }
+# For bytes that we have fetched: FFmpeg may open nothing itself, and reads no playlist.
+BYTES_OPTIONS = {
+    "protocol_whitelist": "none",
+    "format_whitelist": OPTIONS["format_whitelist"] + ",mpjpeg,mjpeg,jpeg_pipe",
+}
+SILENT = "it sends nothing"
+UNDECODABLE = "none of its frames can be decoded"
 QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _CAMERA = re.compile(r"camera:(.+)|(/dev/(?:video|v4l/).+)")
 
 
 class StreamError(Exception):
     """A stream is down. The message says why, in words that are safe to show."""
+
+    def __init__(self, reason: str, *, is_stall: bool = False) -> None:
+        super().__init__(reason)
+        self.is_stall = is_stall
+        """Whether a time-out has already been waited for."""
+
+
+class Body(Protocol):
+    """The bytes of a stream that our own client receives."""
+
+    is_multipart: bool
+
+    def read(self, size: int) -> bytes: ...
+
+
+def is_camera(url: str) -> bool:
+    return bool(_CAMERA.fullmatch(url))
 
 
 def is_file(url: str) -> bool:
@@ -52,7 +71,7 @@ def check_source(url: str) -> None:
         raise UsageError(f"{redacted(url)}: the address holds a control character")
     if scheme == "srt" and not shutil.which("ffmpeg"):
         raise UsageError(f"{redacted(url)}: SRT needs the ffmpeg program. Install it first.")
-    if scheme not in SCHEMES and not _CAMERA.fullmatch(url) and not is_file(url):
+    if scheme not in SCHEMES and not is_camera(url) and not is_file(url):
         shown = "the address" if redacted(url) == HIDDEN else redacted(url)
         raise UsageError(
             f"{shown}: not a file, a camera (camera:0) or a URL ({', '.join(SCHEMES)})"
@@ -60,17 +79,20 @@ def check_source(url: str) -> None:
 
 
 @contextmanager
-def open_stream(url: str, connect_s: float, stall_s: float) -> Iterator[InputContainer]:
+def open_stream(url: str | Body, connect_s: float, stall_s: float) -> Iterator[InputContainer]:
     """Open a stream. Any failure, also later in the block, becomes a `StreamError`."""
-    scheme, form = scheme_of(url), None
+    scheme, form = scheme_of(url) if isinstance(url, str) else "", None
     with ExitStack() as stack:
         source: Any
-        if camera := _CAMERA.fullmatch(url):
+        if not isinstance(url, str):
+            source, form, options = url, "mpjpeg" if url.is_multipart else None, BYTES_OPTIONS
+        elif camera := _CAMERA.fullmatch(url):
             source, form, options = _camera(camera[1] or camera[2])
         elif scheme == "srt":
             source, form, options = stack.enter_context(_Relay(url, connect_s, stall_s)), "nut", {}
         elif scheme in SCHEMES:
-            source, options = scheme + url[len(scheme) :], NETWORK_OPTIONS
+            source = scheme + url[len(scheme) :]
+            options = NETWORK_OPTIONS | {"ca_file": certificates_file()}
         else:
             source, options = f"file:{url}", FILE_OPTIONS
         try:
@@ -84,7 +106,9 @@ def open_stream(url: str, connect_s: float, stall_s: float) -> Iterator[InputCon
             ) as container:
                 yield container
         except av.ExitError:
-            raise StreamError("it sends nothing") from None
+            raise StreamError(SILENT, is_stall=True) from None
+        except av.InvalidDataError:
+            raise StreamError("what it sends is not video") from None
         except (av.FFmpegError, OSError, ValueError) as error:
             cause = "no video arrives" if scheme == "srt" else getattr(error, "strerror", None)
             raise StreamError(cause or "it cannot be opened") from None

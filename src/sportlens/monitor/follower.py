@@ -1,142 +1,91 @@
-"""Following each stream in a thread that reconnects for ever and hands over its latest frame."""
+"""Follows one stream for ever: it reports its health, and tries again when it is down."""
 
+import asyncio
 import random
-import threading
 import time
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from PIL import Image
 
 from sportlens.media.images import to_jpeg
-from sportlens.media.live import LiveFrame, LiveVideo
-from sportlens.media.streams import StreamError, open_stream
+from sportlens.media.live import LiveFrame
+from sportlens.media.streams import StreamError
+from sportlens.monitor.connection import Connection
+from sportlens.monitor.inbox import Health, Inbox, ReferenceFrame
+from sportlens.monitor.lanes import Lanes, Turn
 from sportlens.monitor.settings import Stream
 
-FIRST_RETRY_S, LAST_RETRY_S = 0.5, 3.0
-SEEN_PACKETS = 600
-REFERENCE_GAP_S = 0.25
+FIRST_RETRY_S, LAST_RETRY_S = 0.5, 300.0
+RECENT_S = 600  # A stream that was up within this time is likely to come back.
+# The wait is a share of the time for which a stream has been down.
+RECENT_SHARE, DEAD_SHARE = 0.1, 0.4
 REFERENCE_SIDE = 384
 
 
-@dataclass(frozen=True)
-class Health:
-    stream: str
-    time: float
-    problem: str | None
-    """This says why the stream is down. It is None when the stream is up."""
+def retry_wait_s(down_s: float, *, is_recent: bool) -> float:
+    """The jitter keeps streams that failed together from all being asked at once."""
+    wait_s = FIRST_RETRY_S + down_s * (RECENT_SHARE if is_recent else DEAD_SHARE)
+    return min(wait_s, LAST_RETRY_S) * random.uniform(0.7, 1)
 
 
-@dataclass(frozen=True)
-class ReferenceFrame:
-    """A small frame of a reference stream. These are taken far more often than screenshots."""
+class Follower:
+    """`run` is a task of the event loop, so a stream that waits costs no thread."""
 
-    stream: str
-    clock_s: float
-    jpeg: bytes
+    def __init__(self, stream: Stream, inbox: Inbox, lanes: Lanes) -> None:
+        self.stream, self._inbox, self._lanes = stream, inbox, lanes
+        self._connection = Connection(stream, self._take, self._report)
+        self._problem: str | None = ""  # It is None while the stream is up.
+        self._last_up, self._has_been_up = time.monotonic(), False
+        self._turn, self._next_screenshot = Turn(), 0.0
 
+    async def run(self, *, is_urgent: bool) -> None:
+        """An urgent stream does not queue behind the others that have not been tried yet."""
+        lane, failures = None if is_urgent else self._lanes.new, 0
+        while True:
+            before = self._last_up
+            with Turn() as self._turn:
+                if lane:
+                    await self._turn.wait_for(lane)
+                problem, is_stall = await self._attempt(needs_turn=lane is not None)
+            failures = 1 if self._last_up > before else failures + 1
+            # One lost segment or connection is no outage, if the next try works.
+            if is_stall or failures > 1 or not self._has_been_up:
+                self._report(problem)
+            down_s = time.monotonic() - self._last_up if failures > 1 else 0
+            is_recent = self._has_been_up and down_s < RECENT_S
+            lane = None if is_recent else self._lanes.dead
+            await asyncio.sleep(retry_wait_s(down_s, is_recent=is_recent))
 
-@dataclass(frozen=True)
-class PendingFrame:
-    stream: str
-    time: float
-    frame: LiveFrame
-    dropped: int
-    """The number of earlier frames that this one replaced while they waited for the model."""
+    async def _attempt(self, *, needs_turn: bool) -> tuple[str, bool]:
+        """Follow the stream until it fails. Give the reason, and whether it stalled."""
 
+        async def before_thread() -> None:
+            if needs_turn:
+                await self._turn.wait_for(self._lanes.threads)
 
-@dataclass
-class Inbox:
-    """The queue from the followers to the model. It holds only the latest frame of each stream."""
+        try:
+            while True:
+                await self._connection.follow(before_thread)
+                needs_turn = False  # A recording has reached its end, and is played again.
+        except StreamError as error:
+            return str(error), error.is_stall
+        except Exception as error:  # A stream is tried again, whatever it has sent.
+            return type(error).__name__, False  # The error's text may quote the URL.
 
-    news: deque[Health | ReferenceFrame] = field(default_factory=deque)
-    _shots: dict[str, PendingFrame] = field(default_factory=dict)
-    _changed: threading.Condition = field(default_factory=threading.Condition)
-
-    def tell(self, item: Health | ReferenceFrame) -> None:
-        with self._changed:
-            self.news.append(item)
-            self._changed.notify()
-
-    def offer(self, stream: str, frame: LiveFrame) -> None:
-        with self._changed:
-            dropped = waiting.dropped + 1 if (waiting := self._shots.get(stream)) else 0
-            # A replacement keeps its stream's place in the queue, so that all get their turn.
-            self._shots[stream] = PendingFrame(stream, time.time(), frame, dropped)
-            self._changed.notify()
-
-    def take(
-        self, most: int, wait_s: float
-    ) -> tuple[list[Health | ReferenceFrame], list[PendingFrame]]:
-        with self._changed:
-            self._changed.wait_for(lambda: self.news or self._shots, wait_s)
-            news = [self.news.popleft() for _ in range(len(self.news))]
-            return news, [self._shots.pop(name) for name in list(self._shots)[:most]]
-
-
-class Follower(threading.Thread):
-    def __init__(self, stream: Stream, inbox: Inbox) -> None:
-        super().__init__(name=f"sportlens {stream.name}", daemon=True)
-        self.stopped = threading.Event()
-        self._stream, self._inbox = stream, inbox
-        self._is_up: bool | None = None
-        self._heard = time.monotonic()
-        self._seen: deque[object] = deque(maxlen=SEEN_PACKETS)
-        self._reporting = threading.Lock()
-
-    def check(self) -> None:
-        """Report a stall as soon as it is due, since FFmpeg may take twice as long to give up."""
-        if self._is_up and time.monotonic() > self._heard + self._stream.stall_timeout:
-            self._report("it sends nothing")
-
-    def run(self) -> None:
-        retry_s = FIRST_RETRY_S
-        while not self.stopped.is_set():
-            began = time.monotonic()
-            try:
-                self._follow()
-            except Exception as error:  # A stream is tried again, whatever it has sent.
-                if self._is_up and time.monotonic() - began > 2 * LAST_RETRY_S:
-                    retry_s = FIRST_RETRY_S
-                # Only a StreamError is sure not to quote the URL.
-                self._report(str(error) if isinstance(error, StreamError) else type(error).__name__)
-            # The jitter keeps streams that failed together from all reconnecting at once.
-            self.stopped.wait(retry_s * random.uniform(0.7, 1))
-            retry_s = min(2 * retry_s, LAST_RETRY_S)
-
-    def _follow(self) -> None:
-        stream = self._stream
-        with open_stream(stream.url, stream.connect_timeout, stream.stall_timeout) as container:
-            video = LiveVideo(container, stream.stall_timeout, self._seen)
-            frames = (
-                self._forward_reference_frames(video)
-                if stream.reference
-                else video.screenshots(stream.interval)
-            )
-            for frame in frames:
-                self._heard = time.monotonic()
-                if self.stopped.is_set():
-                    return
-                if frame:
-                    self._report(None)
-                    self._inbox.offer(stream.name, frame)
-
-    def _forward_reference_frames(self, video: LiveVideo) -> Iterator[LiveFrame | None]:
-        due = 0.0
-        for frame in video.every_frame(REFERENCE_GAP_S):
-            if frame:
-                small = frame.image.copy()
-                small.thumbnail((REFERENCE_SIDE, REFERENCE_SIDE), Image.Resampling.BOX)
-                self._inbox.tell(ReferenceFrame(self._stream.name, frame.clock_s, to_jpeg(small)))
-            if frame and time.monotonic() >= due:
-                due = time.monotonic() + self._stream.interval - REFERENCE_GAP_S / 2
-                yield frame
-            else:
-                yield None
+    def _take(self, frame: LiveFrame) -> None:
+        stream, now = self.stream, time.monotonic()
+        self._turn.end()
+        self._last_up, self._has_been_up = now, True
+        self._report(None)
+        if stream.reference:
+            small = frame.image.copy()
+            small.thumbnail((REFERENCE_SIDE, REFERENCE_SIDE), Image.Resampling.BOX)
+            self._inbox.tell(ReferenceFrame(stream.name, frame.clock_s, to_jpeg(small)))
+            if abs(frame.clock_s - self._next_screenshot + stream.interval) < stream.interval:
+                return
+            self._next_screenshot = frame.clock_s + stream.interval
+        self._inbox.offer(stream.name, frame)
 
     def _report(self, problem: str | None) -> None:
-        with self._reporting:
-            if self._is_up != (problem is None) and not self.stopped.is_set():
-                self._is_up = problem is None
-                self._inbox.tell(Health(self._stream.name, time.time(), problem))
+        if problem != self._problem:
+            self._problem = problem
+            self._inbox.tell(Health(self.stream.name, time.time(), problem))

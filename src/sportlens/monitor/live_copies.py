@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -20,10 +21,11 @@ from sportlens.copies.references import (
     stored_references,
 )
 from sportlens.copies.signatures import RATE, grey
-from sportlens.monitor.follower import ReferenceFrame
+from sportlens.monitor.inbox import ReferenceFrame
 from sportlens.monitor.observer import Observation, Screenshot
+from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan
-from sportlens.store.records import OF_MATCH, Event, Store, iso_time
+from sportlens.store.records import OF_MATCH, Store, api_path, iso_time
 
 REINDEX_S = 4
 UPDATE_S = 2.5
@@ -33,33 +35,40 @@ PAIRS = 3
 
 
 class CopyFinder:
-    def __init__(self, store: Store, plan: Plan) -> None:
-        self._store, self._unsent = store, plan.webhook is not None
-        self._live = {s.name: LiveReference(s.name) for s in plan.streams if s.reference}
-        self._matchers = {s.name: Matcher() for s in plan.streams if not s.reference}
+    def __init__(self, store: Store, recorder: Recorder, plan: Plan) -> None:
+        self._store, self._recorder = store, recorder
+        self._live: dict[str, LiveReference] = {}
+        self._matchers: dict[str, Matcher] = {}
         self._found: dict[str, OngoingMatch] = {}
         self._updated: dict[str, float] = {}
         self._videos: list[IndexedVideo] = []
         self._stored_index, self._live_index, self._next_index = Index([]), Index([]), 0.0
         self._building: Future[Index] | None = None
-        self._reindex()
+        self.change_to(plan)
         if self._building:
             self._building.result()
 
-    def record(self, observations: Sequence[Observation]) -> list[Event]:
+    def change_to(self, plan: Plan) -> None:
+        """Streams that stay keep their footage and their matches."""
+        self._compared = {s.name for s in plan.streams if not s.reference}
+        references = (s.name for s in plan.streams if s.reference)
+        self._live = {name: self._live.get(name) or LiveReference(name) for name in references}
+        for known in (self._matchers, self._found, self._updated):
+            for name in known.keys() - self._compared:
+                del known[name]
+        self._reindex()
+
+    def record(self, observations: Sequence[Observation]) -> None:
         for each in observations:
-            if isinstance(each, ReferenceFrame):
+            if isinstance(each, ReferenceFrame) and each.stream in self._live:
                 self._live[each.stream].add(each.clock_s, each.jpeg)
         if self._building and self._building.done():
             self._stored_index, self._building = self._building.result(), None
         if time.monotonic() >= self._next_index:
             self._reindex()
-        shots = [
-            o for o in observations if isinstance(o, Screenshot) and o.stream in self._matchers
-        ]
-        return (
-            list(filter(None, map(self._match_event, shots))) if self._live or self._videos else []
-        )
+        for each in observations if self._live or self._videos else ():
+            if isinstance(each, Screenshot) and each.stream in self._compared:
+                self._compare(each)
 
     def _reindex(self) -> None:
         stored = stored_references(self._store)  # Another process may have changed them.
@@ -70,20 +79,19 @@ class CopyFinder:
         self._live_index = Index(list(self._live.values()))
         self._next_index = time.monotonic() + REINDEX_S
 
-    def _match_event(self, shot: Screenshot) -> Event | None:
-        matcher = self._matchers[shot.stream]
+    def _compare(self, shot: Screenshot) -> None:
+        matcher = self._matchers.setdefault(shot.stream, Matcher())
         matcher.add(QueryFrame(shot.clock_s, grey(Image.open(BytesIO(shot.jpeg))), shot.jpeg))
         if shot.time < self._updated.get(shot.stream, 0) + UPDATE_S:
-            return None
+            return
         self._updated[shot.stream] = shot.time
         if not (found := matcher.update([self._live_index, self._stored_index])):
-            return None
+            return
         earlier, self._found[shot.stream] = self._found.get(shot.stream), found
         if earlier and earlier.is_continued_by(found, MOST_GAP_S, MOST_DRIFT_S):
-            return None
-        with self._store.transaction():
-            details = self._details(shot.stream, found)
-            return self._store.add_event("match", shot.stream, shot.time, self._unsent, **details)
+            return
+        add = partial(self._recorder.announcer.add, "match", shot.stream, shot.time)
+        self._recorder.writer.add(lambda: add(**self._details(shot.stream, found)))
 
     def _details(self, stream: str, found: OngoingMatch) -> dict[str, Any]:
         reference, offset_s = found.alignment.reference, float(found.alignment.offset_s)
@@ -94,7 +102,7 @@ class CopyFinder:
             number = self._store.add_screenshot(name, when, jpeg, evidence=OF_MATCH)
             return {"screenshot": number, "sha256": hashlib.sha256(jpeg).hexdigest()}
 
-        pairs = []
+        pairs: list[dict[str, Any]] = []
         for index in sorted({i * (len(found.queries) - 1) // (PAIRS - 1) for i in range(PAIRS)}):
             query = found.queries[index]
             tick = found.alignment.tick(query)
@@ -112,5 +120,6 @@ class CopyFinder:
             "reference_start_s": round(found.start_s + offset_s, 2) if stored else None,
             "reference_sha256": stored and stored.digest,
             "pairs": pairs,
+            "screenshot_path": api_path(pairs[-1]["stream"]["screenshot"]) if pairs else None,
             "versions": versions(),
         }

@@ -1,6 +1,7 @@
-"""Following a set of streams, and classifying their screenshots in batches."""
+"""Follows a set of streams, and classifies their screenshots in batches."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ from PIL import Image
 from sportlens.core.parallel import map_threads, thread_count
 from sportlens.media.images import to_jpeg
 from sportlens.model.predictor import Model
-from sportlens.monitor.follower import Follower, Health, Inbox, ReferenceFrame
+from sportlens.monitor.following import Following
+from sportlens.monitor.inbox import Health, Inbox, PendingFrame, ReferenceFrame
+from sportlens.monitor.resemblance import RecentAnswers, colours
 from sportlens.monitor.settings import Stream
 
-STOP_WAIT_S = 1.0
+BEHIND_S = 1.0  # The model is behind when a screenshot has waited this long for it.
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Screenshot:
     best: str
     score: float
     dropped: int
+    carried: bool = False
+    """Whether the answer is that of an earlier picture, which this one resembles."""
 
 
 Observation = Health | ReferenceFrame | Screenshot
@@ -34,34 +39,33 @@ class Observer:
     def __init__(self, model: Model) -> None:
         model.predict(Image.new("RGB", (64, 64)))  # This loads the weights before any stream opens.
         self._model, self._inbox = model, Inbox()
-        self._followers: dict[str, Follower] = {}
+        self._following = Following(self._inbox)
+        self._answers: dict[str, RecentAnswers] = defaultdict(RecentAnswers)
 
     def follow(self, streams: Iterable[Stream]) -> None:
         """Follow these streams from now on, and stop following any others."""
-        wanted = {stream.name: stream for stream in streams}
-        for name in self._followers.keys() - wanted.keys():
-            self._followers.pop(name).stopped.set()
-        for name, stream in wanted.items():
-            if name not in self._followers:
-                self._followers[name] = Follower(stream, self._inbox)
-                self._followers[name].start()
+        streams = list(streams)
+        for name in self._answers.keys() - {stream.name for stream in streams}:
+            del self._answers[name]
+        self._following.follow(streams)
 
     def poll(self, wait_s: float) -> list[Observation]:
         """Return what has happened since the last call. Small batches keep the labels fresh."""
-        for follower in self._followers.values():
-            follower.check()
         news, shots = self._inbox.take(4 * thread_count(), wait_s)
-        images = [shot.frame.image for shot in shots]
-        answers = zip(shots, map_threads(to_jpeg, images), self._model.predict(images), strict=True)
-        seen = [
-            Screenshot(s.stream, s.time, s.frame.clock_s, jpeg, p.label, p.best, p.score, s.dropped)
-            for s, jpeg, p in answers
-        ]
+        seen = map_threads(self._screenshot, shots)
         return sorted([*news, *seen], key=lambda each: getattr(each, "time", 0))
 
     def close(self) -> None:
-        for follower in self._followers.values():
-            follower.stopped.set()
-        deadline = time.monotonic() + STOP_WAIT_S
-        for follower in self._followers.values():
-            follower.join(max(deadline - time.monotonic(), 0))
+        self._following.close()
+
+    def _screenshot(self, shot: PendingFrame) -> Screenshot:
+        image, recent = shot.frame.image, self._answers[shot.stream]
+        picture, is_behind = colours(image), time.time() > shot.time + BEHIND_S
+        answer = carried = recent.carried(shot.time, picture, is_behind=is_behind)
+        if answer is None:
+            found = self._model.predict(image)
+            recent.add(shot.time, picture, answer := (found.label, found.best, found.score))
+        jpeg, clock_s = to_jpeg(image), shot.frame.clock_s
+        return Screenshot(
+            shot.stream, shot.time, clock_s, jpeg, *answer, shot.dropped, bool(carried)
+        )

@@ -11,21 +11,27 @@ from typing import Any
 from sportlens.core.errors import SportlensError, UsageError
 from sportlens.core.messages import counted, log
 from sportlens.core.ray_connection import connect, named_errors
-from sportlens.core.urls import redacted, scheme_of
+from sportlens.core.urls import redacted
 from sportlens.jobs.spreading import check_shared, file_sizes
 from sportlens.jobs.worker_models import WorkerModel, worker_model_of
-from sportlens.media.streams import SCHEMES, is_file
+from sportlens.media.streams import is_camera, is_file
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
 from sportlens.model.predictor import Model
-from sportlens.monitor.follower import Health
+from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Observation, Observer
 from sportlens.monitor.settings import Stream
 
-RATE = 1.5  # A worker is given this many screenshots a second, which leaves room for a failover.
+RATE = 4.0  # A worker is given this many screenshots a second, which leaves room for a failover.
 START_S = 15  # The first worker waits this long for the others before it takes every stream.
 SILENT_S = 30  # A worker that has not answered for this long is lost.
 GROWTH_S = 30  # After a failed start, or under overload, another worker is requested this often.
+
+
+def check_spreadable(streams: Iterable[Stream]) -> None:
+    for stream in streams:
+        if is_camera(stream.url):
+            raise UsageError(f"{redacted(stream.url)}: a cluster cannot reach a local camera")
 
 
 class _Actor:
@@ -71,16 +77,23 @@ class RayObserver:
         self._next_growth = time.monotonic() + 2 * GROWTH_S
 
     def follow(self, streams: Iterable[Stream]) -> None:
+        """Follow these streams from now on. Those that stay remain with their workers."""
+        wanted = {}
         for stream in streams:
             if is_file(stream.url):
                 stream = stream.model_copy(update={"url": os.path.abspath(stream.url)})  # noqa: PTH100
-            elif scheme_of(stream.url) not in SCHEMES:
-                raise UsageError(f"{redacted(stream.url)}: a cluster cannot reach a local camera")
-            self._unplaced.append(stream)
+            wanted[stream.name] = stream
+        load = sum(RATE / 2 if s.reference else 1 / s.interval for s in wanted.values())
+        # Dead links count towards the load too, so the cluster's size bounds the request.
+        cores = int(self._ray.cluster_resources().get("CPU", 0))
+        self._most = len(wanted)
+        for worker in self._workers:
+            own = {name: wanted.pop(name) for name in worker.streams if name in wanted}
+            worker.streams, worker.has_changed = own, worker.has_changed or own != worker.streams
+        self._unplaced = list(wanted.values())
         nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in self._ray.nodes())
-        load = sum(RATE if s.reference else 1 / s.interval for s in self._unplaced)
-        self._most = len(self._unplaced)
-        self._wanted = min(max(nodes, math.ceil(load / RATE)), self._most)
+        needed = max(nodes, min(math.ceil(load / RATE), cores), 1)
+        self._wanted = max(self._wanted, min(needed, self._most))
 
     def poll(self, wait_s: float) -> list[Observation]:
         # A worker that the cluster has no core for stays requested, and starts when one is free.

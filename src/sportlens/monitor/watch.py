@@ -1,28 +1,23 @@
 """`sportlens.watch`."""
 
+import logging
 import math
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from sportlens.copies.references import index_video
 from sportlens.core.errors import UsageError
-from sportlens.core.messages import counted, log
+from sportlens.core.http import certificates_file, in_monitor_thread, tls_context
+from sportlens.core.messages import log
 from sportlens.core.options import DEFAULT_STORE, PathLike, several
-from sportlens.media.streams import is_file
 from sportlens.model.predictor import Model, ModelSource, as_model
-from sportlens.monitor.live_copies import CopyFinder
-from sportlens.monitor.observer import Observer
-from sportlens.monitor.ray_observer import RayObserver
-from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.settings import Plan, Stream, read_plan
-from sportlens.monitor.webhook import Webhook
+from sportlens.monitor.running import POLL_S, Monitor, check_plan
+from sportlens.monitor.sources import Sources
 from sportlens.store.records import Event, Store
-from sportlens.store.stream_names import migrated_names, stream_names
 
-POLL_S = 0.5
-OVERLOAD_NOTICE_S = 60
+MOST_HELD_MESSAGES = 1000
 
 
 def watch(
@@ -35,17 +30,21 @@ def watch(
     connect_timeout: float | None = None,
     stall_timeout: float | None = None,
     webhook: str | None = None,
+    webhook_events: Sequence[str] | None = None,
+    webhook_labels: Sequence[str] | None = None,
+    with_url: bool | None = None,
     keep_days: float | None = None,
     keep_mb: float | None = None,
     keep_match_days: float | None = None,
     duration: float | None = None,
 ) -> Generator[Event]:
-    """Follow URLs, cameras or the streams of a TOML file, and yield events once they are stored.
+    """Follow URLs, cameras or lists of streams, and yield events once they are stored.
 
-    An option that is given overrides the top level of a TOML file.
+    A list is followed as it changes. An option that is given overrides the top of a TOML file.
+    The streams are watched until the result is closed, whether or not its events are read.
 
     Args:
-        streams: URLs, cameras, video files, or TOML files that list them.
+        streams: URLs, cameras, video files, or lists of them: TOML, M3U, or a URL on each line.
         model: A model of images, its folder or its Hugging Face name. None takes the built-in
             sports. A function that returns a model is called once the streams have been checked.
         store: The folder for events and screenshots. Only one `watch` can use it at a time.
@@ -54,6 +53,9 @@ def watch(
         connect_timeout: Seconds to wait for a stream to open.
         stall_timeout: Seconds without video before a stream counts as down.
         webhook: A URL that gets each event at least once.
+        webhook_events: The only kinds of event that it gets: `label`, `down`, `up` or `match`.
+        webhook_labels: The only labels whose `label` events it gets. They lead on the wall too.
+        with_url: Whether events carry each stream's address, less its user and password.
         keep_days: How many days screenshots are kept. The store remembers all three limits.
         keep_mb: How many megabytes screenshots may take.
         keep_match_days: How many days the evidence of matches is kept. The default is for ever.
@@ -68,54 +70,63 @@ def watch(
         "connect_timeout": connect_timeout,
         "stall_timeout": stall_timeout,
         "webhook": webhook,
+        "webhook_events": webhook_events,
+        "webhook_labels": webhook_labels,
+        "with_url": with_url,
         "keep_days": keep_days,
         "keep_mb": keep_mb,
         "keep_match_days": keep_match_days,
     }
     if duration is not None and not duration >= 0:
         raise UsageError("--duration must be at least 0")
-    plan = read_plan(several(streams), several(reference), options)
+    tls_context(certificates_file())
+    sources = Sources(several(streams), several(reference), options)
     if (model := as_model(model() if callable(model) else model)).takes_clips:
         raise UsageError("watch classifies screenshots, so it needs a model of images")
-    return _events(plan, model, Path(store), math.inf if duration is None else duration)
+    check_plan(sources.plan, model)
+    return _events(sources, model, Path(store), math.inf if duration is None else duration)
 
 
-def _name_streams(streams: list[Stream], store: Store) -> list[Stream]:
-    """Name the streams, and join each to any history that version 1 of the store had for it."""
-    given, key = [(s.name, s.url) for s in streams], store.value("SELECT naming_key FROM store")
-    names = stream_names(given, key)
-    store.move_history(dict(zip(migrated_names(given, key), names, strict=True)))
-    return [s.model_copy(update={"name": name}) for s, name in zip(streams, names, strict=True)]
-
-
-def _events(plan: Plan, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
+def _events(sources: Sources, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
+    """Read the events back from the store, so that they wait there for a slow caller."""
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder)))
         stack.enter_context(store.only_watcher())
-        address = model.encoder.runtime.ray
-        observer = Observer(model) if address is None else RayObserver(model, address)
-        stack.callback(observer.close)
-        files = [s for s in plan.streams if s.reference and is_file(s.url)]
-        live = _name_streams([stream for stream in plan.streams if stream not in files], store)
-        plan = plan.model_copy(update={"streams": live})
-        sender = Webhook(plan.webhook, store) if plan.webhook else None
-        if sender:
-            sender.start()
-            stack.callback(sender.close)
-        for file in files:
-            index_video(store, Path(file.url))
-        copies = CopyFinder(store, plan)
-        recorder = stack.enter_context(closing(Recorder(store, plan)))
-        observer.follow(plan.streams)
-        log.info("Watching %s. Store: %s", counted(len(plan.streams), "stream"), folder)
-        end, dropped, next_notice = time.monotonic() + duration_s, 0, 0.0
-        while time.monotonic() < end:
-            observations = observer.poll(POLL_S)
-            events = recorder.record(observations) + copies.record(observations)
-            if events and sender:
-                sender.wake()
-            yield from events
-            dropped += sum(getattr(each, "dropped", 0) for each in observations)
-            if dropped and time.monotonic() >= next_notice:
-                log.warning("Overloaded: dropped %s to stay live", counted(dropped, "screenshot"))
-                dropped, next_notice = 0, time.monotonic() + OVERLOAD_NOTICE_S
+        say_messages = stack.enter_context(_held_messages())
+        last = store.value("SELECT IFNULL(MAX(id), 0) FROM events")
+        monitor = Monitor(sources, model, store, stack)
+        monitor.end = time.monotonic() + duration_s
+        monitor.start()
+        stack.callback(monitor.close)
+        is_running = True
+        while is_running:
+            monitor.has_recorded.wait(POLL_S)
+            monitor.has_recorded.clear()
+            is_running = monitor.is_alive()
+            say_messages()
+            while events := store.events(after=last):
+                yield from events
+                last = events[-1]["id"]
+        if monitor.failure:
+            raise monitor.failure
+
+
+@contextmanager
+def _held_messages() -> Iterator[Callable[[], None]]:
+    """Leave the monitor's messages for the caller's thread to log, since a full pipe blocks."""
+    held: deque[logging.LogRecord] = deque(maxlen=MOST_HELD_MESSAGES)
+
+    def passes(record: logging.LogRecord) -> bool:
+        if is_held := in_monitor_thread():
+            held.append(record)
+        return not is_held
+
+    def say() -> None:
+        while held:
+            log.handle(held.popleft())
+
+    log.addFilter(passes)
+    try:
+        yield say
+    finally:
+        log.removeFilter(passes)

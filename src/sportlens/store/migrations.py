@@ -58,6 +58,12 @@ def _add_retention_and_hide_paths(connection: Connection) -> None:
     rename_streams(connection, {name: without_url(name, key) for [name] in names if name})
 
 
+def _add_what_the_wall_sorts_by(connection: Connection) -> None:
+    for table, column in (("streams", "wanted"), ("streams", "carried"), ("events", "dismissed")):
+        connection.execute(f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0")
+    connection.execute("CREATE INDEX corrected ON screenshots (id) WHERE correction IS NOT NULL")
+
+
 def rename_streams(connection: Connection, names: dict[str, str]) -> None:
     """Move the history of each stream in `names` from its old name to its new one."""
     if not (changed := {old: new for old, new in names.items() if old != new}):
@@ -73,5 +79,9 @@ def rename_streams(connection: Connection, names: dict[str, str]) -> None:
     )
 
 
-MIGRATIONS: list[Callable[[Connection], None]] = [_create, _add_retention_and_hide_paths]
+MIGRATIONS: list[Callable[[Connection], None]] = [
+    _create,
+    _add_retention_and_hide_paths,
+    _add_what_the_wall_sorts_by,
+]
 VERSION = len(MIGRATIONS)

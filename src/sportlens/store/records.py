@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,10 +23,15 @@ RECENT_SCREENSHOTS = 60  # Each stream keeps this many, besides evidence and cor
 OF_LABEL, OF_MATCH = 1, 2  # A screenshot can be the evidence of a label event or of a match.
 UNWATCHED_S = 20
 LAST_ID = 2**63 - 1
+_LATEST = "SELECT screenshot FROM streams WHERE state != 'removed'"
 
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def api_path(screenshot: int) -> str:
+    return f"/api/screenshots/{screenshot}.jpg"
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Store(Database):
 
     def move_history(self, names: dict[str, str]) -> None:
         """Give each old name's history to its new name, unless that has a history already."""
-        with self.transaction():
+        with self.transaction() if names else nullcontext():
             known = {row["name"] for row in self.rows("SELECT name FROM streams")}
             free, wanted = known - set(names.values()), set(names.values()) - known
             moves = {old: new for old, new in names.items() if old in free and new in wanted}
@@ -89,8 +94,19 @@ class Store(Database):
     def event(self, number: int) -> Event | None:
         return next(iter(self._events("id = ?", number, 1)), None)
 
-    def unsent_events(self, after: int) -> list[Event]:
-        return self._events("unsent AND id > ? ORDER BY id", after, 100)
+    def was_down(self, stream: str) -> bool:
+        """Tell whether the last word about a stream's health was that it is down."""
+        query = "SELECT event FROM events WHERE stream = ? AND event IN ('up', 'down')"
+        return bool(self.value(f"{query} ORDER BY id DESC LIMIT 1", stream) == "down")
+
+    def open_matches(self, limit: int) -> list[Event]:
+        return self._events("event = 'match' AND NOT dismissed ORDER BY id DESC", limit)
+
+    def dismiss(self, number: int, *, dismissed: bool) -> None:
+        self.run("UPDATE events SET dismissed = ? WHERE id = ?", dismissed, number)
+
+    def unsent_events(self, after: int, limit: int = 100) -> list[Event]:
+        return self._events("unsent AND id > ? ORDER BY id", after, limit)
 
     def mark_sent(self, event: Event) -> None:
         self.run("UPDATE events SET unsent = 0 WHERE id = ?", event["id"])
@@ -117,10 +133,21 @@ class Store(Database):
         statement = f"UPDATE streams SET {', '.join(changes)} WHERE name = ?"
         self.run(statement, *values.values(), *add.values(), name)
 
+    def heartbeat(self) -> None:
+        self.run(
+            "UPDATE streams SET watched = ? WHERE state NOT IN ('stopped', 'removed')", time.time()
+        )
+
+    def stop_streams(self, state: str) -> None:
+        """Mark all streams as `stopped`, or as `removed`, which takes them off the wall."""
+        self.run("UPDATE streams SET state = ? WHERE state != 'removed'", state)
+
     def streams(self) -> list[dict[str, Any]]:
+        """A stream's `label` changes only with an event. Its latest picture has its own too."""
         rows = self.rows(
-            "SELECT streams.*, time FROM streams LEFT JOIN screenshots ON screenshot = id "
-            "ORDER BY name"
+            "SELECT streams.*, time, shot.label AS picture_label, shot.score AS picture_score "
+            "FROM streams LEFT JOIN screenshots AS shot ON screenshot = id "
+            "WHERE state != 'removed' ORDER BY name"
         )
         for row in rows:
             if time.time() - row.pop("watched") > UNWATCHED_S:  # Its `watch` was killed.
@@ -149,7 +176,11 @@ class Store(Database):
             )
             path = self.screenshot_path(number)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(jpeg)
+            try:
+                path.write_bytes(jpeg)
+            except OSError:
+                path.unlink(missing_ok=True)
+                raise
             old = self.rows(
                 "SELECT id FROM screenshots WHERE stream = ? AND evidence = 0 "
                 "AND correction IS NULL ORDER BY id DESC LIMIT -1 OFFSET ?",
@@ -200,7 +231,7 @@ class Store(Database):
                 "UNION SELECT id FROM (SELECT id, "
                 "SUM(bytes) OVER (ORDER BY evidence DESC, id DESC) AS total FROM screenshots "
                 "WHERE correction IS NULL AND evidence != ?1 AND id > ?5) WHERE total > ?6 "
-                "EXCEPT SELECT screenshot FROM streams",
+                f"EXCEPT {_LATEST}",
                 OF_MATCH,
                 now - 86_400 * limits.keep_match_days,
                 now - 86_400 * limits.keep_days,
@@ -210,10 +241,21 @@ class Store(Database):
             )
             self._delete([row["id"] for row in rows])
 
+    def drop_routine_screenshots(self) -> None:
+        """Make room on a full disk. Evidence, corrections and the latest pictures stay."""
+        query = "SELECT id FROM screenshots WHERE evidence = 0 AND correction IS NULL"
+        with self.transaction():
+            self._delete([row["id"] for row in self.rows(f"{query} EXCEPT {_LATEST}")])
+
     def _delete(self, numbers: list[int]) -> None:
+        """Delete the files first, since on a full disk the rows need that room."""
+        gone = []
         for number in numbers:
+            with suppress(PermissionError):  # Windows cannot delete an open file, so it waits.
+                self.screenshot_path(number).unlink(missing_ok=True)
+                gone.append(number)
+        for folder in {self.screenshot_path(number).parent for number in gone}:
+            with suppress(OSError):  # It goes only if it is empty.
+                folder.rmdir()
+        for number in gone:
             self.run("DELETE FROM screenshots WHERE id = ?", number)
-            path = self.screenshot_path(number)
-            path.unlink(missing_ok=True)
-            if path.parent.exists() and not any(path.parent.iterdir()):
-                path.parent.rmdir()

@@ -1,0 +1,1 @@
+"""Fetches live video over HTTP with our own client, so that FFmpeg is handed only bytes."""
