@@ -36,7 +36,7 @@ ERASINGS = {
     "none": "alpha = 0",
     "own": "alpha = 1",
     "another": 'alpha = 1, frame_from = "another"',
-    "another-whole": 'alpha = 1, frame_from = "another", most_share = 0.7',
+    "stronger": 'alpha = 10, frame_from = "another", most_share = 0.7',
 }
 
 
@@ -99,7 +99,7 @@ def paper_loss(data: Path, work: Path) -> None:
 
 
 def misleading_background(data: Path, work: Path) -> None:
-    """The ground's colour gives the class in nine of ten training clips, and not in the test."""
+    """The ground's colour gives the class in nine of ten training clips, and in no others."""
     import torch
     from safetensors.torch import save_file
 
@@ -111,7 +111,7 @@ def misleading_background(data: Path, work: Path) -> None:
         ("run right", "fall", "grow"),
     )
     if not root.exists():
-        for split, count, bias in (("train", 80, 0.9), ("val", 15, 0.9), ("test", 45, 0)):
+        for split, count, bias in (("train", 80, 0.9), ("val", 15, 0), ("test", 45, 0)):
             draw_clips(root / split, dict.fromkeys(names, count), bias)
         torch.manual_seed(0)
         save_file(build(architecture(32, [1, 1, 1, 1])).state_dict(), backbone)
@@ -120,6 +120,11 @@ def misleading_background(data: Path, work: Path) -> None:
         (work / f"{name}.toml").write_text(text)
     recipes = [f"--recipe={work / name}.toml" for name in ERASINGS]
     show_rows(sportlens("compare", root, "-o", work / "runs", *recipes, "--seeds=2").rows)
+    if not (fair := work / "fair").exists():  # This shows what the network can learn at all.
+        draw_clips(fair / "train", dict.fromkeys(names, 80))
+        for split in ("val", "test"):
+            (fair / split).symlink_to(root / split)
+    show_rows(sportlens("compare", fair, "-o", work / "runs", recipes[0], "--seeds=1").rows)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ def compare(images: Path, work: Path, *options: object) -> None:
 
 def recipes(images: Path, work: Path) -> None:
     bridge = ("--bridge", images / "five-sports/bridge")
-    compare(images, work, *SMALL, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
+    for size in (SMALL, SMALL[:2]):
+        compare(images, work, *size, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
 
 
 def video_bridge(images: Path, work: Path) -> None:

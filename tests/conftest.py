@@ -25,10 +25,18 @@ SMALL_BACKBONE = "resnet18"  # It runs on torch, so it is for the tests whose su
 TRAIN_COUNTS = {"soccer": 16, "tennis": 8, "ice hockey": 4, "chess": 1}
 
 
+def _has_cuda():
+    import torch
+
+    return torch.cuda.is_available()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep each file in one process, so that its fixtures are made once."""
+    """Skip what needs a GPU. Keep each file in one process, so that its fixtures are made once."""
     for item in items:
+        if item.get_closest_marker("gpu") and not _has_cuda():
+            item.add_marker(pytest.mark.skip(reason="it needs a CUDA GPU"))
         item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
@@ -45,6 +53,12 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_stages_kept():
     shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"), ignore_errors=True)
+
+
+@pytest.fixture
+def too_short_to_learn(monkeypatch):
+    """For a test of how training runs, whose one epoch may well give one class to everything."""
+    monkeypatch.setattr("sportlens.training.train.check_tells_apart", lambda *_: None)
 
 
 @pytest.fixture

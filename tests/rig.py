@@ -176,10 +176,10 @@ class Watch:
 
 
 @contextmanager
-def served(*arguments, program=(sys.executable, "-m", "sportlens")):
-    """A client of `sportlens serve`."""
-    port = free_port()
-    with subprocess.Popen([*program, "serve", *arguments, f"--port={port}"]) as process:
+def served(*arguments, program=(sys.executable, "-m", "sportlens"), command="serve", port=None):
+    """A client of `sportlens serve`, or of `review`."""
+    port = port or free_port()
+    with subprocess.Popen([*program, command, *arguments, f"--port={port}"]) as process:
         try:
             until(lambda: is_listening(port))
             address = f"http://127.0.0.1:{port}"

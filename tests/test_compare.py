@@ -10,7 +10,7 @@ from synthetic import draw, draw_classes
 
 from sportlens.training import compare
 
-pytestmark = pytest.mark.usefixtures("no_stages_kept")
+pytestmark = pytest.mark.usefixtures("no_stages_kept", "too_short_to_learn")
 SMALL = ["--backbone=resnet18", "--image-size=48", "--epochs=1"]
 
 
@@ -82,3 +82,18 @@ def test_a_class_name_that_is_not_utf8(run, own_fields):
     for split in ("train", "test"):
         (own_fields / split / "tennis").rename(own_fields / split / os.fsdecode(b"caf\xe9"))
     assert run("compare", own_fields, "--recipe=one-stage", "--seeds=1", *SMALL).status == 0
+
+
+def test_it_gives_validation_a_forecast_and_each_combinations_best_model(run, own_fields):
+    draw_classes(own_fields / "val", {"soccer": 3, "tennis": 3})
+    arguments = ["compare", own_fields, "--recipe=one-stage", "--seeds=2", "--format=jsonl", *SMALL]
+    messages = run(*arguments).err
+    assert (
+        messages.index("2 runs: about") < messages.index("step 2") < messages.index("1 run to go")
+    )
+    [row] = run(*arguments, "--keep-models").rows
+    figures = [each["validation_accuracy"] for each in row["runs"]]
+    assert row["validation_accuracy"]["mean"] == mean(figures)
+    answers = run("predict", own_fields / "val", "-m", row["model"], "--format=jsonl").rows
+    assert mean(Path(a["path"]).parent.name == a["best"] for a in answers) == max(figures)
+    assert "again" not in run(*arguments, "--keep-models").err

@@ -29,7 +29,7 @@ from sportlens.training.finetune.classifier import Classifier
 from sportlens.training.finetune.trainer import Trainer
 from sportlens.training.recipe import load_recipe
 
-pytestmark = pytest.mark.usefixtures("no_stages_kept")
+pytestmark = pytest.mark.usefixtures("no_stages_kept", "too_short_to_learn")
 SMALL = {"backbone": SMALL_BACKBONE, "image_size": 48, "batch_size": 8}
 OPTIONS = ["--backbone", SMALL_BACKBONE, "--image-size", "48", "--batch-size", "8"]
 
@@ -249,12 +249,14 @@ def test_a_diverging_loss_stops_with_advice(run, fields):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_two_processes_train_as_one_does(run, fields):
+def test_two_processes_train_as_one_does(run):
     # Dinov2 has no batch norm, so sharing a batch out changes nothing but rounding.
+    fields = draw_classes(Path("few"), {"soccer": 9, "tennis": 5})
     recipe = own_recipe(
         'layers = "all", learning_rate = 0.01, epochs = 2', top="balance = 'weight'"
     )
     options = ["--recipe", recipe, "--backbone", tiny_backbone("Dinov2Model"), "--batch-size=7"]
+    options.append("--precision=fp32")
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     launch = [sys.executable, *torchrun, f"--master-port={free_port()}", "-m", "sportlens"]
     done = subprocess.run(

@@ -481,7 +481,7 @@ def test_a_table_among_folders_that_are_not_its_classes_is_not_ignored():
 def test_a_span_without_a_label_is_not_a_gap():
     read("l.csv", "path,label,start_s,end_s\nmatch.mp4,a,0,4\nmatch.mp4,,20,80")
     labels = read_labels("data/l.csv")
-    gaps = gap_samples(labels, labels.left_out)
+    gaps = gap_samples(labels)
     assert gaps and all(gap.end_s <= 21 or gap.start_s >= 79 for gap in gaps)
 
 

@@ -21,6 +21,7 @@ from sportlens import OutputError, Segment
 from sportlens.core import pages
 from sportlens.core.names import folded, folder_names, safe_name, with_extension
 from sportlens.core.storage import atomic, atomic_folder, check_new_folder, file_state
+from sportlens.core.storage.scratch import PREFIX, remove_drafts
 from sportlens.segments import cuts, writers
 from sportlens.training import train as train_module
 
@@ -280,3 +281,12 @@ def test_a_change_shows_where_ctime_is_the_time_of_creation(monkeypatch):
         status = SimpleNamespace(st_size=5, st_ctime_ns=0, st_mtime_ns=changed, st_ino=7)
         states.append(file_state(SimpleNamespace(stat=lambda status=status: status)))
     assert states[0] != states[1]
+
+
+def test_a_sweep_leaves_the_lock_of_a_scratch_folder_that_is_being_made():
+    fresh, old = (Path(f"{PREFIX}{name}.lock") for name in ("fresh", "old"))
+    for path in (fresh, old):
+        path.touch()
+    os.utime(old, (0, 0))
+    remove_drafts(Path())
+    assert (fresh.exists(), old.exists()) == (True, False)

@@ -23,7 +23,10 @@ def test_the_papers_settings():
     for name, stages in expected.items():
         recipe = load_recipe(name)
         assert outline(recipe) == stages
-        assert (recipe.backbone, recipe.batch_size) == ("resnet50", 32)
+        assert (recipe.backbone, recipe.batch_size) == (
+            "resnet50" + ".tv_in1k" * recipe.pretrained,
+            32,
+        )
         assert recipe.pretrained == name.endswith("stage")
         assert recipe.augmentation.copies_only == (name == "scratch-no-aug")
         optimizers = {(t.optimizer, t.momentum, t.patience) for s in recipe.stages for t in s.steps}

@@ -157,11 +157,9 @@ def test_extend_takes_one_example_and_another_name_of_a_sport(sports):
     assert model.predict("a.png").label == "ping pong"
 
 
-def test_extend_refuses_what_it_cannot_do(run, fields, moves):
+def test_extend_refuses_what_it_cannot_do(run, fields):
     result = run("train", fields, "-o", "m", "--extend", "--recipe=fast")
     assert (result.status, "--extend" in result.err) == (2, True)
-    result = run("train", moves / "test", "-o", "m", "--extend")
-    assert (result.status, "learns from images" in result.err) == (2, True)
 
 
 def test_real_photos_of_a_similar_sport_are_not_claimed(sports, shared):

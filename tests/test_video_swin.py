@@ -3,14 +3,17 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
+from rallies import figure
 from rig import free_port, web_site
 from safetensors.numpy import load_file
 from synthetic_clips import draw_clips
@@ -26,9 +29,9 @@ from sportlens.training.finetune.checkpoint import Checkpoint
 from sportlens.training.finetune.erasing import distracted, feature_loss_sum
 from sportlens.training.finetune.schedules import learning_rate
 from sportlens.training.finetune.trainer import Trainer
-from sportlens.training.recipe import load_recipe
+from sportlens.training.recipe import BackgroundErasing, load_recipe
 
-pytestmark = pytest.mark.usefixtures("no_stages_kept")
+pytestmark = pytest.mark.usefixtures("no_stages_kept", "too_short_to_learn")
 SMALL = {"backbone": "narrow.pth", "image_size": 32, "frames": 4, "batch_size": 4}
 OPTIONS = [f"--{key.replace('_', '-')}={value}" for key, value in SMALL.items()]
 
@@ -68,7 +71,7 @@ class Trap:
 
 def test_the_papers_settings():
     recipe = load_recipe("video-swin")
-    [step] = recipe.stages[-1].steps
+    step = recipe.stages[-1].steps[-1]
     assert (recipe.backbone, recipe.frames, 224 / recipe.crop) == ("video-swin-b", 32, 256)
     assert (step.optimizer, step.epochs, step.monitor) == ("sgd", 30, "top1")
     assert (step.schedule, step.plateau_patience) == ("plateau", 1)
@@ -85,25 +88,33 @@ def test_the_balanced_loss_of_equations_2_and_3():
 
 
 def test_erasing_lays_one_of_a_clips_own_frames_over_all_of_them():
-    clips = torch.rand(5, 6, 3, 2, 2)
-    stills = (distracted(clips, 0.25, np.random.default_rng(0)) - 0.75 * clips) / 0.25
+    clips, settings = torch.rand(5, 6, 3, 2, 2), BackgroundErasing(most_share=1)
+    share = np.random.default_rng(0).uniform()
+    stills = (distracted(clips, settings, np.random.default_rng(0)) - (1 - share) * clips) / share
     matches = (stills[:, :, None] - clips[:, None]).abs().amax((3, 4, 5)) < 1e-5
     assert (matches.sum(2) == 1).all() and (matches == matches[:, :1]).all()
     assert len(set(matches[:, 0].int().argmax(1).tolist())) > 1
+    steady = clips[:, :1].expand_as(clips)  # Only another clip's frame changes a still background.
+    for frame_from, is_changed in (("own", False), ("another", True)):
+        mixed = distracted(
+            steady, BackgroundErasing(frame_from=frame_from), np.random.default_rng(0)
+        )
+        assert torch.allclose(mixed, steady) != is_changed
     assert feature_loss_sum(torch.zeros(2, 4), torch.tensor([[2.0, 0, 0, 0], [1, 1, 1, 1]])) == 2
 
 
 def test_the_plateau_schedule_is_pytorchs():
-    [step] = load_recipe("video-swin").stages[-1].steps
+    step = load_recipe("video-swin").stages[-1].steps[-1]
     optimizer = torch.optim.SGD([torch.zeros(1)], step.learning_rate)
     reference = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "max", patience=1)
     done = []
     for top1 in (0.3, 0.5, 0.5, 0.4, 0.6, 0.5, 0.7, 0.7, 0.7, 0.7):
-        done.append(Epoch(0, 1, 1, 1, len(done), 0, top1))
+        done.append(Epoch(0, 1000, 1, 1, len(done), top1, "top1"))
         reference.step(top1)
         assert learning_rate(step, 0.5, done) == pytest.approx(optimizer.param_groups[0]["lr"])
     assert learning_rate(step, 0.5, done) == pytest.approx(step.learning_rate / 100)
     assert best_epoch(done) == 6
+    assert learning_rate(step, 0.5, [replace(e, images=100) for e in done]) == step.learning_rate
 
 
 def test_official_mmaction2_and_torchvision_files_give_the_same_network(narrow):
@@ -205,7 +216,9 @@ def test_accumulating_and_checkpointing_change_nothing_but_memory(moves, monkeyp
             'based_on = "video-swin-balanced"\nhead = { hidden = 8 }\n'
             f"micro_batch = {micro_batch}\ngradient_checkpointing = {saving}"
         )
-        model = sportlens.train(moves / "train", recipe="own.toml", epochs=1, **SMALL)
+        model = sportlens.train(
+            moves / "train", recipe="own.toml", epochs=1, precision="fp32", **SMALL
+        )
         results.append(dict(model.parts.backbone.tensors()))
     start = dict(find_backbone("narrow.pth").tensors())
     key = "features.0.0.attn.qkv.weight"
@@ -234,7 +247,9 @@ def test_a_run_with_a_bridge_resumes_to_the_same_model(moves, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_train_it_under_torchrun(moves):
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    train = ["train", moves / "train", "-o", "model", "--recipe=video-swin", "--epochs=1", *OPTIONS]
+    for name in ("rise", "fall"):
+        shutil.copytree(moves / "train" / name, f"few/{name}")
+    train = ["train", "few", "-o", "model", "--recipe=video-swin", "--epochs=1", *OPTIONS]
     command = [sys.executable, "-m", "torch.distributed.run", *launch, "-m", "sportlens", *train]
     subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=400)
     model = sportlens.load("model")
@@ -261,3 +276,24 @@ def test_an_image_network_and_a_frozen_video_swin_take_clips_too(moves, options)
     sportlens.train(moves / "train", **SMALL | options).save("model")
     answer = sportlens.load("model").predict(moves / "test/rise/000.mp4")
     assert sum(answer.scores.values()) == pytest.approx(1) and len(answer.scores) == 4
+
+
+def test_close_ups_follow_the_athlete_in_training_predicting_and_the_export(moves, monkeypatch):
+    """The athlete stands on a white square, right of the middle."""
+    track = figure("near", [], 2, 0)
+    track = replace(track, joints=track.joints + np.float32([0.5, -0.25]))
+    monkeypatch.setattr("sportlens.athletes.close_ups.clip_athletes", lambda *_: [track])
+    monkeypatch.setenv("SPORTLENS_CACHE", "cache")
+    options = {"recipe": "video-swin-plain", "epochs": 1, "close_up": True}
+    sportlens.train(moves / "train", **SMALL | options).save("model")
+    model, clip = sportlens.load("model"), np.zeros((8, 100, 200, 3), np.uint8)
+    clip[:, 25:75, 125:175] = 255
+    assert (
+        model.encoder.prepare(clip).min()
+        == sportlens.onnx_inputs(model, clip)["pixels"].min()
+        == 255
+    )
+    other = np.where(clip, clip, 90)
+    assert model.predict(clip).scores == model.predict(other).scores
+    monkeypatch.setattr("sportlens.athletes.close_ups.clip_athletes", lambda *_: [])
+    assert model.encoder.prepare(clip).min() == 0

@@ -28,12 +28,16 @@ from .model.exporting.check import onnx_inputs
 from .model.exporting.export import export
 from .model.predictor import Model, Prediction, load, zero_shot
 from .monitor.watch import watch
+from .segments.choosing import choose_segments
 from .segments.cuts import cut_segments
+from .segments.editors import write_edit
 from .segments.mediaeval_run import mediaeval_submission
+from .segments.reels import write_reel
 from .segments.segment import MomentSegment, Segment
 from .segments.timeline import timeline, timelines
 from .training.compare import compare
 from .training.train import train
+from .web.review import review
 from .web.serve import serve
 
 __all__ = [
@@ -56,6 +60,7 @@ __all__ = [
     "UnreadableError",
     "UsageError",
     "audit",
+    "choose_segments",
     "compare",
     "cut_segments",
     "evaluate",
@@ -70,10 +75,13 @@ __all__ = [
     "predict_files",
     "read_labels",
     "references",
+    "review",
     "serve",
     "timeline",
     "timelines",
     "train",
     "watch",
+    "write_edit",
+    "write_reel",
     "zero_shot",
 ]

@@ -10,6 +10,8 @@ from safetensors.numpy import load, save
 from sportlens.athletes.bodies import HIPS, MIRRORED
 from sportlens.core.arrays import Floats
 
+BOX_MARGIN = 0.08  # of the side of the athlete's square: the joints lie within the body
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -54,6 +56,11 @@ class Track:
             metres=self.metres[:, MIRRORED] * flip,
             camera=self.camera * flip[:2],
         )
+
+    def box(self, row: int) -> Floats:
+        """Give the top left and the bottom right corner of the athlete at one of its steps."""
+        joints, margin = self.joints[row], BOX_MARGIN * self.sides[row]
+        return np.array([joints.min(axis=0) - margin, joints.max(axis=0) + margin])
 
     def activity(self) -> float:
         return float(self.movement.mean())

@@ -18,6 +18,7 @@ from sportlens.cli.misplaced_urls import refuse_misplaced_urls
 from sportlens.cli.options import CommandWithLists
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
+from sportlens.cli.review import review
 from sportlens.cli.serve import serve
 from sportlens.cli.timeline import timeline
 from sportlens.cli.train import train
@@ -33,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames, audit, timeline, serve, export):
+for command in (predict, train, evaluate, compare, frames, audit, timeline, review, serve, export):
     app.command()(command)
 for with_lists in (watch, identify, references):
     app.command(cls=CommandWithLists)(with_lists)

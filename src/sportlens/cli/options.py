@@ -32,6 +32,14 @@ LabelsBackboneOption = Annotated[
 StoreOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder of events, screenshots and references.")
 ]
+HostOption = Annotated[
+    str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+]
+PortOption = Annotated[int, typer.Option(help="The port to listen on. 0 takes a free one.")]
+TokenOption = Annotated[
+    str | None,
+    typer.Option(envvar="SPORTLENS_TOKEN", help="A secret that every request must carry."),
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="The form of the results.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 PrecisionOption = Annotated[

@@ -60,7 +60,7 @@ def write_json(row: dict[str, Any]) -> None:
 
 
 def write_csv(cells: Iterable[object]) -> None:
-    print(csv_row(round(c, 4) if isinstance(c, float) else c for c in cells), flush=True)
+    print(csv_row(cells), flush=True)
 
 
 def write_rows(keys: list[str], rows: list[dict[str, Any]], form: str, left: int = 1) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -10,7 +10,6 @@ import sportlens
 from sportlens.cli.options import (
     DeviceOption,
     Format,
-    FormatOption,
     LabelsBackboneOption,
     LabelsOption,
     ModelOption,
@@ -20,6 +19,7 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.output import Failures, printable, write_csv, write_json
+from sportlens.cli.results import BY_EXTENSION, format_for, printing_to_new
 from sportlens.core.errors import UnreadableError, UsageError
 
 if TYPE_CHECKING:
@@ -39,7 +39,10 @@ def predict(
             metavar="RUN", help="Write a MediaEval run for INPUT's test set to this folder."
         ),
     ] = None,
-    form: FormatOption = "table",
+    form: Annotated[Format | None, typer.Option("--format", help=BY_EXTENSION)] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new file for the rows.")
+    ] = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
@@ -49,26 +52,25 @@ def predict(
 
     With neither --model nor --labels, it chooses among the built-in sports.
     """
-    if mediaeval:
-        if ray:
-            raise UsageError("--mediaeval runs on one machine: drop --ray")
-        if not model or len(inputs) != 1:
-            raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
+    form, failures = form or format_for(output, get_args(Format)), Failures()
+    if mediaeval and ray:
+        raise UsageError("--mediaeval runs on one machine: drop --ray")
+    if mediaeval and (not model or len(inputs) != 1):
+        raise UsageError("--mediaeval needs --model, and MediaEval's data folder as the input")
+    paths = [] if mediaeval else failures.expand(inputs)
+    with printing_to_new(output):
         predictor = chosen_model(model, labels, backbone, device, precision, ray)
-        predictions = sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
+        results = (
+            sportlens.mediaeval_submission(predictor, inputs[0], mediaeval)
+            if mediaeval
+            else sportlens.predict_files(paths, predictor, resume=resume)
+        )
         write = _row_writer(form, predictor.classes)
-        for prediction in predictions:
-            write(prediction)
-        return
-    failures = Failures()
-    paths = failures.expand(inputs)
-    predictor = chosen_model(model, labels, backbone, device, precision, ray)
-    write = _row_writer(form, predictor.classes)
-    for result in sportlens.predict_files(paths, predictor, resume=resume):
-        if isinstance(result, UnreadableError):
-            failures.add(result)
-        else:
-            write(result)
+        for result in results:
+            if isinstance(result, UnreadableError):
+                failures.add(result)
+            else:
+                write(result)
     failures.finish()
 
 

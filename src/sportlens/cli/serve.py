@@ -2,18 +2,18 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 import sportlens
 from sportlens.cli.options import (
     DeviceOption,
+    HostOption,
     LabelsBackboneOption,
     LabelsOption,
     ModelOption,
+    PortOption,
     PrecisionOption,
     StoreOption,
+    TokenOption,
     chosen_model,
 )
 from sportlens.cli.stopping import until_terminated
@@ -25,16 +25,9 @@ def serve(
     labels: LabelsOption = None,
     backbone: LabelsBackboneOption = None,
     store: StoreOption = Path(DEFAULT_STORE),
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(help="The port to listen on. 0 takes a free one.")
-    ] = DEFAULT_PORT,
-    token: Annotated[
-        str | None,
-        typer.Option(envvar="SPORTLENS_TOKEN", help="A secret that every request must carry."),
-    ] = None,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = DEFAULT_PORT,
+    token: TokenOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:

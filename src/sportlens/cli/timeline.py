@@ -1,10 +1,10 @@
 """`sportlens timeline`."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,17 @@ from sportlens.cli.options import (
     chosen_model,
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
+from sportlens.cli.results import (
+    FILE_FOR_EACH,
+    Form,
+    FormOption,
+    PadOption,
+    ReelOption,
+    check_joining,
+    print_document,
+    printing_to,
+    segment_format,
+)
 from sportlens.core.cache import digest
 from sportlens.core.errors import OutputError, UnreadableError, UsageError
 from sportlens.core.names import folded, with_extension
@@ -29,33 +40,31 @@ from sportlens.core.storage import ResumableOutput
 if TYPE_CHECKING:
     from sportlens import Model, Segment
 
-Form = Literal["table", "csv", "jsonl", "vtt", "sportscode", "mediaeval", "html"]
-SUFFIXES: dict[str, Form] = {
-    "": "table",
-    ".txt": "table",
-    ".csv": "csv",
-    ".jsonl": "jsonl",
-    ".vtt": "vtt",
-    ".html": "html",
-    ".htm": "html",
-}
-FILE_FOR_EACH = {"vtt": ".vtt", "sportscode": ".xml", "mediaeval": ".xml"}
-
 
 def timeline(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     model: ModelOption = None,
     labels: LabelsOption = None,
     backbone: LabelsBackboneOption = None,
-    form: Annotated[
-        Form | None, typer.Option("--format", help="[default: by --output's extension, or table]")
-    ] = None,
+    form: FormOption = None,
     output: Annotated[
         Path | None,
         typer.Option(
             "--output", "-o", help="A new file. For VTT or XML of several videos, a folder."
         ),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Keep those with one of these labels or tags. It repeats."
+        ),
+    ] = None,
+    min_score: Annotated[float, typer.Option(help="Keep those with at least this score.")] = 0,
+    reel: ReelOption = None,
+    pad: PadOption = None,
+    no_dead_time: Annotated[
+        bool, typer.Option("--no-dead-time", help="Join whole rallies, and drop the time between.")
+    ] = False,
     cut: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut the segments out, as clips.")
     ] = None,
@@ -68,11 +77,13 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
-    from sportlens.segments import cuts, writers
+    from sportlens.segments import choosing, cuts, writers
     from sportlens.segments.timeline import check_step
 
     check_step(step)
-    form, failures = form or _format_for(output), Failures()
+    choosing.check_score(min_score)
+    form, failures = form or segment_format(output), Failures()
+    check_joining(form, reel, pad, no_dead_time)
     paths = failures.expand(videos)
     names_folder = bool(output and (output.is_dir() or not output.suffix))
     to_folder = form in FILE_FOR_EACH and (len(paths) > 1 or names_folder)
@@ -85,6 +96,7 @@ def timeline(
 
     # Only the same command may resume unfinished outputs, so they are keyed by its arguments.
     job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
+    job += repr((only, min_score))
     lists = clips = None
     if output and to_folder:
         lists = ResumableOutput(output, digest(job, form))
@@ -105,12 +117,16 @@ def timeline(
             if isinstance(result, UnreadableError):
                 failures.add(result)
             else:
-                done[str(path)] = result
-                yield result
+                done[str(path)] = sportlens.choose_segments(result, only or (), min_score)
+                yield done[str(path)]
+
+    def chosen() -> list["Segment"]:
+        return [segment for segments in done.values() for segment in segments]
 
     with ExitStack() as stack:
         outputs = [stack.enter_context(each) for each in (lists, clips) if each]
         predictor = chosen_model(model, labels, backbone, device, precision, ray)
+        choosing.check_only(only or (), {"label": predictor.classes} | predictor.tag_values)
         if to_folder and lists:
             list(results())
             for path, segments in done.items():
@@ -120,29 +136,16 @@ def timeline(
         else:
             with _printing_to(lists, output):
                 _write_rows(results(), form, predictor)
-                if form == "html":
-                    print(writers.page(done, output.parent if output else Path()))
-                elif form in FILE_FOR_EACH and done:
-                    print(getattr(writers, form)(*next(iter(done.items()))), end="")
+                print_document(chosen(), done, form, output, pad, no_dead_time)
                 if not done:
                     failures.finish()
         for error in cuts.cut_into(clips, done) if clips else ():
             failures.add(error)
+        if reel and done:
+            sportlens.write_reel(chosen(), reel, pad=pad, no_dead_time=no_dead_time)
         failures.finish()
         for each in outputs:
             each.finish()
-
-
-def _format_for(output: Path | None) -> Form:
-    suffix = output.suffix.lower() if output else ""
-    if suffix == ".xml":
-        raise UsageError("for XML, pass --format sportscode or --format mediaeval")
-    if suffix not in SUFFIXES:
-        raise UsageError(
-            f"{output}: no format has this extension. Use {', '.join(filter(None, SUFFIXES))}, "
-            f"or pass --format with one of {', '.join(get_args(Form))}. For clips, use --cut."
-        )
-    return SUFFIXES[suffix]
 
 
 @contextmanager
@@ -150,28 +153,24 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
     if folder is None or output is None:
         yield
         return
-    with (
-        folder.writing_file(output.name) as draft,
-        draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
-        redirect_stdout(file),
-    ):
+    with folder.writing_file(output.name) as draft, printing_to(draft):
         yield
 
 
 def _write_rows(timelines: Iterable[list["Segment"]], form: Form, model: "Model") -> None:
     """A model of moments adds the time and a column for each tag."""
-    from sportlens.segments.writers import clock, tags_of
+    from sportlens.segments.writers import clock, csv_cells, csv_header, tags_of
 
     tags, has_moments = model.tags, model.finds_moments
     if form == "csv":
-        write_csv(["path", "start_s", "end_s", "label", "score", *["time_s"] * has_moments, *tags])
+        write_csv(csv_header(tags, has_moments=has_moments))
     table = [[*(["time"] if has_moments else ["start", "end"]), "label", *tags, "score", "path"]]
     for s in (segment for segments in timelines for segment in segments):
         row, values = asdict(s), [tags_of(s)[tag] for tag in tags]
         if form == "jsonl":
             write_json(row)
         elif form == "csv":
-            write_csv([*list(row.values())[: 5 + has_moments], *values])
+            write_csv(csv_cells(s, tags))
         elif form == "table":
             times = (
                 [clock(row["time_s"])[:11]]

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -18,6 +19,17 @@ FIRST_LINE_S = 3.0
 LINE_INTERVAL_S = 15.0
 
 Advance = Callable[[int], None]
+_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def progress_to(listener: Callable[[float], None]) -> Iterator[None]:
+    """Within the block, tell `listener` the share that is done. It may raise to stop the work."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager
@@ -26,6 +38,9 @@ def progress(what: str, total: int) -> Iterator[Advance]:
 
     A negative count takes items that turned out not to be needed off the total.
     """
+    if listener := _listener.get():
+        yield _shares(listener, total)
+        return
     if not (console.is_terminal and log.isEnabledFor(logging.INFO)):
         yield _log_lines(what, total)
         return
@@ -47,6 +62,18 @@ def progress(what: str, total: int) -> Iterator[Advance]:
             bar.update(task, total=total, advance=max(count, 0))
 
         yield advance
+
+
+def _shares(listener: Callable[[float], None], total: int) -> Advance:
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += abs(count)
+        listener(min(done / max(total, 1), 1))
+
+    advance(0)
+    return advance
 
 
 def _log_lines(what: str, total: int) -> Advance:

@@ -15,6 +15,7 @@ def as_text(cells: Iterable[object]) -> list[object]:
 def csv_row(cells: Iterable[object]) -> str:
     """Give one row of CSV, without its line ending."""
     # The csv module quotes only those line breaks that are in its terminator, so it must have both.
+    cells = (round(cell, 4) if isinstance(cell, float) else cell for cell in cells)
     csv.writer(row := io.StringIO(), lineterminator="\r\n").writerow(as_text(cells))
     return row.getvalue().removesuffix("\r\n")
 

@@ -8,6 +8,7 @@ from statistics import median
 
 import numpy as np
 
+from sportlens.data.moments import middle_s
 from sportlens.data.readers.missing_media import video_length
 from sportlens.data.samples import Sample
 
@@ -16,13 +17,13 @@ EDGE = 0.25  # a gap's window may reach this share of its length into an action
 LEAST_GAPS = 4
 
 
-def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> list[Sample]:
+def gap_samples(samples: Sequence[Sample]) -> list[Sample]:
     """Return evenly chosen gaps, each as long as a typical training span.
 
     There are at most as many as there are training spans, or 20 if that is more.
     """
     videos: dict[Path, list[Sample]] = defaultdict(list)
-    for sample in (*samples, *left_out):
+    for sample in (*samples, *getattr(samples, "left_out", ())):
         videos[sample.path].append(sample)
     timed = [s for s in samples if s.split == "train" and s.end_s is not None]
     if not timed:
@@ -32,6 +33,12 @@ def gap_samples(samples: Sequence[Sample], left_out: Sequence[Sample] = ()) -> l
         g
         for path in dict.fromkeys(s.path for s in timed)
         for g in _gaps_in_video(videos[path], length_s)
+    ]
+    through = getattr(samples, "stretches", {})
+    gaps = [
+        gap
+        for gap in gaps
+        if any(a <= middle_s(gap) <= b for a, b in through.get(gap.path, [(0, np.inf)]))
     ]
     count = min(len(gaps), max(len(timed), 20))
     chosen = np.linspace(0, len(gaps) - 1, count).round().astype(int)

@@ -3,10 +3,11 @@
 import gc
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from types import MappingProxyType
 
 from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, listed, log
@@ -39,6 +40,8 @@ class Labels(list[Sample]):
     name = "samples"
     left_out: Sequence[Sample] = ()
     """Spans and moments that have no usable label, but are not gaps."""
+    stretches: Mapping[Path, Sequence[tuple[float, float]]] = MappingProxyType({})
+    """Where a video's tagger is known to have been through it. Otherwise its tags tell that."""
     disputed: Sequence[Sequence[Sample]] = ()
     """These sets of overlapping spans have different labels. They are kept if `check` is off."""
 

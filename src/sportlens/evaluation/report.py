@@ -13,7 +13,7 @@ from sportlens.evaluation import plots
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.moment_scores import Slip
 from sportlens.evaluation.results import Evaluation
-from sportlens.evaluation.summary import duration, interval, percent
+from sportlens.evaluation.summary import advice, duration, interval, percent
 from sportlens.evaluation.thumbnails import skeleton_strip, thumbnail
 
 MISTAKES = 24
@@ -40,6 +40,7 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         load_template(__package__, "report.html", **filters),
         stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
+        advice=advice(metrics, evaluation.noun),
         metrics=metrics,
         figures=evaluation.headline,
         noun=evaluation.noun,

@@ -6,6 +6,8 @@ from sportlens.core.messages import counted
 from sportlens.evaluation.metrics import GROUPS, Estimate, Metrics
 from sportlens.evaluation.moment_scores import MomentScores
 
+ENOUGH_EXAMPLES = 20
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -53,6 +55,30 @@ def headline(metrics: Metrics, noun: str) -> list[Figure]:
         for name, value, meaning in rows
         if value is not None
     ]
+
+
+def advice(metrics: Metrics, noun: str) -> str:
+    """Name the weakest class and what to do about it, in one sentence."""
+    scored = [
+        (c.recall.value, c.training_images, n) for n, c in enumerate(metrics.classes) if c.recall
+    ]
+    if not scored:
+        return ""
+    recall, count, number = min(scored)
+    name, row = metrics.classes[number].name, metrics.confusion[number]
+    if recall == 1:
+        return (
+            f"Every class was right each time, but “{name}” has the fewest examples, so try it "
+            "next on footage from another day."
+        )
+    other = max((n for n in range(len(row)) if n != number), key=row.__getitem__)
+    remedy = f"check the labels of both, and add {noun}s that show the difference"
+    if count < ENOUGH_EXAMPLES:
+        remedy = f"add {noun}s of it, since it has {count} and {ENOUGH_EXAMPLES} would be good"
+    return (
+        f"The weakest class is “{name}”, which is right {recall:.0%} of the time and is most often "
+        f"taken for “{metrics.classes[other].name}”: {remedy}."
+    )
 
 
 def moment_headline(scores: MomentScores) -> list[Figure]:

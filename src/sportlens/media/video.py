@@ -148,7 +148,7 @@ def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator
 
     Frames larger than `longest_side` are shrunk to it.
     """
-    with _named_errors(source), ExitStack() as stack:
+    with named_video_errors(source), ExitStack() as stack:
         container = stack.enter_context(open_container(source))
         recording: Recording
         if (form := container.format.name) in BYTE_STREAMS:
@@ -163,14 +163,14 @@ def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator
 def has_video(source: VideoSource) -> bool:
     """Tell whether the file has a video track. Only its start is read."""
     try:
-        with _named_errors(source), open_container(source) as container:
+        with named_video_errors(source), open_container(source) as container:
             return bool(video_tracks(container))
     except UnreadableError:
         return False
 
 
 @contextmanager
-def _named_errors(source: VideoSource) -> Iterator[None]:
+def named_video_errors(source: VideoSource) -> Iterator[None]:
     if isinstance(source, Path):
         with open_file(source):
             pass  # it is an ordinary file, and not empty

@@ -102,7 +102,11 @@ class Model:
     @property
     def tags(self) -> list[str]:
         """The names of the tags that a model of moments gives beside the label."""
-        return list(self.parts.backbone.config["tags"]) if self.finds_moments else []
+        return list(self.tag_values)
+
+    @property
+    def tag_values(self) -> dict[str, list[str]]:
+        return dict(self.parts.backbone.config["tags"]) if self.finds_moments else {}
 
     @overload
     def predict(self, inputs: Source) -> Prediction: ...  # type: ignore[overload-overlap]

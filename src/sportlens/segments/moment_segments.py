@@ -14,8 +14,6 @@ from sportlens.model.predictor import Model
 from sportlens.model.spotter import Spotted
 from sportlens.segments.segment import MomentSegment
 
-BOX_MARGIN = 0.08  # of the side of the athlete's square: the joints lie within the body
-
 
 def find_moments(model: Model, path: str, advance: Advance) -> list[MomentSegment]:
     encoder = model.encoder
@@ -27,9 +25,7 @@ def find_moments(model: Model, path: str, advance: Advance) -> list[MomentSegmen
     for each, scores in zip(spotted, label_scores(model, spotted), strict=True):
         moment, best, tags = each.moment, int(scores.argmax()), encoder.tags(each)
         time_s, reach_s = moment.step / RATE, encoder.settings.reach_s[best]
-        joints = moment.track.joints[moment.row]
-        margin = BOX_MARGIN * moment.track.sides[moment.row]
-        corners = np.array([joints.min(axis=0) - margin, joints.max(axis=0) + margin])
+        corners = moment.track.box(moment.row)
         left, top, right, bottom = np.clip(corners * size[1] + size / 2, 0, size).round().ravel()
         segments.append(
             MomentSegment(

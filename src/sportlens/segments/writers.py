@@ -9,13 +9,14 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sportlens.core.pages import load_template
+from sportlens.core.spreadsheet import csv_row
 from sportlens.core.storage import path_from
 from sportlens.data.samples import PLAYER
 from sportlens.media.video import open_video
 from sportlens.segments.segment import MomentSegment, Segment
 
 Timelines = Mapping[str, Sequence[Segment]]
-COLOURS = "#2166ac #e08214 #1b7837 #b2182b #762a83 #0e8f8f #8c510a #c51b7d #5a6e1f #4d4dbf".split()
+COLOURS = "#2166ac #b35806 #1b7837 #b2182b #762a83 #087a7a #8c510a #c51b7d #5a6e1f #4d4dbf".split()
 
 
 def clock(seconds: float) -> str:
@@ -39,9 +40,25 @@ def caption(segment: Segment) -> str:
     return _one_line(", ".join([segment.label or "unknown", *tags_of(segment).values()]))
 
 
-def _xml(root: Element) -> str:
+def xml_text(root: Element) -> str:
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def csv_header(tags: Sequence[str], *, has_moments: bool) -> list[str]:
+    return ["path", "start_s", "end_s", "label", "score", *["time_s"] * has_moments, *tags]
+
+
+def csv_cells(s: Segment, tags: Sequence[str]) -> list[object]:
+    moment = [s.time_s] if isinstance(s, MomentSegment) else []
+    return [s.path, s.start_s, s.end_s, s.label, s.score, *moment, *map(tags_of(s).get, tags)]
+
+
+def csv_text(segments: Sequence[Segment]) -> str:
+    tags = list(dict.fromkeys(tag for segment in segments for tag in tags_of(segment)))
+    header = csv_header(tags, has_moments=any(isinstance(s, MomentSegment) for s in segments))
+    rows = [header, *(csv_cells(segment, tags) for segment in segments)]
+    return "".join(f"{csv_row(row)}\n" for row in rows)
 
 
 def vtt(path: str, segments: Sequence[Segment]) -> str:
@@ -64,7 +81,7 @@ def sportscode(path: str, segments: Sequence[Segment]) -> str:
             label = SubElement(instance, "label")
             SubElement(label, "group").text = _one_line(group)
             SubElement(label, "text").text = _one_line(text)
-    return _xml(root)
+    return xml_text(root)
 
 
 def mediaeval(path: str, segments: Sequence[Segment]) -> str:
@@ -75,7 +92,7 @@ def mediaeval(path: str, segments: Sequence[Segment]) -> str:
         begin, end = (bisect_left(times, t - 1e-3, hi=len(times) - 1) for t in (s.start_s, s.end_s))
         if begin < end:
             SubElement(root, "action", begin=str(begin), end=str(end))
-    return _xml(root)
+    return xml_text(root)
 
 
 def page(timelines: Timelines, place: Path) -> str:

@@ -9,7 +9,6 @@ import time
 import numpy as np
 
 from sportlens.core.arrays import Floats, Ints, unit
-from sportlens.core.errors import UsageError
 from sportlens.core.messages import listed, log
 from sportlens.data.dataset import Dataset
 from sportlens.data.gaps import NO_ACTION
@@ -21,7 +20,7 @@ from sportlens.jobs.features import cached_features
 from sportlens.model.encoder import Encoder
 from sportlens.model.head import Head
 from sportlens.model.vocabulary import Vocabulary, built_in, logit_scale
-from sportlens.model.zero_shot import check_reads_names, odds_gate
+from sportlens.model.zero_shot import odds_gate
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
 from sportlens.training.calibration import Calibration
@@ -75,14 +74,6 @@ def train_extended(data: Dataset, encoder: Encoder, seed: int) -> tuple[list[str
         history=[StageHistory("target", time.monotonic() - start)],
         seen=data.digests,
     )
-
-
-def check_extendable(data: Dataset, backbone: Backbone) -> None:
-    if data.has_clips:
-        raise UsageError(
-            f"{data.name}: --extend learns from images. `sportlens frames` takes them from videos."
-        )
-    check_reads_names(backbone)
 
 
 def extended_classes(

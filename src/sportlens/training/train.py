@@ -14,6 +14,7 @@ from sportlens.core.messages import counted, listed, log, note
 from sportlens.core.options import Balance, PathLike, Precision, Runtime, several
 from sportlens.core.pages import check_report
 from sportlens.core.parallel import launch_number, map_threads
+from sportlens.core.storage import Scratch
 from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
 from sportlens.data.labels import Labels, read_labels
@@ -27,12 +28,14 @@ from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
 from sportlens.model.inputs import input_pixels
 from sportlens.model.predictor import Model
+from sportlens.model.zero_shot import check_reads_names
 from sportlens.training.cleaning import without_defects
-from sportlens.training.extending import check_extendable, train_extended
+from sportlens.training.extending import train_extended
 from sportlens.training.frozen_backbone import train_frozen
 from sportlens.training.job import Job, Trained
 from sportlens.training.no_action import UNKNOWN_LABELS, as_rival, with_unknown_as_no_action
 from sportlens.training.recipe import load_recipe
+from sportlens.training.video_frames import as_pictures
 
 if TYPE_CHECKING:
     from sportlens.training.moments.moment_model import MomentModel
@@ -45,6 +48,8 @@ class TrainedModel(Model):
         """The time and the epochs of each stage."""
         self.tidy = trained.tidy
         self.attributes: Attributes | None = None
+        self.frames: Scratch | None = None
+        """This keeps any frames that were taken from videos, which the report shows."""
         self._trained, self._data, self._notes = trained, data, job.notes
 
     @property
@@ -180,12 +185,16 @@ def _classifier(
 ) -> TrainedModel:
     if tags := sorted({tag for sample in samples for tag in sample.tags} - {PLAYER}):
         note(job.notes, f"Not learnt, as only a model of moments has tags: {listed(tags)}.")
-    if gaps and (idle := gap_samples(samples, getattr(samples, "left_out", ()))):
+    frames = Scratch() if job.extend else None
+    if frames:
+        samples = as_pictures(samples, frames.path, job.notes)
+    elif gaps and (idle := gap_samples(samples)):
         log.info('Learning "no action" from %s between the labels', counted(len(idle), "span"))
         samples = [*samples, *idle]
     dataset = scan(name, samples)
     grouping = read_attributes(attributes, class_names(s.label for s in dataset.samples))
     model = fit(dataset, job)
+    model.frames = frames
     model.attributes = grouping if attributes else None
     return model
 
@@ -206,7 +215,7 @@ def fit(data: Dataset, job: Job) -> TrainedModel:
         backbone = recipe.find_backbone(clips=data.has_clips)
         encoder = make_encoder(backbone, job.runtime)
         if job.extend:
-            check_extendable(data, backbone)
+            check_reads_names(backbone)
             classes, trained = train_extended(seen, encoder, job.seed)
         else:
             trained = train_frozen(seen, classes, encoder, recipe.balance, job.seed)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 import uuid
 import weakref
 from collections.abc import Sequence
@@ -76,7 +77,7 @@ def remove_drafts(folder: Path) -> None:
     with suppress(OSError):
         left = (p for p in folder.glob(f"{PREFIX}*") if p.suffix in (".partial", ".lock"))
         for path in {path.with_suffix(".partial") for path in left}:
-            if _is_own(path) and (lock := _lock(path)):
+            if _is_own(path) and not _is_being_made(path) and (lock := _lock(path)):
                 _close(path, lock, [], os.getpid())
 
 
@@ -85,6 +86,14 @@ def remove_empty_parents(folder: Path, name: str) -> None:
     with suppress(OSError):
         for parent in Path(name).parents[:-1]:
             (folder / parent).rmdir()
+
+
+def _is_being_made(scratch: Path) -> bool:
+    """A new lock file is not locked at once. Taking it then would leave its folder unguarded."""
+    with suppress(OSError):
+        age_s = time.time() - scratch.with_suffix(".lock").stat().st_mtime
+        return not os.path.lexists(scratch) and age_s < 60
+    return False
 
 
 def _is_own(path: Path) -> bool:

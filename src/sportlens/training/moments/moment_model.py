@@ -154,11 +154,14 @@ def _lessons(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list
         videos[sample.path].append(sample)
     for sample in (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != "train")):
         unsure[sample.path].append(sample)
+    through = getattr(samples, "stretches", {})
     encoder = make_encoder(spotter_backbone(SpotterSettings(), {}), job.runtime)
     return [
         lesson
         for path, tracks in athletes_of(encoder, list(videos), job.notes).items()
-        for lesson in lessons_of(videos[path], unsure[path], tracks, video_length(path) or 0)
+        for lesson in lessons_of(
+            videos[path], unsure[path], tracks, video_length(path) or 0, through.get(path)
+        )
     ]
 
 

@@ -60,11 +60,12 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
         settings = _settings(lessons, classes, {n: c.values for n, c in columns.items() if n})
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
-        curves = {
-            lesson: run_networks([network], lesson.tracks, is_sided=settings.is_sided)
-            for fold, network in zip(folds, networks, strict=False)
-            for lesson in fold
+        by_video = {
+            (number, path): run_networks([networks[number]], tracks, is_sided=settings.is_sided)
+            for number, fold in enumerate(folds)
+            for path, tracks in {lesson.path: lesson.tracks for lesson in fold}.items()
         }
+        curves = {each: by_video[n, each.path] for n, fold in enumerate(folds) for each in fold}
         actors = {lesson: [tag.actor for tag in lesson.tags if tag.actor] for lesson in lessons}
         features = np.array(
             [s.features for each in lessons for s in describe(actors[each], curves[each])]
@@ -77,9 +78,13 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
             for name, column in columns.items()
         }
 
+    spotted = {key: describe(choose_moments(own, settings), own) for key, own in by_video.items()}
+
     def found_in(lesson: Lesson, fold: int) -> list[Found]:
         found = []
-        for each in describe(choose_moments(curves[lesson], settings), curves[lesson]):
+        for each in spotted[fold, lesson.path]:
+            if not lesson.first <= each.moment.step <= lesson.end:
+                continue
             logits = {
                 n: parts[fold].weight @ each.features + parts[fold].bias
                 for n, (_, parts) in heads.items()
@@ -87,8 +92,7 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
             values = {
                 name: columns[name].values[int(logits[name].argmax())] for name in settings.tags
             }
-            if lesson.first <= each.moment.step <= lesson.end:
-                found.append(Found(each.moment.step / RATE, softmax(logits[""]), values, each))
+            found.append(Found(each.moment.step / RATE, softmax(logits[""]), values, each))
         return found
 
     tensors = {

@@ -1,0 +1,1 @@
+"""What the review page keeps and does: the table of tags, the proposals, and learning."""
