@@ -115,6 +115,11 @@ TASKS = {
     "audit": Task("images", 4, pictures, "audit in", "sportlens.audit('in', report='out.html')"),
     "frames": Task("clips", 1, clips, "frames in -o out", "sportlens.frames('in', 'out')"),
     "timeline": Task("s of video", 6, footage, "timeline in.mp4", "sportlens.timeline('in.mp4')"),
+    "index": Task("s of video", 6, footage, "index in.mp4", "sportlens.index('in.mp4')"),
+    "reel": Task(
+        "s of video", 6, footage, "timeline in.mp4 --reel out.mp4",
+        "sportlens.write_reel(sportlens.timeline('in.mp4'), 'out.mp4')",
+    ),
     "export": Task(
         "images checked", 2, pictures, "export ../model -o out.onnx --check in",
         "sportlens.export('../model', 'out.onnx', check='in')",

@@ -1,7 +1,6 @@
-"""`watch` on real streams through MediaMTX: how many it holds, and an hour with outages.
+"""`watch` on continuous streams through MediaMTX: how many it holds, and an hour with outages.
 
-The server and the publishers share the cores with it. The distilled part needs the model that
-transfer.py leaves in the same --work folder.
+The server and the publishers share the cores with it.
 """
 
 import shutil
@@ -89,14 +88,7 @@ def hold(data: Path, work: Path, count: int, *options: object) -> bool:
 
 
 def default(data: Path, work: Path) -> None:
-    hold(data, work, 25)
-    hold(data, work, 60)  # overload
-
-
-def distilled(data: Path, work: Path) -> None:
-    for count in (50, 75, 100, 150):
-        if not hold(data, work, count, "-m", work / "distilled"):
-            break
+    hold(data, work, 50)
 
 
 def recording(data: Path, work: Path) -> None:
@@ -171,4 +163,4 @@ def soak(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (default, distilled, recording, soak)}, "video")
+    main(__doc__, {f.__name__: f for f in (default, recording, soak)}, "video")

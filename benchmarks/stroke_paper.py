@@ -51,11 +51,18 @@ def recipe(work: Path, name: str, changes: list[tuple[str, str]], patience: int 
     return work / f"{name}.toml"
 
 
-def table(clips: Path, work: Path, *options: str, patience: int) -> None:
-    recipes = [
-        f"--recipe={recipe(work, name, changes, patience)}" for name, changes in RUNS.items()
-    ]
-    show_rows(sportlens("compare", clips, "-o", work / "runs", SWIN_T, *recipes, *options).rows)
+def table(clips: Path, work: Path, recipes: list[Path], *options: str) -> None:
+    chosen = (f"--recipe={path}" for path in recipes)
+    show_rows(sportlens("compare", clips, "-o", work / "runs", SWIN_T, *chosen, *options).rows)
+
+
+def adamw_recipe(work: Path, name: str) -> Path:
+    """Write one of the three runs, with the settings of `video-swin-adamw`."""
+    text = (files("sportlens.training") / "recipes/video-swin-adamw.toml").read_text()
+    base = {"plain": "video-swin-plain", "balanced": "video-swin-balanced"}.get(name, "video-swin")
+    quick = f'based_on = "{base}"\nmicro_batch = 8\ngradient_checkpointing = false'
+    (path := work / f"adamw-{name}.toml").write_text(text.replace('based_on = "video-swin"', quick))
+    return path
 
 
 def short_run(data: Path, work: Path) -> None:
@@ -65,17 +72,20 @@ def short_run(data: Path, work: Path) -> None:
     show("hockey-lt, 4 epochs", percent(row["balanced_accuracy"]))
 
 
-def tennis(data: Path, work: Path) -> None:
+def tennis(data: Path, work: Path, own: Path | None = None) -> None:
     options = (SWIN_T, "--close-up", "--frames=8", "--image-size=96", "--overwrite")
-    own = recipe(work, "tennis", [], patience=6)
-    [row] = sportlens(
-        "train", data / "clips/tennis", "-o", work / "tennis", "--recipe", own, *options
-    ).rows
-    show("tennis, close-ups", percent(row["balanced_accuracy"]))
+    own, output = own or recipe(work, "sgd", [], patience=6), ("-o", work / "tennis")
+    [row] = sportlens("train", data / "clips/tennis", *output, "--recipe", own, *options).rows
+    show(f"tennis, close-ups, {own.stem}", percent(row["balanced_accuracy"]))
+
+
+def tennis_adamw(data: Path, work: Path) -> None:
+    tennis(data, work, adamw_recipe(work, "erasing"))
 
 
 def hockey_table(data: Path, work: Path) -> None:
-    table(data / "clips/hockey-lt", work, "--frames=4", "--image-size=80", patience=3)
+    recipes = [recipe(work, name, changes, patience=2) for name, changes in RUNS.items()]
+    table(data / "clips/hockey-lt", work, recipes, "--frames=4", "--image-size=80")
 
 
 def tennis_table(data: Path, work: Path) -> None:
@@ -89,11 +99,12 @@ def tennis_table(data: Path, work: Path) -> None:
                 for path in chosen:
                     (root / split / folder.name / path.name).symlink_to(path)
         (root / "test").symlink_to(data / "clips/tennis/test")
-    table(root, work, "--close-up", "--frames=6", "--image-size=80", patience=6)
+    recipes = [adamw_recipe(work, name) for name in RUNS]
+    table(root, work, recipes, "--close-up", "--frames=6", "--image-size=80")
 
 
 def paper_loss(data: Path, work: Path) -> None:
-    own = recipe(work, "paper-loss", [("frames = 32", "paper_loss = true")], patience=3)
+    own = recipe(work, "paper-loss", [("frames = 32", "paper_loss = true")], patience=2)
     options = (SWIN_T, "--recipe", own, "--frames=4", "--image-size=80", "--seeds=2")
     show_rows(sportlens("compare", data / "clips/hockey-lt", "-o", work / "runs", *options).rows)
 
@@ -128,5 +139,13 @@ def misleading_background(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = (short_run, tennis, hockey_table, tennis_table, paper_loss, misleading_background)
+    parts = (
+        short_run,
+        tennis,
+        tennis_adamw,
+        hockey_table,
+        tennis_table,
+        paper_loss,
+        misleading_background,
+    )
     main(__doc__, {f.__name__: f for f in parts})

@@ -67,11 +67,33 @@ def hour(data: Path, work: Path) -> None:
     length_s = truth[-1][1]
     peer_s = python("-c", PEER, whole, PEER_S).rows[0] * 25 * length_s / PEER_S
     segments = [(a + n * length_s, b + n * length_s, x) for n in range(25) for a, b, x in truth]
-    wanted = [each for each in segments if each[1] - each[0] >= 10]
+    wanted = [each for each in segments if each[1] - each[0] >= 5]
     found = sum(right_s(long.rows, *each) >= (each[1] - each[0]) / 2 for each in wanted)
     figure = f"{long.seconds:.0f} s beside {peer_s:.0f} s: {peer_s / long.seconds:.1f} times"
     show("An hour of 720p", f"{figure}; {found} of {len(wanted)} found")
     show("Peak memory: 143 s, an hour", f"{short.peak_gb:.2f} GB, {long.peak_gb:.2f} GB")
+
+
+def short_segments(data: Path, work: Path) -> None:
+    """Five seconds of one sport lie within another, at every phase of the key frames."""
+    truth, once = [each for each in channel_truth(data) if each[2]], hour_of_video(data, work)[0]
+    chance, frames, wanted = random.Random(0), [], []
+    with open_video(once, 480) as video:
+        for number in range(24):
+            start_s, end_s, label = truth[number % len(truth)]
+            length_s = 5 if number % 2 else chance.uniform(7, 9)
+            first_s, before = chance.uniform(start_s, end_s - length_s), len(frames) / 5
+            frames += [
+                f.image for f in video.frames_at(np.arange(first_s, first_s + length_s - 1e-6, 0.2))
+            ]
+            wanted += [(before, len(frames) / 5, label)] * (number % 2)
+    write_clip(work / "long-keys.mp4", frames, 5)
+    ffmpeg("-i", work / "long-keys.mp4", "-g", 10, "-sc_threshold", 0, work / "short.mp4")
+    rows = sportlens("timeline", work / "short.mp4").rows
+    show(
+        "Segments of 5 s found",
+        f"{sum(right_s(rows, *each) >= 2.5 for each in wanted)} of {len(wanted)}",
+    )
 
 
 def restarts(data: Path, work: Path) -> None:
@@ -128,4 +150,4 @@ def strokes(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (channel, hour, restarts, strokes)})
+    main(__doc__, {f.__name__: f for f in (channel, hour, short_segments, restarts, strokes)})

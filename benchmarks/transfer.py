@@ -38,8 +38,8 @@ def compare(images: Path, work: Path, *options: object) -> None:
 
 def recipes(images: Path, work: Path) -> None:
     bridge = ("--bridge", images / "five-sports/bridge")
-    for size in (SMALL, SMALL[:2]):
-        compare(images, work, *size, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
+    compare(images, work, *SMALL, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
+    compare(images, work, *SMALL[:2], *bridge, "--recipe=two-stage", "--seeds=1")
 
 
 def video_bridge(images: Path, work: Path) -> None:
