@@ -81,6 +81,11 @@ def check_videos():
     segments = rows("timeline match.mp4 -m default --step 3 --cut cuts")
     assert [segments[0]["label"], segments[-1]["label"]] == ["soccer", "tennis"]
     assert any(Path("cuts").rglob("*.mp4"))
+    run("timeline match.mp4 -m default --only tennis --reel reel.mp4 -o cut.edl")
+    assert "match.mp4" in Path("cut.edl").read_text()
+    run("index match.mp4 photos/test")
+    assert rows("search --like photos/test/tennis/000.jpg")[0]["path"].endswith("tennis/000.jpg")
+    run("search tennis")
     run("frames clips -o frames --per-class 2")
     assert any(Path("frames").rglob("*.jpg"))
     [match] = rows("identify copy.mp4 --reference match.mp4")
@@ -99,7 +104,9 @@ def check_monitor():
                     client.get("/")
                     break
                 time.sleep(0.1)
-            assert all(client.get(page).is_success for page in ("/", "/page.js", "/api/classes"))
+            assert all(
+                client.get(page).is_success for page in ("/", "/wall.js", "/search", "/api/classes")
+            )
             assert client.get("/api/streams").json()
             photo = Path("photos/test/tennis/000.jpg").read_bytes()
             assert client.post("/api/predict", files={"file": photo}).json()["best"] == "tennis"

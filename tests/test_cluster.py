@@ -103,6 +103,8 @@ def test_streams_move_when_a_node_dies(programs, cluster, small_model):
             until(lambda: "worker was lost: moving" in "".join(watch.messages))
             server.publish("one two three", tennis)
             assert {watch.expect("label", name)["label"] for name in names} == {"tennis"}
+            stream_file({"one": server.url("one"), "new": server.url("two")})
+            assert watch.expect("label", "new")["label"] == "tennis"
             assert watch.stop() == 0, watch.messages
     assert PASSWORD not in f"{watch.events}{watch.messages}"
     assert not cluster.logs_hold(PASSWORD)
@@ -133,3 +135,12 @@ def test_workers_follow_athletes_and_find_the_moments_of_one_machine(run, cluste
     alone = run("timeline", *rallies[1:], "-m", "m", "--format=jsonl", "--no-resume").rows
     assert alone
     assert list(map(json.loads, lines.splitlines())) == alone
+
+
+def test_workers_index_an_archive(run, head):
+    write_video("v/a.mp4", [draw("chess", 0)] * 20)
+    draw_classes(Path("v"), {"soccer": 2})
+    with on(head, "index", "v") as job:
+        output, messages = job.communicate()
+    assert (job.returncode, json.loads(output)["added"]) == (0, 3), messages
+    assert run("search", "a chess board", "--format=jsonl").rows[0]["path"].endswith("a.mp4")

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import draw
 
+from sportlens.data.sketches import colours
 from sportlens.monitor.announcer import without_login
 from sportlens.monitor.health import HealthReports
 from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.resemblance import MOST_CARRIED_S, RecentAnswers, colours
+from sportlens.monitor.resemblance import MOST_CARRIED_S, RecentAnswers
 from sportlens.monitor.settings import Plan, Stream
 from sportlens.store.records import Store
 

@@ -77,6 +77,8 @@ def test_exceptions_and_their_causes_hold_no_secret(small_model, url):
         lambda: sportlens.train(url, "model"),
         lambda: sportlens.evaluate(model, url),
         lambda: sportlens.audit(url),
+        lambda: sportlens.index(url),
+        lambda: sportlens.review(url, "labels.csv"),
         lambda: sportlens.identify(url, url),
         lambda: sportlens.references(add=url),
         lambda: sportlens.references(remove=url),

@@ -162,3 +162,11 @@ def test_the_smoothed_path_is_the_best_of_all(seed, cost):
 
     best = max(map(worth, itertools.product(range(3), repeat=5)))
     assert worth(best_path(gains, cost)) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("start_s", [20.2, 21.6, 23, 24.4])
+def test_a_segment_of_five_seconds_is_never_missed(small_model, start_s):
+    soccer, tennis = (draw(sport, "train 0").resize((320, 180)) for sport in ("soccer", "tennis"))
+    write_video("a.mp4", [soccer] * round(5 * start_s) + [tennis] * 25 + [soccer] * 100)
+    [_, found, _] = sportlens.timeline("a.mp4", small_model)
+    assert (found.start_s, found.end_s, found.label) == (start_s, start_s + 5, "tennis")

@@ -1,5 +1,8 @@
 # The public names. lazy_loader reads this file at run time, and takes only relative imports.
 
+from .catalogue.indexing import IndexResult, index
+from .catalogue.results import Hit
+from .catalogue.searching import search
 from .copies.evidence import export_evidence
 from .copies.identify import Match, identify
 from .copies.references import references
@@ -45,6 +48,8 @@ __all__ = [
     "DataError",
     "Evaluation",
     "Finding",
+    "Hit",
+    "IndexResult",
     "Match",
     "Model",
     "ModelError",
@@ -69,6 +74,7 @@ __all__ = [
     "export_evidence",
     "frames",
     "identify",
+    "index",
     "load",
     "mediaeval_submission",
     "onnx_inputs",
@@ -76,6 +82,7 @@ __all__ = [
     "read_labels",
     "references",
     "review",
+    "search",
     "serve",
     "timeline",
     "timelines",

@@ -14,11 +14,13 @@ from sportlens.cli.evaluate import evaluate
 from sportlens.cli.export import export
 from sportlens.cli.frames import frames
 from sportlens.cli.identify import evidence, identify, references
+from sportlens.cli.index import index
 from sportlens.cli.misplaced_urls import refuse_misplaced_urls
 from sportlens.cli.options import CommandWithLists
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.predict import predict
 from sportlens.cli.review import review
+from sportlens.cli.search import search
 from sportlens.cli.serve import serve
 from sportlens.cli.timeline import timeline
 from sportlens.cli.train import train
@@ -34,7 +36,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, train, evaluate, compare, frames, audit, timeline, review, serve, export):
+for command in (
+    predict,
+    train,
+    evaluate,
+    compare,
+    frames,
+    audit,
+    timeline,
+    review,
+    index,
+    search,
+    serve,
+    export,
+):
     app.command()(command)
 for with_lists in (watch, identify, references):
     app.command(cls=CommandWithLists)(with_lists)

@@ -30,7 +30,7 @@ LabelsBackboneOption = Annotated[
     str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
 ]
 StoreOption = Annotated[
-    Path, typer.Option(metavar="DIR", help="The folder of events, screenshots and references.")
+    Path, typer.Option(metavar="DIR", help="The folder of events, references and the index.")
 ]
 HostOption = Annotated[
     str, typer.Option(help="The address to listen on. Any but loopback needs a token.")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar, get_args
 
 import typer
 
-from sportlens.core.errors import UsageError
-from sportlens.core.storage import atomic, check_new_file
+from sportlens.core.errors import OutputError, UsageError
+from sportlens.core.names import folded, with_extension
+from sportlens.core.storage import ResumableOutput, atomic, check_new_file
 
 if TYPE_CHECKING:
     from sportlens import Segment
@@ -83,6 +84,28 @@ def printing_to_new(output: Path | None) -> Iterator[None]:
     check_new_file(output)
     with atomic(output) as draft, printing_to(draft):
         yield
+
+
+def write_for_each_video(
+    folder: ResumableOutput, timelines: Mapping[str, Sequence["Segment"]], form: Form
+) -> None:
+    from sportlens.segments import writers
+
+    for path, segments in timelines.items():
+        with folder.writing_file(with_extension(Path(path).stem, FILE_FOR_EACH[form])) as draft:
+            draft.write_text(getattr(writers, form)(path, segments), "utf-8")
+
+
+def goes_to_folder(form: Form, output: Path | None, paths: Sequence[Path]) -> bool:
+    """Tell whether `output` names a folder, with a file for each video."""
+    names_folder = bool(output and (output.is_dir() or not output.suffix))
+    if not (form in FILE_FOR_EACH and (len(paths) > 1 or names_folder)):
+        return False
+    if not output:
+        raise UsageError(f"{form} has a file for each video: name a folder for them with -o")
+    if len({folded(path.stem) for path in paths}) < len(paths):
+        raise OutputError(f"{output}: two videos have the same name, and so would their files")
+    return True
 
 
 def print_document(

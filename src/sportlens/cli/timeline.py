@@ -21,19 +21,19 @@ from sportlens.cli.options import (
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
 from sportlens.cli.results import (
-    FILE_FOR_EACH,
     Form,
     FormOption,
     PadOption,
     ReelOption,
     check_joining,
+    goes_to_folder,
     print_document,
     printing_to,
     segment_format,
+    write_for_each_video,
 )
 from sportlens.core.cache import digest
-from sportlens.core.errors import OutputError, UnreadableError, UsageError
-from sportlens.core.names import folded, with_extension
+from sportlens.core.errors import UnreadableError, UsageError
 from sportlens.core.options import DEFAULT_STEP_S
 from sportlens.core.storage import ResumableOutput
 
@@ -77,7 +77,7 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
-    from sportlens.segments import choosing, cuts, writers
+    from sportlens.segments import choosing, cuts
     from sportlens.segments.timeline import check_step
 
     check_step(step)
@@ -85,12 +85,7 @@ def timeline(
     form, failures = form or segment_format(output), Failures()
     check_joining(form, reel, pad, no_dead_time)
     paths = failures.expand(videos)
-    names_folder = bool(output and (output.is_dir() or not output.suffix))
-    to_folder = form in FILE_FOR_EACH and (len(paths) > 1 or names_folder)
-    if to_folder and not output:
-        raise UsageError(f"{form} has a file for each video: name a folder for them with -o")
-    if to_folder and len({folded(path.stem) for path in paths}) < len(paths):
-        raise OutputError(f"{output}: two videos have the same name, and so would their files")
+    to_folder = goes_to_folder(form, output, paths)
     if output and cut and not to_folder and cut.resolve().is_relative_to(output.resolve()):
         raise UsageError(f"{output} cannot be both the file of -o and a folder for --cut")
 
@@ -129,10 +124,7 @@ def timeline(
         choosing.check_only(only or (), {"label": predictor.classes} | predictor.tag_values)
         if to_folder and lists:
             list(results())
-            for path, segments in done.items():
-                name = with_extension(Path(path).stem, FILE_FOR_EACH[form])
-                with lists.writing_file(name) as draft:
-                    draft.write_text(getattr(writers, form)(path, segments), "utf-8")
+            write_for_each_video(lists, done, form)
         else:
             with _printing_to(lists, output):
                 _write_rows(results(), form, predictor)

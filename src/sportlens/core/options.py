@@ -9,8 +9,9 @@ from sportlens.core.errors import UsageError
 
 DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 DEFAULT_CLIP_BACKBONE = "facebook/dinov2-small"
-DEFAULT_STEP_S = 8.0
+DEFAULT_STEP_S = 4.0
 DEFAULT_TOLERANCE_S = 0.2
+DEFAULT_LIMIT = 20
 DEFAULT_PORT = 8000
 DEFAULT_STORE = "sportlens-store"
 

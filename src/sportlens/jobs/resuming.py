@@ -105,7 +105,7 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
 
     def computed(indices: Iterable[int]) -> Generator[dict[int, Outcome]]:
         files = ((index, place(Path(paths[index]))) for index in indices)
-        batches = (batched if model.takes_clips else _videos_alone)(files, job.batch_size)
+        batches = (batched if model.takes_clips else videos_alone)(files, job.batch_size)
         with closing(spread(model.encoder, run, batches, itemgetter(1))) as tasks:
             yield from map(stored.add, tasks)
 
@@ -128,7 +128,7 @@ def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) ->
             yield result if isinstance(result, bytes) else UnreadableError(path, result.cause)
 
 
-def _videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
+def videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
     """Batch the images, but give each video its own task, so that nothing waits for a long one."""
 
     def is_image(file: tuple[int, Path]) -> bool:

@@ -148,7 +148,7 @@ class Model:
             for source, each in zip(batch, prepared, strict=True):
                 if not isinstance(each, UnreadableError):
                     yield self.decide(source, next(rows)[None])
-                elif not self.takes_clips and _may_be_video(source):
+                elif not self.takes_clips and may_be_video(source):
                     yield self._whole_video(source)
                 else:
                     yield each
@@ -210,7 +210,7 @@ ModelSource = Model | PathLike | None
 """This is a model, its folder or its Hugging Face name. `None` means the built-in sports."""
 
 
-def _may_be_video(source: Source) -> bool:
+def may_be_video(source: Source) -> bool:
     """True for a video, even a damaged one, so that the error names the right cause."""
     kind = mimetypes.guess_type(source_path(source) or "")[0] or ""
     return is_video(source) or (kind.startswith("video/") and not looks_like_image(str(source)))

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from PIL import Image
 
 from sportlens.core.parallel import map_threads, thread_count
+from sportlens.data.sketches import colours
 from sportlens.media.images import to_jpeg
 from sportlens.model.predictor import Model
 from sportlens.monitor.following import Following
 from sportlens.monitor.inbox import Health, Inbox, PendingFrame, ReferenceFrame
-from sportlens.monitor.resemblance import RecentAnswers, colours
+from sportlens.monitor.resemblance import RecentAnswers
 from sportlens.monitor.settings import Stream
 
 BEHIND_S = 1.0  # The model is behind when a screenshot has waited this long for it.

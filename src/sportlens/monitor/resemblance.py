@@ -4,28 +4,17 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from sportlens.core.arrays import Floats
+from sportlens.data.sketches import colour_distance
 
 MOST_CARRIED_S = 30  # No answer is carried for longer than this after the model gave it.
 REMEMBERED = 4  # A broadcast cuts back and forth between a few cameras.
-LEVELS = 4  # of red, of green and of blue
-# Distances run from 0, for the same picture, to 1. The second holds while the model is behind.
-NEAR, NEAR_WHEN_BEHIND = 0.04, 0.2
+# These are distances of colours. The second holds while the model is behind.
+NEAR, NEAR_WHEN_BEHIND = 0.06, 0.2
 
 Answer = tuple[str | None, str, float]
 """The label, the best class and the score."""
-
-
-def colours(image: Image.Image) -> Floats:
-    """Describe the colours in each quarter of a picture. They tell a ground, and ignore players."""
-    pixels = np.asarray(image.resize((32, 18), Image.Resampling.NEAREST), np.float32)
-    quarters = pixels.reshape(2, 9, 2, 16, 3).transpose(0, 2, 1, 3, 4).reshape(4, -1, 3)
-    # Each value is shared between its two nearest levels, so that noise moves little.
-    near = (1 - np.abs(quarters[..., None] * (LEVELS - 1) / 255 - np.arange(LEVELS))).clip(min=0)
-    counts = np.einsum("qpr,qpg,qpb->qrgb", *near.transpose(2, 0, 1, 3))
-    return np.asarray(counts.ravel() / counts.sum(), np.float32)
 
 
 @dataclass(frozen=True)
@@ -53,7 +42,7 @@ class RecentAnswers:
         recent = [seen for seen in self._seen if time - seen.time <= MOST_CARRIED_S]
         if not recent or len(self._seen) < 2:
             return None
-        distances = [np.abs(seen.colours - picture).sum() / 2 for seen in recent]
+        distances = [colour_distance(seen.colours, picture) for seen in recent]
         answer = recent[int(np.argmin(distances))].answer
         is_near = min(distances) <= (NEAR_WHEN_BEHIND if is_behind else NEAR)
         is_steady = answer[0] == self._seen[-1].answer[0] == self._seen[-2].answer[0]

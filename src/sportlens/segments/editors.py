@@ -145,7 +145,8 @@ def _fcpxml(shots: list[Shot]) -> str:
         return {name: seconds(round(count) / rate) for name, count in frames.items()}
 
     root = Element("fcpxml", version="1.8")
-    resources, spine, ids, offset = SubElement(root, "resources"), Element("spine"), {}, Fraction(0)
+    resources, spine, offset = SubElement(root, "resources"), Element("spine"), Fraction(0)
+    ids: dict[str, str] = {}
     for passage, facts, clip in shots:
         rate, file = _rate(facts), clip.media_reference
         if passage.path not in ids:

@@ -1,17 +1,19 @@
 """Makes an image model's timeline from sparse frames, and looks closer where the answer changes."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from sportlens.core.arrays import Floats, Ints, Pixels
-from sportlens.core.parallel import batched
+from sportlens.core.parallel import batched, prefetched
 from sportlens.core.progress import Advance
-from sportlens.data.sketches import sketch
+from sportlens.data.sketches import colour_distance, colours, sketch
 from sportlens.media.images import is_blank
 from sportlens.media.video import Frame, Video
+from sportlens.model.head import Head
 from sportlens.model.predictor import Model
 from sportlens.segments.segment import Segment
 
@@ -20,32 +22,63 @@ FINE_S = 0.2
 CLOSE_S = 1.0  # a boundary is narrowed to this by the model, and then put on the sharpest change
 UNCHANGED = 6  # of 255, anywhere in the sketch
 NEARER = 0.45  # a frame this much nearer in looks to one side of a boundary lies on that side
-SHORTEST = 0.5  # a segment amid others needs clear evidence for this share of a step
+# A segment amid others needs clear evidence for this share of a step. Less is enough for a closer
+# look, which tells how long it really is.
+SHORTEST, WORTH_A_LOOK = 0.8, 0.45
+# For this many steps, a frame whose colours are this near keeps the last answer.
+CARRIED_STEPS, ALIKE = 2.6, 0.15
 DOUBT = 0.3  # an unknown frame still counts this much for its best class
 
 
+Keep = Callable[[Frame, Floats], None]
+
+
+@dataclass(frozen=True)
+class _Glance:
+    """A frame, and what can be told of it without the model."""
+
+    frame: Frame
+    sketch: Pixels
+    colours: Floats
+    is_blank: bool
+
+    @classmethod
+    def at(cls, frame: Frame) -> "_Glance":
+        small = frame.image.reduce(max(min(frame.image.size) // 64, 1))
+        return cls(frame, sketch(small), colours(frame.image), is_blank(small))
+
+
+def support_of(head: Head, features: Floats) -> Floats:
+    """Give each frame's evidence for each class, and last for unknown."""
+    known = head.known(features)[:, None]
+    return np.hstack([head.scores(features) * np.where(known, 1, DOUBT), ~known])
+
+
 class ImageTimeline:
-    def __init__(self, model: Model, video: Video, step_s: float) -> None:
-        self._model, self._video, self._step_s = model, video, step_s
+    def __init__(
+        self, model: Model, video: Video, step_s: float, keep: Keep = lambda *_: None
+    ) -> None:
+        """`keep` is given each frame that the model looks at, with its features."""
+        self._model, self._video, self._step_s, self._keep = model, video, step_s, keep
+        self._width = len(model.classes) + 1
         self._keys = video.key_times()
         self._support: dict[float, Floats] = {}  # for each class, and last for unknown
         self._sketches: dict[float, Pixels] = {}
         self._cuts: dict[tuple[float, float], float] = {}
-        self._last: tuple[Pixels, Floats] | None = None
+        self._carried: dict[float, float] = {}  # the frame from which each took its answer
+        self._last: _Glance | None = None
 
     def segments(self, path: str, advance: Advance) -> list[Segment]:
         done = 0
-        for batch in batched(self._first_times(), 16):
-            self._score_frames(self._video.frames_at(batch), skip_unchanged=True)
-            advance(int(batch[-1]) - done)
-            done = int(batch[-1])
-        while True:
-            times, edges, states = self._smoothed()
-            pairs = zip(pairwise(times), pairwise(states), strict=True)
-            gaps = [gap for gap, (a, b) in pairs if a != b and gap not in self._cuts]
-            if not gaps:
-                break
-            self._narrow(gaps)
+        for glances in prefetched(self._glanced, batched(self._first_times(), 16)):
+            self._score_first_pass(glances)
+            advance(int(glances[-1].frame.time_s) - done)
+            done = int(glances[-1].frame.time_s)
+        for shortest in (WORTH_A_LOOK, SHORTEST):
+            while gaps := self._open_gaps(shortest):
+                self._narrow(gaps)
+                advance(0)
+        times, edges, states = self._smoothed(SHORTEST)
         advance(int(self._video.duration_s) - done)
         segments, classes = [], [*self._model.classes, None]
         for state, members in groupby(range(len(times)), states.__getitem__):
@@ -70,58 +103,87 @@ class ImageTimeline:
             times.append([now + step_s, *reachable, *near][-1])
         return [*times, max(end_s, times[-1])]
 
-    def _score_frames(self, frames: Iterable[Frame], *, skip_unchanged: bool = False) -> None:
-        fresh: list[Frame] = []
-        repeats = []
-        for frame in frames:
-            small = self._sketches[frame.time_s] = sketch(frame.image)
-            support = self._support.setdefault(frame.time_s, np.zeros(len(self._model.classes) + 1))
-            if support.any():
-                continue
-            if is_blank(frame.image):
-                support[-1] = 1
-            elif skip_unchanged and self._last and _change(small, self._last[0]).max() <= UNCHANGED:
-                repeats.append((support, self._last[1]))
-            else:
-                fresh.append(frame)
-                self._last = small, support
-        answers = self._model.predict([frame.image for frame in fresh])
-        for frame, answer in zip(fresh, answers, strict=True):
-            scores = np.array([answer.scores[name] for name in self._model.classes])
-            known = answer.label is not None
-            self._support[frame.time_s][:] = [*scores * (1 if known else DOUBT), 0 if known else 1]
-        for support, original in repeats:
-            support[:] = original
+    def _glanced(self, times_s: Sequence[float]) -> list[_Glance]:
+        return list(map(_Glance.at, self._video.frames_at(times_s)))
 
-    def _smoothed(self) -> tuple[list[float], list[float], Ints]:
+    def _score_first_pass(self, glances: Sequence[_Glance]) -> None:
+        """Spare the model a frame that resembles the last one which it has seen."""
+        fresh = []
+        for each in glances:
+            last, time_s = self._last, each.frame.time_s
+            if last and not each.is_blank and time_s != last.frame.time_s:
+                is_recent = time_s - last.frame.time_s <= CARRIED_STEPS * self._step_s
+                is_alike = is_recent and colour_distance(each.colours, last.colours) <= ALIKE
+                if is_alike or _change(each.sketch, last.sketch).max() <= UNCHANGED:
+                    self._carried[time_s], self._sketches[time_s] = last.frame.time_s, each.sketch
+                    continue
+            fresh.append(each)
+            self._last = None if each.is_blank else each
+        self._score(fresh)
+        for time_s in (each.frame.time_s for each in glances if each.frame.time_s in self._carried):
+            self._support[time_s] = self._support[self._carried[time_s]]
+
+    def _score(self, glances: Iterable[_Glance]) -> None:
+        fresh: dict[float, Frame] = {}
+        for each in glances:
+            time_s = each.frame.time_s
+            if self._carried.pop(time_s, None) is not None or time_s not in self._support:
+                self._sketches[time_s] = each.sketch
+                self._support[time_s] = np.eye(1, self._width, self._width - 1)[0]  # It is unknown.
+                fresh |= {} if each.is_blank else {time_s: each.frame}
+        if fresh:
+            features = self._model.encode([frame.image for frame in fresh.values()])
+            self._support.update(
+                zip(fresh, support_of(self._model.parts.head, features), strict=True)
+            )
+            for frame, row in zip(fresh.values(), features, strict=True):
+                self._keep(frame, row)
+
+    def _open_gaps(self, shortest: float) -> list[tuple[float, float]]:
+        times, _, states = self._smoothed(shortest)
+        pairs = zip(pairwise(times), pairwise(states), strict=True)
+        return [gap for gap, (a, b) in pairs if a != b and gap not in self._cuts]
+
+    def _smoothed(self, shortest: float) -> tuple[list[float], list[float], Ints]:
         """Return the times looked at, the edges of the stretch around each, and their classes."""
         times = sorted(self._support)
         inner = [self._cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
         edges = [0.0, *inner, self._video.duration_s]
         gains = np.diff(edges)[:, None] * np.array([self._support[time] for time in times])
-        return times, edges, best_path(gains, SHORTEST * self._step_s / 2)
+        return times, edges, best_path(gains, shortest * self._step_s / 2)
 
     def _narrow(self, gaps: Sequence[tuple[float, float]]) -> None:
         """Halve each gap at a key frame. With none left in it, decode it once and find the cut."""
         keys: dict[float, tuple[float, float]] = {}
-        for left, right in gaps:
+        # The class may have changed under like colours, before a frame that only kept its answer.
+        doubtful = [
+            left
+            for left, right in gaps
+            if left in self._carried
+            and _change(self._sketches[left], self._sketches[self._carried[left]]).mean()
+            >= NEARER * _change(self._sketches[left], self._sketches[right]).mean()
+        ]
+        for glances in prefetched(self._glanced, batched(doubtful, 16)):
+            self._score(glances)
+        for left in doubtful:
+            self._carried.pop(left, None)
+        for left, right in () if doubtful else gaps:
             inside = self._keys[bisect_right(self._keys, left) : bisect_left(self._keys, right)]
             if inside:
                 keys[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
             else:
                 self._find_cut(left, right)
-        for batch in batched(sorted(keys), 16):
-            frames = zip(self._video.frames_at(batch), batch, strict=True)
-            self._score_frames(
-                frame for frame, key in frames if not self._copy_neighbour(frame, keys[key])
-            )
+        batches = list(batched(sorted(keys), 16))
+        for batch, glances in zip(batches, prefetched(self._glanced, batches), strict=True):
+            pairs = zip(glances, batch, strict=True)
+            self._score(each for each, key in pairs if not self._copy_neighbour(each, keys[key]))
         for key in keys:  # a key frame that does not decode must not be tried for ever
             if key not in self._support:
                 self._keys.remove(key)
 
-    def _copy_neighbour(self, frame: Frame, sides: tuple[float, float]) -> bool:
+    def _copy_neighbour(self, glance: _Glance, sides: tuple[float, float]) -> bool:
         """Copy the answer of a neighbour that the frame clearly resembles, and tell if one did."""
-        small = sketch(frame.image)
+        small, frame = glance.sketch, glance.frame
         (near, side), (far, _) = sorted(
             (_change(small, self._sketches[t]).mean(), t) for t in sides
         )
@@ -134,7 +196,8 @@ class ImageTimeline:
         count = max(round((right - left) / FINE_S), 1)
         found = self._video.frames_at(np.linspace(left, right, count + 1).tolist())
         frames = list({frame.time_s: frame for frame in found}.values())
-        changes = [_change(*pair).mean() for pair in pairwise(sketch(f.image) for f in frames)]
+        glances = list(map(_Glance.at, frames))
+        changes = [_change(a.sketch, b.sketch).mean() for a, b in pairwise(glances)]
         low, high, sides = 0, len(frames) - 1, self._support[left] - self._support[right]
         while high - low > 1:
             cut = low + int(np.argmax(changes[low:high]))
@@ -147,7 +210,7 @@ class ImageTimeline:
             probes = (
                 (cut, cut + 1) if is_sharp else ((2 * low + high) // 3, (low + 2 * high + 2) // 3)
             )
-            self._score_frames(frames[index] for index in probes)
+            self._score(glances[index] for index in probes)
             middle = (self._support[left] + self._support[right]) / 2
             before = [i for i in probes if (self._support[frames[i].time_s] - middle) @ sides > 0]
             narrowed = max([low, *before]), high

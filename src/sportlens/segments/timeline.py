@@ -14,7 +14,7 @@ from sportlens.jobs.resuming import FileJob, Result, each_file
 from sportlens.media.video import open_video
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.segments.action_segments import find_actions
-from sportlens.segments.image_segments import ImageTimeline
+from sportlens.segments.image_segments import ImageTimeline, Keep
 from sportlens.segments.segment import MomentSegment, Segment, without_stretches
 
 
@@ -39,7 +39,13 @@ def timeline(
             print(segment.start_s, segment.end_s, segment.label)
     """
     check_step(step)
-    model, path = as_model(model), os.fspath(video)
+    return segments_of(os.fspath(video), as_model(model), step)
+
+
+def segments_of(
+    path: str, model: Model, step: float, keep: Keep = lambda *_: None
+) -> list[Segment]:
+    """Make one pass over a video. `keep` gets the frames that an image model looks at."""
     size = model.parts.backbone.info.preprocessing
     with (
         open_video(Path(path), 3 * max(size.width, size.height)) as opened,
@@ -54,7 +60,7 @@ def timeline(
         elif model.takes_clips:
             segments = find_actions(model, path, opened.duration_s, advance)
         else:
-            segments = ImageTimeline(model, opened, step).segments(path, advance)
+            segments = ImageTimeline(model, opened, step, keep).segments(path, advance)
         opened.damage.report(path)
         return without_stretches(segments, opened.damage.stretches, mark=not model.takes_clips)
 

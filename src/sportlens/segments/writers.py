@@ -57,7 +57,7 @@ def csv_cells(s: Segment, tags: Sequence[str]) -> list[object]:
 def csv_text(segments: Sequence[Segment]) -> str:
     tags = list(dict.fromkeys(tag for segment in segments for tag in tags_of(segment)))
     header = csv_header(tags, has_moments=any(isinstance(s, MomentSegment) for s in segments))
-    rows = [header, *(csv_cells(segment, tags) for segment in segments)]
+    rows: list[Sequence[object]] = [header, *(csv_cells(segment, tags) for segment in segments)]
     return "".join(f"{csv_row(row)}\n" for row in rows)
 
 

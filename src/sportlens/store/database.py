@@ -1,4 +1,4 @@
-"""The store's SQLite file. docs/formats.md describes it; released versions must open for ever."""
+"""A store's SQLite files. docs/formats.md describes them; released versions must open for ever."""
 
 import sqlite3
 import tempfile
@@ -12,34 +12,36 @@ from sportlens.core.errors import OutputError, UsageError
 from sportlens.core.messages import log
 from sportlens.core.urls import holds_url, shown_path
 from sportlens.media.files import entries
-from sportlens.store.migrations import APPLICATION_ID, MIGRATIONS, VERSION
+from sportlens.store.migrations import APPLICATION_ID, MIGRATIONS
 
-FILE = "store.sqlite"
+FILE, INDEX_FILE = "store.sqlite", "index.sqlite"
 TEMPORARY_KB = 256_000  # This much of a temporary database stays in memory.
 
 
-def _store_file(folder: Path, create: bool) -> Path:
+def _store_file(folder: Path, name: str, create: bool) -> Path:
     if holds_url(str(folder)):
         raise UsageError(f"{shown_path(str(folder))}: a store is a folder, not a URL")
-    if not (folder / FILE).exists():
+    if not (folder / name).exists():
         if not create:
-            raise OutputError(f"{folder}: no store is there. Name one with --store.")
+            raise OutputError(f"{folder}: no {Path(name).stem} is there. Name one with --store.")
         # Another process may be making the store at this moment.
         is_taken = folder.exists() and (not folder.is_dir() or entries(folder))
-        if is_taken and not (folder / FILE).exists():
+        if is_taken and not any((folder / each).exists() for each in (FILE, INDEX_FILE)):
             raise OutputError(f"{folder}: it exists and is not a store. Choose another name.")
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return folder / FILE
+    return folder / name
 
 
 class Database:
     """A connection to the store that threads use in turn. Other processes may use the file too."""
 
+    file_name, application_id, migrations = FILE, APPLICATION_ID, MIGRATIONS
+
     def __init__(self, folder: Path | None, *, create: bool = True) -> None:
         """Open the store in `folder`. With None, make a temporary one that closing deletes."""
         self.folder, self._lock = folder or Path(tempfile.gettempdir()), threading.RLock()
         with self._named_errors():
-            file = "" if folder is None else _store_file(folder, create)
+            file = "" if folder is None else _store_file(folder, self.file_name, create)
             self._connection = sqlite3.connect(
                 file, timeout=60, isolation_level=None, check_same_thread=False
             )
@@ -55,18 +57,22 @@ class Database:
 
     def _migrate(self) -> None:
         """Bring the store to this version, in one transaction: a failure leaves it as it was."""
+        latest = len(self.migrations)
+        marks = (self.value(f"PRAGMA {name}") for name in ("application_id", "user_version"))
+        if tuple(marks) == (self.application_id, latest):  # A read-only store can still be read.
+            return
         with self.transaction():
             is_new = not self.rows("SELECT 1 FROM sqlite_master")
-            if not is_new and self.value("PRAGMA application_id") != APPLICATION_ID:
-                raise OutputError(f"{self.folder / FILE}: not a sportlens store")
+            if not is_new and self.value("PRAGMA application_id") != self.application_id:
+                raise OutputError(f"{self.folder / self.file_name}: not a sportlens store")
             version = 0 if is_new else self.value("PRAGMA user_version")
-            if version > VERSION:
+            if version > latest:
                 raise OutputError(f"{self.folder}: made by a newer sportlens. Upgrade to open it.")
-            for number in range(version, VERSION):
-                MIGRATIONS[number](self._connection)
+            for number in range(version, latest):
+                self.migrations[number](self._connection)
                 self.run(f"PRAGMA user_version = {number + 1}")
-        if 0 < version < VERSION:
-            log.info("%s: upgraded the store from version %d to %d", self.folder, version, VERSION)
+        if 0 < version < latest:
+            log.info("%s: upgraded the store from version %d to %d", self.folder, version, latest)
             try:  # Secrets that a migration removed would otherwise stay in the file's free space.
                 self.run("VACUUM")
                 self.run("PRAGMA wal_checkpoint(TRUNCATE)")

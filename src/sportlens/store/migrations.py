@@ -84,4 +84,3 @@ MIGRATIONS: list[Callable[[Connection], None]] = [
     _add_retention_and_hide_paths,
     _add_what_the_wall_sorts_by,
 ]
-VERSION = len(MIGRATIONS)

@@ -74,8 +74,8 @@ class TagTable:
     def edit(self, edits: Iterable[tuple[Tag | None, Tag | None]]) -> None:
         """Change only what differs within each pair, so that another edit of that row stays."""
         places, gone = defaultdict(list), set()
-        for _, row in self._filled():
-            places[self._tags[id(row)].place].append(row)
+        for _, filled in self._filled():
+            places[self._tags[id(filled)].place].append(filled)
         for before, after in edits:
             rows = [
                 r for tag in (before, after) if tag for r in places[tag.place] if id(r) not in gone

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from sportlens.catalogue.database import Catalogue
 from sportlens.core.options import DEFAULT_PORT, DEFAULT_STORE, PathLike
+from sportlens.media.playback import Playback
 from sportlens.model.predictor import Model, ModelSource, as_model
 from sportlens.store.records import Store
 from sportlens.web.app import make_app
 from sportlens.web.listening import checked_token, listen
 from sportlens.web.monitor_api import monitor_routes
+from sportlens.web.search_api import search_routes
 
 
 def serve(
@@ -20,13 +23,13 @@ def serve(
     port: int = DEFAULT_PORT,
     token: str | None = None,
 ) -> None:
-    """Serve the API and the page until the process is stopped.
+    """Serve the API and the pages until the process is stopped.
 
     Args:
         model: The model that classifies uploads, its folder or its Hugging Face name. None takes
             the built-in sports. A function that returns a model is called once `host` and `token`
             have been checked.
-        store: The folder that `watch` writes, whose streams and events are shown.
+        store: The folder that `watch` or `index` writes, whose streams or archive are shown.
         host: The address to listen on. Any address but loopback needs a token.
         port: The port to listen on. 0 takes a free one.
         token: A secret that every request for data must carry, as `Authorization: Bearer TOKEN`.
@@ -37,6 +40,11 @@ def serve(
     """
     token = checked_token(host, token)
     model = as_model(model() if callable(model) else model)
-    with closing(Store(Path(store))) as opened:
-        app = make_app({"/": "wall.html"}, [monitor_routes(model, opened)], token)
+    with (
+        closing(Store(Path(store))) as opened,
+        closing(Catalogue(Path(store))) as catalogue,
+        closing(Playback()) as playback,
+    ):
+        routes = [monitor_routes(model, opened), *search_routes(catalogue, playback)]
+        app = make_app({"/": "wall.html", "/search": "search.html"}, routes, token)
         listen(app, host, port, f"Serving {store}")

@@ -2,19 +2,21 @@
 
 Each block is a graph of its own, which is built, run and dropped in turn. Only the rows of the
 embedding table that the text needs are read. So little of the tower's 1.1 GB is ever in memory.
+That takes a second or two, so a search's words go through one cached graph in int8 instead.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from sportlens.core.arrays import Floats, Ints
 from sportlens.core.parallel import map_threads
-from sportlens.networks.backbone import Backbone
+from sportlens.networks.backbone import SIGLIP_TEXT_DIGEST, Backbone
 from sportlens.networks.graphs.builder import Graph
-from sportlens.networks.graphs.sessions import open_session
+from sportlens.networks.graphs.sessions import cached_sessions, open_session
 from sportlens.networks.graphs.siglip import BLOCKS, HEADS, WIDTH, block_weights
 from sportlens.networks.graphs.transformer import Layer, Transformer
 
@@ -39,14 +41,32 @@ class SiglipTextTower:
         return ids
 
     def encode(self, sentences: Sequence[str]) -> Floats:
+        x = self._embedded(sentences)
+        for number in range(BLOCKS):
+            x = _run(partial(self._block, number), x)
+        return _run(self._pooled, x[:, -1:])[:, 0]  # the last position stands for the sentence
+
+    def encode_quickly(self, sentence: str) -> Floats:
+        features: Floats = self._int8_session.run(None, {"x": self._embedded([sentence])[0]})[0][0]
+        return features
+
+    @cached_property
+    def _int8_session(self) -> Any:
+        def build() -> list[bytes]:
+            g = Graph()
+            net, x = Transformer(g, HEADS, int8=True), g.input("x", np.float32, [LENGTH, WIDTH])
+            for number in range(BLOCKS):
+                x = self._block(number, net, x)
+            return [g.serialise(self._pooled(net, g("Gather", x, [LENGTH - 1])))]
+
+        return cached_sessions(f"{SIGLIP_TEXT_DIGEST[:16]}-int8-text-1", build)[0]
+
+    def _embedded(self, sentences: Sequence[str]) -> Floats:
         ids = self.token_ids(sentences)
         wanted, places = np.unique(ids, return_inverse=True)
         table = self._backbone.tensor_rows("text_model.embeddings.token_embedding.weight", wanted)
         x: Floats = table[places.reshape(ids.shape)]
-        x += self._tensor("embeddings.position_embedding.weight")
-        for number in range(BLOCKS):
-            x = _run(partial(self._block, number), x)
-        return _run(self._pooled, x[:, -1:])[:, 0]  # the last position stands for the sentence
+        return x + self._tensor("embeddings.position_embedding.weight")
 
     def _block(self, number: int, net: Transformer, x: str) -> str:
         return net.block(x, block_weights(self._tensor, number))

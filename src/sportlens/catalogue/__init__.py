@@ -1,0 +1,1 @@
+"""The index of an archive, and searching it by words or by a picture."""

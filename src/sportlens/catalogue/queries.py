@@ -1,0 +1,68 @@
+"""Turns words or a picture into a vector, and says how near a shot must be to fit it."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from sportlens.core.arrays import Floats, unit
+from sportlens.core.errors import UsageError
+from sportlens.core.options import DEFAULT_BACKBONE, Runtime
+from sportlens.media.clips import Source, is_video, open_clip
+from sportlens.media.images import FRAME_SIDE
+from sportlens.model.encoders import make_encoder
+from sportlens.networks.backbone import Backbone, find_backbone
+from sportlens.networks.graphs.siglip_text import SiglipTextTower
+
+MOST_LETTERS = 1000
+# These were chosen on training photos and clips, with descriptions of what is and is not there.
+LEAST_FOR_WORDS, SPREAD_FOR_WORDS = 0.088, 0.015
+LEAST_FOR_PICTURES, SPREAD_FOR_PICTURES = 0.75, 0.05
+
+
+@dataclass(frozen=True)
+class Query:
+    vector: Floats
+    least: float
+    """A shot fits from this cosine on."""
+    spread: float
+    """Cosines that differ by this much fit clearly differently."""
+
+    def score(self, cosine: float) -> float:
+        """Give a half for a shot that just fits, and nearly one for a clear fit."""
+        return float(1 / (1 + np.exp((self.least - cosine) / self.spread)))
+
+
+@cache
+def _backbone() -> Backbone:
+    return find_backbone(DEFAULT_BACKBONE)
+
+
+@cache
+def _text_tower() -> SiglipTextTower:
+    return SiglipTextTower(_backbone())
+
+
+def of_words(words: str) -> Query:
+    text = " ".join(words.encode(errors="replace").decode().lower().split())
+    if not 0 < len(text) <= MOST_LETTERS:
+        raise UsageError(f"give from 1 to {MOST_LETTERS:,} letters to search for")
+    return Query(unit(_text_tower().encode_quickly(text)), LEAST_FOR_WORDS, SPREAD_FOR_WORDS)
+
+
+def of_features(features: Floats) -> Query:
+    return Query(unit(features), LEAST_FOR_PICTURES, SPREAD_FOR_PICTURES)
+
+
+def of_picture(like: Source, at_s: float | None) -> Query:
+    """A video or a span stands for its middle frame, unless `at_s` names another."""
+    if is_video(like):
+        with open_clip(like, 2 * FRAME_SIDE) as clip:
+            if at_s is not None and not 0 <= at_s <= clip.end_s:
+                raise UsageError(f"{like!s}: --at must lie within its {clip.end_s:.1f} s")
+            like = clip.frame_at((clip.start_s + clip.end_s) / 2 if at_s is None else at_s).image
+    elif at_s is not None and Path(str(like)).is_file():
+        raise UsageError(f"{like!s}: it is no video, so drop --at")
+    encoder = make_encoder(_backbone(), Runtime("cpu"))
+    return of_features(encoder.encode([encoder.prepare(like)])[0])
