@@ -22,6 +22,7 @@ from sportlens.training.recipe import load_recipe
 ROOT = Path(__file__).parents[1]
 RUN = [ROOT / "README.md", *sorted(ROOT.glob("docs/guides/*.md")), ROOT / "docs/export.md"]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SHOWN = {"serve": ["/api/streams", "/api/search"], "review": ["/api/review"]}
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -62,9 +63,9 @@ def test_the_page_runs(page, playground, run, capsys):
             Path(name[1]).write_text(text)
         for arguments, shown in commands(text) if language in ("sh", "console") else ():
             count += 1
-            if arguments[0] == "serve":
-                with served(*arguments[1:]) as client:
-                    assert client.get("/api/streams").json()
+            if routes := SHOWN.get(arguments[0]):
+                with served(*arguments[1:], command=arguments[0]) as client:
+                    assert any(client.get(each).json() for each in routes)
                 continue
             result = run(*arguments, *["--duration=3"] * (arguments[0] == "watch"))
             assert result.status == 0, (arguments, result.err)
