@@ -59,7 +59,7 @@ class Archive:
         self._blocks = list(map(range, edges, edges[1:]))
 
     def similarities(self, query: Floats) -> Floats:
-        """Give the cosine of every shot with a unit vector."""
+        """Give the product of every shot's unit features with a vector."""
         # Two bytes for each of the query's values make its own rounding negligible.
         step = np.abs(query).max() / 127
         coarse = np.rint(query / step)

@@ -1,6 +1,6 @@
 """Turns words or a picture into a vector, and says how near a shot must be to fit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +12,16 @@ from sportlens.core.options import DEFAULT_BACKBONE, Runtime
 from sportlens.media.clips import Source, is_video, open_clip
 from sportlens.media.images import FRAME_SIDE
 from sportlens.model.encoders import make_encoder
+from sportlens.model.vocabulary import built_in, term_features
 from sportlens.networks.backbone import Backbone, find_backbone
 from sportlens.networks.graphs.siglip_text import SiglipTextTower
 
 MOST_LETTERS = 1000
 # These were chosen on training photos and clips, with descriptions of what is and is not there.
-LEAST_FOR_WORDS, SPREAD_FOR_WORDS = 0.088, 0.015
+LEAST_FOR_WORDS, SPREAD_FOR_WORDS = 0.076, 0.015
 LEAST_FOR_PICTURES, SPREAD_FOR_PICTURES = 0.75, 0.05
+ANY_SPORT_SHARE = 0.3  # This much of the mean sport is taken off the words, as it fits every sport.
+SPORT_BONUS = 0.1  # times the likeness of the words to the name of a shot's sport
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Query:
     """A shot fits from this cosine on."""
     spread: float
     """Cosines that differ by this much fit clearly differently."""
+    bonuses: dict[str, float] = field(default_factory=dict)
+    """A shot that fits, and surely has one of these labels, ranks as if its cosine were so much
+    higher. The words may suit a sport in ways that one frame does not show."""
 
     def score(self, cosine: float) -> float:
         """Give a half for a shot that just fits, and nearly one for a clear fit."""
@@ -44,11 +50,20 @@ def _text_tower() -> SiglipTextTower:
     return SiglipTextTower(_backbone())
 
 
+@cache
+def _sports() -> Floats:
+    return term_features(_backbone(), built_in().sports)
+
+
 def of_words(words: str) -> Query:
     text = " ".join(words.encode(errors="replace").decode().lower().split())
     if not 0 < len(text) <= MOST_LETTERS:
         raise UsageError(f"give from 1 to {MOST_LETTERS:,} letters to search for")
-    return Query(unit(_text_tower().encode_quickly(text)), LEAST_FOR_WORDS, SPREAD_FOR_WORDS)
+    vector, sports = unit(_text_tower().encode_quickly(text)), _sports()
+    centre = sports.mean(axis=0)
+    likeness = np.maximum(unit(sports - centre) @ unit(vector - centre), 0)
+    bonuses = dict(zip(built_in().names, (SPORT_BONUS * likeness).tolist(), strict=True))
+    return Query(vector - ANY_SPORT_SHARE * centre, LEAST_FOR_WORDS, SPREAD_FOR_WORDS, bonuses)
 
 
 def of_features(features: Floats) -> Query:

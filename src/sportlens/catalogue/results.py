@@ -55,6 +55,8 @@ def ranked(
     cosines = np.where(allowed & (cosines >= query.least), cosines, -np.inf)
     if not (fitting := np.flatnonzero(cosines > -np.inf)).size:
         return []
+    bonuses = np.array([query.bonuses.get(label, 0) for label in [*archive.labels, ""]], np.float32)
+    cosines[fitting] += bonuses[archive.shots["label"][fitting]] * archive.shots["score"][fitting]
     if len(fitting) > (most := LOOKED_AT * limit):
         fitting = fitting[np.argpartition(-cosines[fitting], most)[:most]]
         # Each file's best shot is looked at too, as one long video may have all the others.
