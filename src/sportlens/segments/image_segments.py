@@ -167,12 +167,15 @@ class ImageTimeline:
             self._score(glances)
         for left in doubtful:
             self._carried.pop(left, None)
+        keyless = []
         for left, right in () if doubtful else gaps:
             inside = self._keys[bisect_right(self._keys, left) : bisect_left(self._keys, right)]
             if inside:
                 keys[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
             else:
-                self._find_cut(left, right)
+                keyless.append((left, right))
+        for gap, frames in zip(keyless, prefetched(self._frames_in, keyless), strict=True):
+            self._find_cut(*gap, frames)
         batches = list(batched(sorted(keys), 16))
         for batch, glances in zip(batches, prefetched(self._glanced, batches), strict=True):
             pairs = zip(glances, batch, strict=True)
@@ -191,11 +194,13 @@ class ImageTimeline:
             self._support[frame.time_s], self._sketches[frame.time_s] = self._support[side], small
         return bool(near < NEARER * far)
 
-    def _find_cut(self, left: float, right: float) -> None:
-        """Decode the frames between two times, and record where the class changes."""
-        count = max(round((right - left) / FINE_S), 1)
-        found = self._video.frames_at(np.linspace(left, right, count + 1).tolist())
-        frames = list({frame.time_s: frame for frame in found}.values())
+    def _frames_in(self, gap: tuple[float, float]) -> list[Frame]:
+        count = max(round((gap[1] - gap[0]) / FINE_S), 1)
+        found = self._video.frames_at(np.linspace(*gap, count + 1).tolist())
+        return list({frame.time_s: frame for frame in found}.values())
+
+    def _find_cut(self, left: float, right: float, frames: Sequence[Frame]) -> None:
+        """Record where the class changes, among the frames from `left` to `right`."""
         glances = list(map(_Glance.at, frames))
         changes = [_change(a.sketch, b.sketch).mean() for a, b in pairwise(glances)]
         low, high, sides = 0, len(frames) - 1, self._support[left] - self._support[right]
