@@ -22,7 +22,7 @@ BLOCK_STEPS = 40 * RATE  # the network runs over this much at a time
 MARGIN_STEPS = 8 * RATE  # more than the network and the sequences' smoothing reach
 PEAK_STEPS = 5  # a peak is the highest point within this many steps to each side
 END_STEPS = 2  # a peak this near to a track's end is the rise to an action that is not seen
-LEAST_PEAK, THRESHOLD = 0.03, 0.35
+LEAST_PEAK = 0.03
 
 
 class SpotterSettings(Settings):
@@ -36,6 +36,8 @@ class SpotterSettings(Settings):
     """The log odds against one athlete acting twice in a row, as the labels show them."""
     least_gap_s: float = 0
     """The labels have hardly any moments that are closer together."""
+    threshold: float = 0.35
+    """A peak of this height is as likely to be a moment as not."""
     peak_steps: int = PEAK_STEPS
     is_sided: bool = False
     """Some label or tag names a side or a hand, so a mirror would make it untrue."""
@@ -101,7 +103,7 @@ def choose_moments(curves: dict[Track, Curves], settings: SpotterSettings) -> li
             for before in range(settled, number)
         ]
         total, before = max([best_settled, *ways])
-        totals.append((total + _log_odds(chance) - _log_odds(THRESHOLD), before))
+        totals.append((total + _log_odds(chance) - _log_odds(settings.threshold), before))
     _, number = max([(0.0, -1), *((total, number) for number, (total, _) in enumerate(totals))])
     chosen = []
     while number >= 0:

@@ -33,6 +33,8 @@ from sportlens.training.moments.tag_heads import Column, fit_tag_head
 
 WHOLE_NETWORKS = 1  # it learns from everything, beside one for each fold
 MOST_REPEAT_COST = 2.5
+# The fewer labels the networks had, the lower their peaks are on other videos.
+THRESHOLDS = (50, 120), (0.25, 0.35)  # numbers of labels, and the threshold at each
 # A mirror makes a value with one of these words untrue. A forehand stays a forehand.
 SIDED = re.compile(r"\b(left|right|links|rechts|gauche|droite|izquierda|derecha)", re.IGNORECASE)
 
@@ -183,6 +185,7 @@ def _settings(
         reach_s=reach_s,
         repeat_cost=float(np.clip(cost, 0, MOST_REPEAT_COST)),
         least_gap_s=0.75 * float(np.quantile(gaps_s, 0.03)) if len(gaps_s) >= 10 else 0,
+        threshold=float(np.interp(sum(map(len, acted)), *THRESHOLDS)),
         is_sided=any(
             _is_sided(own) for name, own in {**tags, "": classes}.items() if name != PLAYER
         ),
