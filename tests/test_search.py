@@ -219,3 +219,9 @@ def test_the_page_searches_plays_finds_more_and_exports(archive, page):
         page.get_by_label("Words").fill("a lion eating a zebra")
         page.get_by_label("Words").press("Enter")
         expect(page.locator("#found")).to_contain_text("Nothing fits")
+
+
+def test_words_favour_the_sport_that_they_describe():
+    bonuses = queries.of_words("skaters chase a puck").bonuses
+    assert "hockey" in max(bonuses, key=bonuses.get)
+    assert bonuses["ice hockey"] > bonuses["soccer"] >= 0

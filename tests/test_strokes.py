@@ -176,6 +176,14 @@ def test_a_swing_that_is_cut_off_before_its_hit_is_no_moment():
     assert spotter.choose_moments({track: rising}, spotter.SpotterSettings()) == []
 
 
+def test_a_model_of_few_labels_takes_lower_peaks():
+    track = figure("near", [], 3, 0)
+    bell = 0.3 * np.exp(-((np.arange(len(track)) - len(track) // 2) ** 2) / 8)
+    curves = {track: spotter.Curves(bell, np.zeros((len(track), 2)))}
+    assert spotter.choose_moments(curves, spotter.SpotterSettings()) == []
+    assert len(spotter.choose_moments(curves, spotter.SpotterSettings(threshold=0.25))) == 1
+
+
 def test_a_model_of_moments_needs_no_other_file(strokes, monkeypatch):
     hits = rally("match.mp4", 16)
     monkeypatch.setenv("SPORTLENS_WEIGHTS", "nowhere")

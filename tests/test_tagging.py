@@ -92,3 +92,13 @@ def test_proposals_teach_nothing_and_a_rejected_one_teaches_no_action(desk):
     folds, _ = in_folds(lessons_of(labels, labels.left_out, tracks, 12, stretches))
     assert sorted(len(lesson.tags) for fold in folds for lesson in fold) == [0, 1, 1]
     assert "0.5" not in TABLE.read_text()
+
+
+def test_a_last_row_of_totals_is_no_tag_and_stays_the_last(desk):
+    TABLE.write_text("path,time,label\na.mp4,0.5,hit\nTotal,0.5,\n")
+    table = TagTable(TABLE, [Path("a.mp4")])
+    assert table.tags == [tag(0.5)]
+    table.edit([(None, tag(1.5))])
+    table.save()
+    assert TABLE.read_text().splitlines()[-1] == "Total,0.5,"
+    assert [sample.time_s for sample in sportlens.read_labels(TABLE)] == [0.5, 1.5]

@@ -12,7 +12,6 @@ from sportlens.core.arrays import Floats
 
 WIDTH = 48
 DILATIONS = (1, 2, 4, 8, 1)
-REACH = sum(DILATIONS)  # in steps, to each side
 
 Weights = dict[str, Floats]
 

@@ -24,6 +24,7 @@ from sportlens.data.readers.columns import (
     time_name,
 )
 from sportlens.data.readers.label_file import LabelFile, Options
+from sportlens.data.readers.tables import TOTALS
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.samples import PLAYER
 from sportlens.tagging.tags import LABEL, Tag
@@ -55,7 +56,10 @@ class TagTable:
         self._rows, self._top = [["path", LABEL]], 0
         if self.state and path.stat().st_size and (text := read_text(path)).strip():
             self._split(text)
-        self._header = self._rows[self._top]
+        self._header, self._total = self._rows[self._top], list[list[str]]()
+        for number, row in list(self._filled())[1:][-1:]:  # A last row of totals stays the last.
+            if column_key(next(filter(str.strip, row))) in map(column_key, TOTALS):
+                self._rows, self._total = self._rows[: number - 1], self._rows[number - 1 :]
         self._roles = self._find_roles()
         self.columns = self._find_columns()
         """The index of the label's column, and of the player's and each tag's."""
@@ -95,7 +99,7 @@ class TagTable:
     def save(self) -> None:
         writer = csv.writer(text := io.StringIO(), delimiter=self._separator)
         width = len(self._header)
-        writer.writerows(row + [""] * (width - len(row)) for row in self._rows)
+        writer.writerows(row + [""] * (width - len(row)) for row in self._rows + self._total)
         encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"  # Excel needs the mark.
         with atomic(self.path, lambda old: file_state(old) == self.state) as draft:
             draft.write_text(text.getvalue(), encoding, "surrogateescape", newline="")
