@@ -152,6 +152,11 @@ def test_learn_proposes_the_rest_and_the_summary_and_the_reel_follow(page):
         page.keyboard.press("Control+z")
         expect(page.locator("#tally")).to_have_text(f"{known} tags · {new} proposals")
         page.get_by_label("Speed").select_option("4")
+        for key in ("Shift+P", "Shift+S"):  # What would play behind a dialog is not watched.
+            page.keyboard.press(key)
+        page.wait_for_timeout(1000)
+        expect(page.locator("#accept-watched")).to_be_hidden()
+        page.get_by_role("button", name="Close").click()
         page.keyboard.press("Shift+P")
         page.get_by_role("button", name=f"Accept the {new} watched").click()
         found = sorted(rows(page)[known:], key=lambda row: float(row[1]))

@@ -225,3 +225,16 @@ def test_words_favour_the_sport_that_they_describe():
     bonuses = queries.of_words("skaters chase a puck").bonuses
     assert "hockey" in max(bonuses, key=bonuses.get)
     assert bonuses["ice hockey"] > bonuses["soccer"] >= 0
+
+
+def test_a_photo_joins_any_videos_edit_list_and_a_missing_file_is_explained(archive, run):
+    write_video("fast.mp4", scenes(("chess", 6)), rate=30)
+    photo = str(next(archive.rglob("*.jpg")))
+    both = [sportlens.Segment(photo, 0, 3, "a", 1), sportlens.Segment("fast.mp4", 0, 1, "b", 1)]
+    sportlens.write_edit(both, "both.edl")
+    clips = otio.adapters.read_from_file("both.edl", rate=30).find_clips()
+    assert [clip.duration().value for clip in clips] == [90, 30]
+    (archive / "tv/b.ts").unlink()
+    result = run("search", "--sport=tennis", "--reel=a.mp4")
+    assert result.status == 1
+    assert "b.ts: it is no longer there" in result.err

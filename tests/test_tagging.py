@@ -102,3 +102,18 @@ def test_a_last_row_of_totals_is_no_tag_and_stays_the_last(desk):
     table.save()
     assert TABLE.read_text().splitlines()[-1] == "Total,0.5,"
     assert [sample.time_s for sample in sportlens.read_labels(TABLE)] == [0.5, 1.5]
+
+
+def test_an_outside_edit_is_a_loss_only_if_it_removes_or_turns_back_a_tag(desk):
+    own = desk()
+    own.apply(Change(edits=[(None, tag(start, player="near")) for start in (1.267, 3, 5)]))
+    TABLE.write_text(old := TABLE.read_text().replace("1.2670", "1.27").replace("hit", "lob", 1))
+    assert own.state()["lost"] == []
+    wanted = [tag(1.27, label="lob", player="near"), tag(3, player="far"), tag(5.2, player="near")]
+    edits = [(tag(3, player="near"), wanted[1]), (tag(5, player="near"), wanted[2]), (None, tag(7))]
+    own.apply(Change(edits=edits))
+    TABLE.write_text(old)
+    lost = (own := desk()).state()["lost"]
+    assert len(lost) == 3
+    own.apply(Change(edits=lost))
+    assert (own.state()["tags"], own.state()["lost"]) == ([*wanted, tag(7)], [])

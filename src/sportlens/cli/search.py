@@ -22,7 +22,7 @@ from sportlens.cli.results import (
     write_for_each_video,
 )
 from sportlens.core.cache import digest
-from sportlens.core.errors import UsageError
+from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import DEFAULT_STORE
 from sportlens.core.storage import ResumableOutput
@@ -75,6 +75,11 @@ def search(
     if not hits:
         log.info("Nothing in the index fits.")
         return
+    needs_files = reel or form not in ("table", "csv", "jsonl")
+    if needs_files and (gone := [hit.path for hit in hits if not Path(hit.path).exists()]):
+        raise DataError(
+            f"{gone[0]}: it is no longer there. Mount its drive, or run `sportlens index` again."
+        )
     if form in ("table", "csv", "jsonl"):
         with printing_to_new(output):
             _write_rows(hits, form)

@@ -1,6 +1,7 @@
 """Words messages for the user, and sends them through the `sportlens` logger."""
 
 import logging
+from difflib import get_close_matches
 
 from sportlens.core.urls import without_secrets
 
@@ -25,6 +26,12 @@ def note(notes: list[str], text: str) -> None:
 
 def listed(names: list[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def choices(wrong: str, names: list[str]) -> str:
+    """Say what the user may have meant by a name that is not among `names`."""
+    near = get_close_matches(wrong.lower(), names, 1)
+    return f"Did you mean {near[0]!r}?" if near else f"It has {listed(names, 30)}."
 
 
 def counted(count: int, noun: str) -> str:

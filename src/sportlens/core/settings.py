@@ -1,5 +1,7 @@
 """Validates settings that are stored or that users write."""
 
+import re
+
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
@@ -21,4 +23,4 @@ def first_problem(error: ValidationError) -> str:
 
 def option_problem(error: ValidationError) -> str:
     """Describe one problem by the name of the command's option, such as `--batch-size`."""
-    return f"--{first_problem(error).replace('_', '-')}"
+    return "--" + re.sub(r"\.\d+(?=: )", "", first_problem(error), count=1).replace("_", "-")

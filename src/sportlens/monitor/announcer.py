@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sportlens.core.errors import UsageError
-from sportlens.core.messages import listed
+from sportlens.core.messages import choices
 from sportlens.data.samples import name_key
 from sportlens.monitor.settings import Plan
 from sportlens.store.records import Event, Store
@@ -21,7 +21,7 @@ def check_labels(plan: Plan, classes: list[str]) -> None:
     known = {*map(name_key, classes), "unknown"}
     if wrong := [label for label in plan.webhook_labels or () if name_key(label) not in known]:
         raise UsageError(
-            f"webhook_labels: the model has no {wrong[0]!r}. It has {listed(classes)}."
+            f"webhook_labels: the model has no {wrong[0]!r}. {choices(wrong[0], classes)}"
         )
 
 

@@ -95,7 +95,8 @@ def _stream(line: str, fields: dict[str, Any], source: Path | str, place: str) -
     elif os.path.isfile(source.parent / line):  # noqa: PTH113  (never raises)
         line = str(source.parent / line)
     elif not is_camera(line) or "name" in fields:  # A downloaded list must not open a camera.
-        raise UsageError(f"{place}: it is neither a URL nor a file")
+        hint = ". A list in TOML must be named .toml." if re.match(r"\[|\w+ *=", line) else ""
+        raise UsageError(f"{place}: it is neither a URL nor a file{hint}")
     try:
         return Stream(url=line, **{key: value for key, value in fields.items() if value})
     except ValidationError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,11 @@ def edit_text(
     if not chosen:
         raise DataError("there is no labelled segment to put in an editor's timeline")
     facts = {path: footage_facts(Path(path)) for path in {passage.path for passage in chosen}}
+    if video := next((facts[each.path] for each in chosen if not facts[each.path].is_photo), None):
+        # A photo has no frame rate of its own, so it counts as the first video does.
+        zero = video.timecode and re.sub(r"\d", "0", video.timecode)
+        photos = [path for path in facts if facts[path].is_photo]
+        facts |= {path: replace(facts[path], rate=video.rate, timecode=zero) for path in photos}
     shots = [(each, facts[each.path], _clip(each, facts[each.path])) for each in chosen]
     return {"otio": _otio, "edl": _edl, "fcpxml": _fcpxml}[form](shots)
 
@@ -112,12 +118,14 @@ def _drops_frames(facts: FootageFacts) -> bool:
 
 
 def _edl(shots: list[Shot]) -> str:
-    kinds = {(_rate(facts), _drops_frames(facts)) for _, facts, _ in shots}
+    kinds = {(_rate(f), _drops_frames(f)): each.path for each, f, _ in shots if not f.is_photo}
     if len(kinds) > 1:
+        rates = [f"{path} has {float(rate):.5g}" for (rate, _), path in kinds.items()]
         raise UsageError(
-            "an EDL has one frame rate, and these videos differ. Use .otio or .fcpxml."
+            f"an EDL has one frame rate and one kind of timecode, but {' and '.join(rates[:2])}. "
+            "Use .otio or .fcpxml."
         )
-    [(exact, drops)] = kinds
+    exact, drops = _rate(shots[0][1]), _drops_frames(shots[0][1])
     # The adapter drops frames at any rate that can, so other timecodes are given a whole rate.
     rate = float(exact if drops else round(exact))
     for passage, _, clip in shots:

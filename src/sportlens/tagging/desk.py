@@ -12,6 +12,7 @@ from sportlens.core.storage import file_state
 from sportlens.data.labels import Labels
 from sportlens.data.moments import tagged_stretches
 from sportlens.data.samples import PLAYER, Sample, name_key
+from sportlens.tagging.losses import MOST_REPLACED, losses, missing, still_lost
 from sportlens.tagging.notes import read_notes, write_notes
 from sportlens.tagging.stretches import been_through, merged, still_open
 from sportlens.tagging.table import TagTable, can_be_tag, video_name
@@ -60,9 +61,10 @@ class Desk:
                 self._table = None  # If it cannot be saved, it is read anew.
                 table.edit(change.edits)
                 table.save()
+                replaced = notes.replaced + missing(notes.known, table.tags)
                 self._table, notes.known = table, table.tags
-                places = {tag.place for tag in notes.known}
-                notes.lost = [tag for tag in notes.lost if tag.place not in places]
+                notes.replaced = replaced[-MOST_REPLACED:]
+                notes.lost = still_lost(notes.lost, notes.known)
             again = {tag.place for tag in (*change.reject, *change.unreject)}
             notes.rejected = [t for t in notes.rejected if t.place not in again] + change.reject
             for video, start_s, end_s in change.played:
@@ -101,14 +103,13 @@ class Desk:
             return self._table
         self._table = table = TagTable(self.path, list(self.videos.values()))
         notes, tags = self.notes, table.tags
-        before, now = ({tag.place for tag in each} for each in (notes.known, tags))
-        # A spreadsheet that was opened earlier saves its old rows over the newer ones.
-        gone = {tag.place: tag for tag in (*notes.lost, *notes.known) if tag.place not in now}
+        before = {tag.place for tag in notes.known}
+        notes.lost = still_lost(notes.lost, tags) + losses(notes.known, tags, notes.replaced)
         for video, own in _by_video(t for t in tags if t.place not in before).items():
             if video in self.lengths:  # Tags from elsewhere count as they do in `train`.
                 found = tagged_stretches(list(map(self._sample, own)), self.lengths[video])
                 notes.played[video] = merged([*notes.played.get(video, ()), *found])
-        is_changed, notes.known, notes.lost = notes.known != tags, tags, list(gone.values())
+        is_changed, notes.known = notes.known != tags, tags
         self._add_values((), tags)
         if is_changed:
             self.save()
@@ -116,7 +117,7 @@ class Desk:
 
     def _check(self, change: Change) -> None:
         tags = [tag for pair in change.edits for tag in pair if tag] + change.reject
-        known = self.videos.keys() | {tag.video for tag in self.notes.lost}
+        known = self.videos.keys() | {tag.video for _, tag in self.notes.lost}
         if {tag.video for tag in tags} - known or {p[0] for p in change.played} - known:
             raise UsageError("that video is not under review")
         is_moment = (change.kind or self.kind) == "moments"

@@ -1,5 +1,5 @@
 """What a review keeps beside the table. It holds none of the user's tags that the table lacks,
-except those that an edit from outside has removed. docs/formats.md describes the file."""
+except those that an edit from outside has undone. docs/formats.md describes the file."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from sportlens.core.errors import DataError
 from sportlens.core.settings import first_problem
 from sportlens.core.storage import atomic
+from sportlens.tagging.losses import Loss
 from sportlens.tagging.tags import Kind, Stretch, Tag
 
 
@@ -24,7 +25,9 @@ class Notes(BaseModel):
     rejected: list[Tag] = []
     known: list[Tag] = []
     """The table's tags when it was last read or written."""
-    lost: list[Tag] = []
+    replaced: list[Tag] = []
+    """The latest tags that the page has changed, as they were before."""
+    lost: list[Loss] = []
     model: str | None = None
     """The way to the model folder that Learn has written, which it may therefore replace."""
 

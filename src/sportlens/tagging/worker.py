@@ -26,6 +26,8 @@ from sportlens.tagging.table import video_name
 from sportlens.tagging.tags import LABEL, Kind, Tag
 from sportlens.training.train import train
 
+NO_TAGS = "Tag a few first. About 35 are enough to find the rest."
+
 
 @dataclass(frozen=True)
 class Status:
@@ -60,7 +62,9 @@ class Worker(threading.Thread):
         self.status = replace(self.status, is_learning=True, message="")
         self.wake()
 
-    def wake(self) -> None:
+    def wake(self, *, is_edited: bool = False) -> None:
+        if is_edited and self.status.message == NO_TAGS:
+            self.status = replace(self.status, message="")
         self._wanted.set()
 
     def close(self) -> None:
@@ -146,7 +150,7 @@ class Worker(threading.Thread):
         desk, runtime = self._desk, self._runtime
         try:
             if not (labels := desk.lessons()):
-                raise UsageError("Tag a few first. About 35 are enough to find the rest.")
+                raise UsageError(NO_TAGS)
             is_sports = self._kind == "sports"
             model = train(
                 labels, extend=is_sports, device=runtime.device, precision=runtime.precision

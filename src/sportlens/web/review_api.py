@@ -51,7 +51,7 @@ def review_routes(desk: Desk, worker: Worker) -> APIRouter:
     @routes.post("/changes")
     def change(change: Change) -> Response:
         desk.apply(change)
-        worker.wake()
+        worker.wake(is_edited=bool(change.edits))
         return answer(None)
 
     @routes.post("/learn")

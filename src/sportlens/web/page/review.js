@@ -94,7 +94,7 @@ function show() {
   $("#accept-watched span").textContent = `Accept the ${watched} watched`;
   $("#undo").disabled = !ledger.canUndo;
   $("#lost").hidden = !ledger.lost.length;
-  $("#lost span").textContent = `An edit outside this page removed ${counted(ledger.lost.length, "tag")} from the table.`;
+  $("#lost span").textContent = `An edit outside this page removed or turned back ${counted(ledger.lost.length, "tag")}.`;
   showStatus();
   showPalette();
   showList();
@@ -223,7 +223,7 @@ for (const [canvas, view] of [[$("#close"), closeView], [$("#whole"), () => [0, 
 $("#speed").onchange = () => setSpeed(Number($("#speed").value));
 $("#videos").onchange = () => act(openVideo(Number($("#videos").value)));
 $("#kind select").onchange = () => ledger.note({ kind: $("#kind select").value });
-$("#bring-back").onclick = () => ledger.change({ edits: ledger.lost.map((tag) => [null, tag]) });
+$("#bring-back").onclick = () => ledger.change({ edits: ledger.lost });
 $("#forget").onclick = () => ledger.note({ forget_lost: true });
 addEventListener("beforeunload", (event) => ledger.isSaved || event.preventDefault());
 
@@ -235,6 +235,12 @@ $("#sports").append(...about.sports.map((name) => new Option(name)));
 while (!ledger.tags) await ledger.poll().then(() => ledger.tags || pause(500));
 await act(openVideo(0));
 (function frame() {
+  // What plays behind a dialog is not seen, so it must not count as watched.
+  if ($("dialog[open]") && (tagger.tour || !video.paused)) {
+    tagger.letGo();
+    video.pause();
+    show();
+  }
   tagger.tick();
   draw();
   requestAnimationFrame(frame);
