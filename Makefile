@@ -5,6 +5,9 @@ LOWEST := build/lowest
 
 WEIGHTS := .venv/weights
 
+# The tests start many processes, and each would otherwise compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install develop demo test lint pytest lowest
 install: .venv/installed
 develop: .venv/installed-dev

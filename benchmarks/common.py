@@ -101,5 +101,7 @@ def main(
         work = (options.work or Path(scratch)).resolve()
         work.mkdir(exist_ok=True)
         os.environ["SPORTLENS_CACHE"] = str(work / "cache")
+        # An installed package has its bytecode, so no run should compile its libraries anew.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         for name in options.only or parts:
             parts[name](options.data.resolve() / subfolder, work)

@@ -17,7 +17,7 @@ from sportlens.core.parallel import map_threads, prefetched
 from sportlens.core.progress import progress
 from sportlens.model.predictor import Model
 from sportlens.networks.graphs.builder import Graph
-from sportlens.networks.graphs.sessions import open_session
+from sportlens.networks.graphs.sessions import cached_sessions
 
 BLOCK_SHOTS = 16_384  # The features are read and compared in blocks of about this many.
 
@@ -143,7 +143,11 @@ class Archive:
 @cache
 def _product() -> Any:
     """NumPy has no quick product of bytes, so ONNX Runtime does it."""
+    return cached_sessions("byte-product-1", lambda: [_product_graph()])[0]
+
+
+def _product_graph() -> bytes:
     g = Graph()
     rows, query = g.input("rows", np.int8, ["N", WIDTH]), g.input("query", np.int8, [WIDTH, 2])
     model = g.model({"products": (g("MatMulInteger", rows, query), np.int32, None)})
-    return open_session(model.SerializeToString())
+    return bytes(model.SerializeToString())

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, compose, helper, numpy_helper
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 CONTRIB = "com.microsoft"  # ONNX Runtime's own fused operators
 OPSET = 20
-FLOAT = TensorProto.FLOAT
+FLOAT = 1  # ONNX's number for float32
 
 Shape = Sequence[int | str]
 
@@ -37,7 +39,7 @@ class Graph:
     def several(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list[str]:
         outputs = [next(self._names) for _ in range(count)]
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self._nodes.append(helper.make_node(operator, names, outputs, **attributes))
+        self._nodes.append(_onnx().helper.make_node(operator, names, outputs, **attributes))
         self._opsets.setdefault(self._nodes[-1].domain, 1)
         return outputs
 
@@ -52,14 +54,17 @@ class Graph:
         running = _described(next(self._names), np.bool_, [])
         value, goes_on = (self("Identity", each) for each in step(index.name))
         results = [_described(goes_on, np.bool_, None), _described(value, np.float32, None)]
-        body = helper.make_graph(self._nodes, next(self._names), [index, running], results)
+        body = _onnx().helper.make_graph(self._nodes, next(self._names), [index, running], results)
         self._nodes = outer
         return self("Loop", most, True, body=body)
 
-    def include(self, model: ModelProto, x: str) -> list[str]:
+    def include(self, model: "ModelProto", x: str) -> list[str]:
         """Apply another model to `x`, and give its outputs."""
-        graph = compose.add_prefix_graph(model.graph, f"{next(self._names)}/", inplace=True)
-        self._nodes += [helper.make_node("Identity", [x], [graph.input[0].name]), *graph.node]
+        graph = _onnx().compose.add_prefix_graph(model.graph, f"{next(self._names)}/", inplace=True)
+        self._nodes += [
+            _onnx().helper.make_node("Identity", [x], [graph.input[0].name]),
+            *graph.node,
+        ]
         self._constants += graph.initializer
         return [output.name for output in graph.output]
 
@@ -67,18 +72,20 @@ class Graph:
         array = np.asarray(value)
         if array.dtype.kind == "f":
             array = array.astype(np.float32, copy=False)
-        self._constants.append(numpy_helper.from_array(array, next(self._names)))
+        self._constants.append(_onnx().numpy_helper.from_array(array, next(self._names)))
         return str(self._constants[-1].name)
 
-    def model(self, outputs: Mapping[str, tuple[str, type, Shape | None]]) -> ModelProto:
+    def model(self, outputs: Mapping[str, tuple[str, type, Shape | None]]) -> "ModelProto":
         """`outputs` has the tensor, the type and the shape for each name."""
-        nodes = [helper.make_node("Identity", [x], [name]) for name, (x, _, _) in outputs.items()]
+        nodes = [
+            _onnx().helper.make_node("Identity", [x], [name]) for name, (x, _, _) in outputs.items()
+        ]
         results = [_described(name, dtype, shape) for name, (_, dtype, shape) in outputs.items()]
-        graph = helper.make_graph(
+        graph = _onnx().helper.make_graph(
             self._nodes + nodes, "sportlens", self._inputs, results, self._constants
         )
-        opsets = [helper.make_opsetid(*pair) for pair in self._opsets.items()]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        opsets = [_onnx().helper.make_opsetid(*pair) for pair in self._opsets.items()]
+        return _onnx().helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
     def serialise(self, *outputs: str) -> bytes:
         """Write the graph with these float tensors as its outputs."""
@@ -87,5 +94,12 @@ class Graph:
 
 
 def _described(name: str, dtype: type, shape: Shape | None) -> Any:
-    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    return helper.make_tensor_value_info(name, kind, shape)
+    kind = _onnx().helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return _onnx().helper.make_tensor_value_info(name, kind, shape)
+
+
+def _onnx() -> Any:
+    """The library takes half a second to import, and a graph that is cached needs none of it."""
+    import onnx
+
+    return onnx
