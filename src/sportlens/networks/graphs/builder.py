@@ -85,7 +85,8 @@ class Graph:
             self._nodes + nodes, "sportlens", self._inputs, results, self._constants
         )
         opsets = [_onnx().helper.make_opsetid(*pair) for pair in self._opsets.items()]
-        return _onnx().helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        model: ModelProto = _onnx().helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        return model
 
     def serialise(self, *outputs: str) -> bytes:
         """Write the graph with these float tensors as its outputs."""
