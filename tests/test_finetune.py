@@ -212,6 +212,8 @@ def command(fields, output):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda stop: stop.name)
 def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
+    # A shell's background job ignores Ctrl-C, and the child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command(fields, "model"), stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "step 2 (all), epoch 2" in line)
         process.send_signal(stop)

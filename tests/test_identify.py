@@ -22,6 +22,7 @@ from sportlens.media.images import to_jpeg
 from sportlens.monitor.inbox import ReferenceFrame
 from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
+from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
 from sportlens.store.records import Store
 
@@ -133,9 +134,9 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
     streams = [
         Stream(url="x", name=name, reference=name == "feed") for name in ("feed", "copy", "other")
     ]
-    blank, events = to_jpeg(FIELD), []
+    blank, plan = to_jpeg(FIELD), Plan(streams=streams)
     with closing(Store(Path("sportlens-store"))) as store:
-        finder = CopyFinder(store, Plan(streams=streams))
+        finder = CopyFinder(store, recorder := Recorder(store, plan), plan)
         ticks = np.arange(0, LIVE_S - 20, 0.25).tolist()
         finder.record(
             [
@@ -146,8 +147,9 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
         for time_s in np.arange(610.1, 680, 5).tolist():
             for stream, game in (("copy", "final"), ("other", "other")):
                 jpeg = to_jpeg(with_logo(frame(game, time_s - 600)))
-                events += finder.record([Screenshot(stream, time_s, time_s, jpeg, None, "x", 1, 0)])
-    [event] = events
+                finder.record([Screenshot(stream, time_s, time_s, jpeg, None, "x", 1, 0)])
+                recorder.writer.flush()
+        [event] = store.events()
     assert (event["stream"], event["reference"], round(event["delay_s"])) == ("copy", "feed", 600)
 
     assert run("evidence", event["id"], "-o", "e.zip").status == 0

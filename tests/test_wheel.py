@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
-USED_BY_OTHERS = {"python-multipart", "onnxscript"}  # Starlette and torch import them on demand.
+# OpenTimelineIO, Starlette and torch import these on demand.
+USED_BY_OTHERS = {"otio-cmx3600-adapter", "python-multipart", "onnxscript"}
 
 
 def test_the_wheel_holds_every_file_of_the_source():

@@ -36,7 +36,7 @@ def train(
         str,
         typer.Option(
             help="default, fast, distill, two-stage, one-stage, scratch, scratch-no-aug, "
-            "video-swin, video-swin-balanced, video-swin-plain or a TOML file."
+            "video-swin, video-swin-balanced, video-swin-plain, video-swin-adamw or a TOML file."
         ),
     ] = "default",
     bridge: BridgeOption = None,
