@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterable
-from sqlite3 import Connection
 
 import numpy as np
 
 from sportlens.catalogue.shots import VECTOR, Content, Records
 from sportlens.store.database import INDEX_FILE, Database
+from sportlens.store.migrations import first_migration
 
 APPLICATION_ID = 0x53504C49
 TABLES_1 = """
@@ -24,18 +24,13 @@ CREATE TABLE files (
     content INTEGER NOT NULL, gone INTEGER NOT NULL DEFAULT 0);
 CREATE INDEX files_by_content ON files (content);
 """
-
-
-def _create(connection: Connection) -> None:
-    for statement in TABLES_1.split(";"):  # `executescript` would end the transaction.
-        connection.execute(statement)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+MIGRATIONS = [first_migration(TABLES_1, APPLICATION_ID)]
 
 
 class Catalogue(Database):
     """A content is what a file shows, and is found by its digest. Several files may have one."""
 
-    file_name, application_id, migrations = INDEX_FILE, APPLICATION_ID, [_create]
+    file_name, application_id, migrations = INDEX_FILE, APPLICATION_ID, MIGRATIONS
 
     def content_with(self, digest: str) -> int | None:
         number: int | None = self.value("SELECT id FROM contents WHERE digest = ?", digest)

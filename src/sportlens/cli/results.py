@@ -9,6 +9,7 @@ import typer
 
 from sportlens.core.errors import OutputError, UsageError
 from sportlens.core.names import folded, with_extension
+from sportlens.core.options import EDITOR_FORMATS
 from sportlens.core.storage import ResumableOutput, atomic, check_new_file
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ F = TypeVar("F", bound=str)
 Form = Literal[
     "table", "csv", "jsonl", "vtt", "sportscode", "mediaeval", "html", "otio", "edl", "fcpxml"
 ]
-FOR_EDITORS = ("otio", "edl", "fcpxml")
 FILE_FOR_EACH = {"vtt": ".vtt", "sportscode": ".xml", "mediaeval": ".xml"}
 OTHER_SUFFIXES = {"": "table", "txt": "table", "htm": "html"}
 
@@ -61,7 +61,7 @@ def check_joining(form: Form, reel: Path | None, pad: float | None, no_dead_time
     check_pad(pad)
     if reel:
         check_reel(reel)
-    elif (pad is not None or no_dead_time) and form not in FOR_EDITORS:
+    elif (pad is not None or no_dead_time) and form not in EDITOR_FORMATS:
         option = "--no-dead-time" if no_dead_time else "--pad"
         raise UsageError(f"{option} needs --reel, or an editor's format such as -o FILE.edl")
 
@@ -123,7 +123,7 @@ def print_document(
         print(writers.page(timelines, output.parent if output else Path()))
     elif form in FILE_FOR_EACH and timelines:
         print(getattr(writers, form)(*next(iter(timelines.items()))), end="")
-    elif form in FOR_EDITORS and timelines:
+    elif form in EDITOR_FORMATS and timelines:
         from sportlens.segments.editors import edit_text
 
         print(edit_text(segments, form, pad, no_dead_time=no_dead_time), end="")

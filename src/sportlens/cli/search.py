@@ -1,12 +1,12 @@
 """`sportlens search`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 import sportlens
-from sportlens.cli.options import LabelsOption, ModelOption, StoreOption, chosen_model
+from sportlens.cli.options import Format, LabelsOption, ModelOption, StoreOption, chosen_model
 from sportlens.cli.output import write_rows, write_table
 from sportlens.cli.results import (
     FILE_FOR_EACH,
@@ -75,12 +75,13 @@ def search(
     if not hits:
         log.info("Nothing in the index fits.")
         return
-    needs_files = reel or form not in ("table", "csv", "jsonl")
+    is_rows = form in get_args(Format)
+    needs_files = reel or not is_rows
     if needs_files and (gone := [hit.path for hit in hits if not Path(hit.path).exists()]):
         raise DataError(
             f"{gone[0]}: it is no longer there. Mount its drive, or run `sportlens index` again."
         )
-    if form in ("table", "csv", "jsonl"):
+    if is_rows:
         with printing_to_new(output):
             _write_rows(hits, form)
     else:

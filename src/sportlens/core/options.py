@@ -11,6 +11,7 @@ DEFAULT_BACKBONE = "google/siglip2-base-patch16-224"
 DEFAULT_CLIP_BACKBONE = "facebook/dinov2-small"
 DEFAULT_STEP_S = 4.0
 DEFAULT_TOLERANCE_S = 0.2
+EDITOR_FORMATS = ("otio", "edl", "fcpxml")
 DEFAULT_LIMIT = 20
 DEFAULT_PORT = 8000
 DEFAULT_STORE = "sportlens-store"

@@ -13,14 +13,13 @@ from opentimelineio.opentime import RationalTime, TimeRange, from_timecode
 
 from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import log
-from sportlens.core.options import PathLike
+from sportlens.core.options import EDITOR_FORMATS, PathLike
 from sportlens.core.storage import atomic, check_new_file
 from sportlens.segments.choosing import Passage, passages
 from sportlens.segments.footage_facts import FootageFacts, footage_facts
 from sportlens.segments.segment import Segment
 from sportlens.segments.writers import caption, xml_text
 
-EDITOR_FORMATS = ("otio", "edl", "fcpxml")
 RATES = [Fraction(n * 1000, d) for n in (24, 30, 60) for d in (1000, 1001)] + [25, 48, 50]
 Shot = tuple[Passage, FootageFacts, Any]
 """A passage, the facts of its file, and its clip in OpenTimelineIO."""

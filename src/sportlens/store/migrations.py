@@ -37,10 +37,15 @@ CREATE TABLE reference_frames (
 """
 
 
-def _create(connection: Connection) -> None:
-    for statement in TABLES_1.split(";"):  # `executescript` would end the transaction.
-        connection.execute(statement)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+def first_migration(tables: str, application_id: int) -> Callable[[Connection], None]:
+    """Make the migration that gives an empty file its tables, and marks what kind it is."""
+
+    def create(connection: Connection) -> None:
+        for statement in tables.split(";"):  # `executescript` would end the transaction.
+            connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {application_id}")
+
+    return create
 
 
 def _add_retention_and_hide_paths(connection: Connection) -> None:
@@ -80,7 +85,7 @@ def rename_streams(connection: Connection, names: dict[str, str]) -> None:
 
 
 MIGRATIONS: list[Callable[[Connection], None]] = [
-    _create,
+    first_migration(TABLES_1, APPLICATION_ID),
     _add_retention_and_hide_paths,
     _add_what_the_wall_sorts_by,
 ]
