@@ -1,11 +1,11 @@
-"""The options for reading labels, which `train`, `evaluate`, `compare` and `audit` share."""
+"""The options for reading labels, which every command that reads them shares."""
 
 import csv
 from collections.abc import Callable
 from functools import partial, wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Option
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sportlens.data.labels import Labels
 
 Command = Callable[..., None]
-LabelReader = Callable[..., "Labels"]
+LabelReader: TypeAlias = "partial[Labels]"
 
 
 def _label_reader(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import sportlens
+from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
     DeviceOption,
     HostOption,
@@ -19,11 +20,13 @@ from sportlens.cli.stopping import until_terminated
 from sportlens.core.options import DEFAULT_PORT
 
 
+@with_label_options()
 def review(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="Your table of labels, new or not: a .csv file.")
     ],
+    *,
     model: ModelOption = None,
     sports: Annotated[
         bool, typer.Option("--sports", help="Correct the built-in sports' timeline.")
@@ -33,6 +36,7 @@ def review(
         typer.Option(metavar="DIR", help="Where Learn saves its model. [default: by the table]"),
     ] = None,
     browser: Annotated[bool, typer.Option(help="In a terminal, open the page at once.")] = True,
+    read_labels: LabelReader,
     host: HostOption = "127.0.0.1",
     port: PortOption = DEFAULT_PORT,
     token: TokenOption = None,
@@ -53,4 +57,5 @@ def review(
             browser=browser and sys.stderr.isatty(),
             device=device,
             precision=precision,
+            **read_labels.keywords,
         )

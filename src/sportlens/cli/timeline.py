@@ -105,6 +105,7 @@ def timeline(
         clips.check_folder()
 
     done: dict[str, list[Segment]] = {}
+    rallies: list[Segment] = []
 
     def results() -> Iterator[list["Segment"]]:
         found = sportlens.timelines(paths, predictor, step=step, resume=resume)
@@ -113,10 +114,13 @@ def timeline(
                 failures.add(result)
             else:
                 done[str(path)] = sportlens.choose_segments(result, only or (), min_score)
+                # A stretch of one sport is no rally, so a filter of those takes no others in.
+                among = result if predictor.takes_clips else done[str(path)]
+                rallies.extend(choosing.whole_rallies(done[str(path)], among))
                 yield done[str(path)]
 
     def chosen() -> list["Segment"]:
-        return [segment for segments in done.values() for segment in segments]
+        return rallies if no_dead_time else [each for own in done.values() for each in own]
 
     with ExitStack() as stack:
         outputs = [stack.enter_context(each) for each in (lists, clips) if each]

@@ -1,9 +1,14 @@
 """Words messages for the user, and sends them through the `sportlens` logger."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 
 from sportlens.core.urls import without_secrets
+
+_is_quiet = ContextVar("is_quiet", default=False)
 
 
 def _redact(record: logging.LogRecord) -> bool:
@@ -15,7 +20,18 @@ def _redact(record: logging.LogRecord) -> bool:
 
 
 log = logging.getLogger("sportlens")
+log.addFilter(lambda _: not _is_quiet.get())
 log.addFilter(_redact)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop this thread's messages within the block, for work that repeats what has been said."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def note(notes: list[str], text: str) -> None:

@@ -94,10 +94,12 @@ def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
         data = data()
     if isinstance(data, Labels):
         return data.name, data
-    samples = [replace(sample, path=Path(sample.path)) for sample in data]
+    samples = Labels(replace(sample, path=Path(sample.path)) for sample in data)
+    unlabelled = {(s.path, id(s.unlabelled)): s.unlabelled for s in samples if s.unlabelled}
+    samples.left_out = [replace(s, path=path) for (path, _), own in unlabelled.items() for s in own]
     for split in {sample.split for sample in samples}:
         check_choice("a sample's split", split, Split)
-    return "samples", samples
+    return samples.name, samples
 
 
 def content_digest(sample: Sample) -> str:

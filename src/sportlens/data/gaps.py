@@ -1,16 +1,14 @@
 """Takes examples in which nothing happens from between the labelled spans of a video."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 
 from sportlens.data.moments import middle_s
 from sportlens.data.readers.missing_media import video_length
-from sportlens.data.samples import Sample
+from sportlens.data.samples import Sample, by_path
 
 NO_ACTION = "(no action)"
 EDGE = 0.25  # a gap's window may reach this share of its length into an action
@@ -22,9 +20,7 @@ def gap_samples(samples: Sequence[Sample]) -> list[Sample]:
 
     There are at most as many as there are training spans, or 20 if that is more.
     """
-    videos: dict[Path, list[Sample]] = defaultdict(list)
-    for sample in (*samples, *getattr(samples, "left_out", ())):
-        videos[sample.path].append(sample)
+    videos = by_path((*samples, *getattr(samples, "left_out", ())))
     timed = [s for s in samples if s.split == "train" and s.end_s is not None]
     if not timed:
         return []
@@ -40,6 +36,8 @@ def gap_samples(samples: Sequence[Sample]) -> list[Sample]:
         for gap in gaps
         if any(a <= middle_s(gap) <= b for a, b in through.get(gap.path, [(0, np.inf)]))
     ]
+    for path in sorted(through.keys() - {sample.path for sample in samples}):
+        gaps += [Sample(path, NO_ACTION, start_s=a, end_s=b) for a, b in through[path]]
     count = min(len(gaps), max(len(timed), 20))
     chosen = np.linspace(0, len(gaps) - 1, count).round().astype(int)
     return [gaps[index] for index in chosen] if count >= LEAST_GAPS else []

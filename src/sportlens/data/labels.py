@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
 
-from sportlens.core.errors import DataError, UsageError
+from sportlens.core.errors import DataError
 from sportlens.core.messages import counted, listed, log
-from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, check_choice, several
+from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, several
 from sportlens.data.moments import holds_moments
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.folders import read_classes, read_folders, split_folders
@@ -22,7 +23,7 @@ from sportlens.data.readers.missing_media import Lengths, missing_media, trimmed
 from sportlens.data.readers.overlaps import one_label_each
 from sportlens.data.readers.roboflow import read_roboflow
 from sportlens.data.readers.tables import is_label_table, read_labelled_table
-from sportlens.data.samples import Sample, class_names, name_key
+from sportlens.data.samples import Sample, by_path, class_names, name_key
 from sportlens.media.files import entries, is_sidecar_name
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson")
@@ -41,7 +42,8 @@ class Labels(list[Sample]):
     left_out: Sequence[Sample] = ()
     """Spans and moments that have no usable label, but are not gaps."""
     stretches: Mapping[Path, Sequence[tuple[float, float]]] = MappingProxyType({})
-    """Where a video's tagger is known to have been through it. Otherwise its tags tell that."""
+    """Where a video's tagger is known to have been through it. Otherwise its tags tell that.
+    A video that has stretches and no samples teaches only "no action"."""
     disputed: Sequence[Sequence[Sample]] = ()
     """These sets of overlapping spans have different labels. They are kept if `check` is off."""
 
@@ -81,14 +83,6 @@ def read_labels(
         labels = sportlens.read_labels("final.xml", only_labels=["serve", "smash"])
         sportlens.train(labels, "model")
     """
-    if time_unit:
-        check_choice("time_unit", time_unit, TimeUnit)
-    if several_labels:
-        check_choice("several_labels", several_labels, SeveralLabels)
-    if fps is not None and not 0 < fps < 100_000:
-        raise UsageError("--fps must be above 0")
-    if media and not Path(media).exists():
-        raise DataError(f"--media {media}: no such file or folder")
     only, skip = (frozenset(map(name_key, several(names))) for names in (only_labels, skip_labels))
     root = Path(data)
     options = Options(
@@ -129,11 +123,17 @@ def read_labels(
     if options.tags and not (files and all(file.has_tags for file in files)):
         raise DataError(f"{root}: --tag {options.tags[0]}: this format has no columns of tags")
     _refuse_mixture(root, samples)
-    labels = Labels(samples)
+    left_out = [sample for file in files for sample in file.left_out]
+    labels = Labels(_with_unlabelled(samples, left_out) if left_out else samples)
     labels.disputed = [same for file in files for same in file.disputed]
-    labels.name = os.fspath(data)
-    labels.left_out = [sample for file in files for sample in file.left_out]
+    labels.name, labels.left_out = os.fspath(data), left_out
     return labels
+
+
+def _with_unlabelled(samples: list[Sample], left_out: list[Sample]) -> list[Sample]:
+    """Give each sample its video's unlabelled actions, which then survive slicing and filtering."""
+    videos = by_path(left_out)
+    return [replace(s, unlabelled=videos[s.path]) if s.path in videos else s for s in samples]
 
 
 def _refuse_mixture(name: Path, samples: list[Sample]) -> None:

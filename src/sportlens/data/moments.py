@@ -1,7 +1,7 @@
 """Finds the samples that are about one moment, and tells whether they agree."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,28 +61,41 @@ def merged(samples: Sequence[Sample]) -> Sample:
 
 def middle_s(sample: Sample) -> float:
     """Give a moment's time, or the middle of a span."""
-    if sample.time_s is not None:
-        return sample.time_s
-    return ((sample.start_s or 0) + (sample.end_s or 0)) / 2
+    return sum(_extent(sample)) / 2
 
 
-def tagged_stretches(samples: Sequence[Sample], duration_s: float) -> list[tuple[float, float]]:
+def tagged_stretches(
+    samples: Sequence[Sample], duration_s: float, rejected: Sequence[Sample] = ()
+) -> list[tuple[float, float]]:
     """Give the stretches of one video that its tagger has been through.
 
     Only there does a time with no tag mean that nothing happened. A long untagged start, end or
-    middle may simply have been skipped, so of those only the edges count.
+    middle may simply have been skipped, so of those only the edges count. So does the time around
+    each `rejected` proposal, at which the tagger has said that nothing happened.
     """
-    stretches: list[tuple[float, float]] = []
-    spans = sorted((s.start_s or middle_s(s), s.end_s or middle_s(s)) for s in samples)
-    for start_s, end_s in spans:
-        if stretches and start_s - stretches[-1][1] <= LONGEST_PAUSE_S:
-            stretches[-1] = stretches[-1][0], max(stretches[-1][1], end_s)
-        else:
-            stretches.append((start_s, end_s))
-    return [
+    found = [
         (
             0 if start_s <= LONGEST_END_S else start_s - EDGE_S,
             duration_s if duration_s - end_s <= LONGEST_END_S else end_s + EDGE_S,
         )
-        for start_s, end_s in stretches
+        for start_s, end_s in joined_spans(map(_extent, samples), LONGEST_PAUSE_S)
     ]
+    found += [(max(a - EDGE_S, 0), min(b + EDGE_S, duration_s)) for a, b in map(_extent, rejected)]
+    return joined_spans(found, 0)
+
+
+def _extent(sample: Sample) -> tuple[float, float]:
+    if sample.time_s is not None:
+        return sample.time_s, sample.time_s
+    return sample.start_s or 0, sample.end_s or 0
+
+
+def joined_spans(spans: Iterable[tuple[float, float]], pause_s: float) -> list[tuple[float, float]]:
+    """Join the spans that are at most `pause_s` apart."""
+    joined: list[tuple[float, float]] = []
+    for start_s, end_s in sorted(spans):
+        if joined and start_s - joined[-1][1] <= pause_s:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end_s)
+        else:
+            joined.append((start_s, end_s))
+    return joined

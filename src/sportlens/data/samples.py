@@ -32,6 +32,8 @@ class Sample:
         end_s: The end of that span in seconds.
         time_s: The time in seconds, if the label is about one moment. It then has no span.
         tags: More facts to learn beside the label, by name. The tag `player` says who acted.
+        unlabelled: The actions in the same video that have no label, as `read_labels` found them.
+            Their times are learnt neither as an action nor as "no action".
 
     Example:
         serve = sportlens.Sample(Path("match.mp4"), "serve", start_s=12.0, end_s=13.5)
@@ -46,6 +48,7 @@ class Sample:
     end_s: float | None = None
     time_s: float | None = None
     tags: Mapping[str, str] = field(default_factory=dict, hash=False)
+    unlabelled: Sequence["Sample"] = field(default=(), compare=False, repr=False)
 
     @property
     def is_timed(self) -> bool:
@@ -75,6 +78,13 @@ def name_key(name: str) -> str:
     So are macOS's and Linux's spellings of `é`.
     """
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
+
+
+def by_path(samples: Iterable[Sample]) -> dict[Path, list[Sample]]:
+    groups: dict[Path, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault(sample.path, []).append(sample)
+    return groups
 
 
 def are_other_players(first: Sample, second: Sample) -> bool:

@@ -26,7 +26,7 @@ NOTE_SUFFIXES = frozenset(
     ".aae .csv .ini .json .jsonl .md .tsv .txt .xml .xmp .yaml .html .vtt .xlsx .xlsm .ndjson "
     ".srt .ass .ssa .sub .sbv .idx .smi .scc .ttml .nfo .gpx .fit .log .url .edl .eaf .pfsx .boris "
     ".cpi .mpl .bdm .clpi .mpls .bdmv .tid .tdt .bim .ppn .ifo .bup .moi .modd .moff .pgi .bnp "
-    ".inp .int .ind .bin .ctg .sav .db .pp3 .dop .gyroflow .wav".split()
+    ".inp .int .ind .bin .ctg .sav .db .pp3 .dop .gyroflow .wav .fcpxml .otio .onnx .toml".split()
 )
 # A camera's small copies and thumbnails of its videos. They decode, but are not further footage.
 PROXY_NAME = re.compile(r".*\.(lrv|lrf|thm|scr)|(pro_)?lrv_\d{8}_.*", re.IGNORECASE | re.DOTALL)
@@ -38,7 +38,7 @@ MEDIA_NAME = re.compile(rf"\.({_IMAGES}|{_VIDEOS})(\?.*)?$", re.IGNORECASE)
 
 
 def entries(folder: Path) -> list[Path]:
-    """List a folder in order, without hidden and system files and a camera's own folders."""
+    """List a folder in order, without hidden and system files, models and a camera's folders."""
     try:
         paths = [path for path in folder.iterdir() if not SYSTEM_NAME.fullmatch(path.name)]
     except OSError as error:
@@ -46,7 +46,16 @@ def entries(folder: Path) -> list[Path]:
     own = CARD_FOLDERS.get(folder.absolute().name.lower(), set())
     if any(path.name.lower() == "dcim" for path in paths):
         own = own | BESIDE_DCIM
-    return sorted(path for path in paths if not (path.name.lower() in own and path.is_dir()))
+    kept = (path for path in paths if not (path.name.lower() in own and path.is_dir()))
+    return sorted(path for path in kept if MEDIA_NAME.search(path.name) or not _is_model(path))
+
+
+def _is_model(path: Path) -> bool:
+    return os.path.exists(path / "head.safetensors")  # noqa: PTH110  (It never raises.)
+
+
+def is_video_name(name: str) -> bool:
+    return bool(MEDIA_NAME.search(name)) and not IMAGE_NAME.search(name)
 
 
 def is_sidecar_name(path: Path) -> bool:

@@ -49,6 +49,23 @@ def choose_segments(
     return list(filter(is_kept, segments))
 
 
+def whole_rallies(chosen: Sequence[Segment], among: Sequence[Segment]) -> list[Segment]:
+    """Give all the labelled segments of each rally that has a chosen one."""
+    wanted, kept = set(map(id, chosen)), set[int]()
+    rallies: list[list[Segment]] = []
+    reached = "", 0.0
+    for s in sorted((s for s in among if s.label), key=lambda s: (s.path, s.start_s)):
+        if s.path != reached[0] or s.start_s - reached[1] > DEAD_TIME_S:
+            rallies.append([])
+            reached = s.path, 0.0
+        rallies[-1].append(s)
+        reached = s.path, max(reached[1], s.end_s)
+    for rally in rallies:
+        if not wanted.isdisjoint(map(id, rally)):
+            kept.update(map(id, rally))
+    return [segment for segment in among if id(segment) in kept]
+
+
 def check_score(min_score: float) -> None:
     if not 0 <= min_score <= 1:
         raise UsageError("--min-score must be from 0 to 1")

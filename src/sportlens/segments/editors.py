@@ -16,7 +16,7 @@ from sportlens.core.messages import log
 from sportlens.core.options import EDITOR_FORMATS, PathLike
 from sportlens.core.storage import atomic, check_new_file
 from sportlens.segments.choosing import Passage, passages
-from sportlens.segments.footage_facts import FootageFacts, footage_facts
+from sportlens.segments.footage_facts import FootageFacts, sources_of
 from sportlens.segments.segment import Segment
 from sportlens.segments.writers import caption, xml_text
 
@@ -59,7 +59,7 @@ def edit_text(
         chosen = passages(segments, pad_s, no_dead_time=no_dead_time)
     if not chosen:
         raise DataError("there is no labelled segment to put in an editor's timeline")
-    facts = {path: footage_facts(Path(path)) for path in {passage.path for passage in chosen}}
+    facts = sources_of(chosen)
     if video := next((facts[each.path] for each in chosen if not facts[each.path].is_photo), None):
         # A photo has no frame rate of its own, so it counts as the first video does.
         zero = video.timecode and re.sub(r"\d", "0", video.timecode)

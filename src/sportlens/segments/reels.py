@@ -13,7 +13,7 @@ from sportlens.media.cutting import writing_mp4
 from sportlens.media.images import read_image
 from sportlens.media.video import open_video
 from sportlens.segments.choosing import Passage, passages
-from sportlens.segments.footage_facts import PHOTO_S, footage_facts
+from sportlens.segments.footage_facts import PHOTO_S, sources_of
 from sportlens.segments.segment import Segment
 
 PHOTOS_SIZE = (1920, 1080)  # of a reel with no video in it
@@ -53,7 +53,7 @@ def check_reel(target: Path) -> None:
 
 def join_passages(chosen: Sequence[Passage], target: Path) -> float:
     """Write the reel at the size of its largest video, and give its length in seconds."""
-    facts = {path: footage_facts(Path(path)) for path in {passage.path for passage in chosen}}
+    facts = sources_of(chosen)
     main = max(facts.values(), key=lambda f: (not f.is_photo, f.size[0] * f.size[1], f.rate))
     size, has_sound = (
         PHOTOS_SIZE if main.is_photo else main.size,

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -15,18 +15,19 @@ from sportlens.core.errors import SportlensError, UsageError
 from sportlens.core.messages import log
 from sportlens.core.options import Runtime
 from sportlens.core.progress import progress, progress_to
-from sportlens.model.folder import check_output
 from sportlens.model.predictor import Model, zero_shot
 from sportlens.networks.pose import PoseNetwork, find_pose_weights
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.segments.timeline import timeline
 from sportlens.segments.writers import tags_of
-from sportlens.tagging.desk import Desk
-from sportlens.tagging.table import video_name
+from sportlens.tagging.model_folders import folder_for_model, model_digest
+from sportlens.tagging.rows import new_id
+from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Kind, Tag
+from sportlens.training.moments.moment_model import LEAST_TAGS
 from sportlens.training.train import train
 
-NO_TAGS = "Tag a few first. About 35 are enough to find the rest."
+FEW_TAGS = "Tag a few more first. About 35 are enough to find the rest."
 
 
 @dataclass(frozen=True)
@@ -43,28 +44,35 @@ class _Interrupted(Exception):
 
 
 class Worker(threading.Thread):
-    def __init__(self, desk: Desk, model: Model | None, folder: Path, runtime: Runtime) -> None:
-        """`model` makes the first proposals. Learn saves its own model in `folder`."""
+    def __init__(
+        self, session: Session, model: Model | None, folder: Path, runtime: Runtime
+    ) -> None:
+        """`model` makes the first proposals. Learn saves its own in `folder`, if it may."""
         super().__init__(name="review", daemon=True)
-        self._desk, self._model, self._folder, self._runtime = desk, model, folder, runtime
-        self._is_ours = desk.notes.model == video_name(desk.path, folder)
-        if not self._is_ours and folder.exists() and check_output(folder, overwrite=True):
-            raise UsageError(f"{folder}: another model is there. Name a folder with --save-model.")
+        self._session, self._model, self._folder, self._runtime = session, model, folder, runtime
+        self._given = model.parts.backbone.folder.resolve().parent if model else None
         self._tracked: dict[str, bool] = {}
-        self._waiting = list(desk.videos) if model else []
+        self._waiting = list(session.videos) if model else []
         """The videos that are to get new proposals."""
-        self._kind, self._wanted, self._is_stopped = desk.kind, threading.Event(), False
+        self._kind, self._wanted, self._is_stopped = session.kind, threading.Event(), False
         self._is_spare = False
         self._tracks = lru_cache(2)(self._follow)
-        self.status = Status()
+        self._doing, self._share, self._message = "", 0.0, ""
+        # Only the page's requests raise the first count, and only this thread the second.
+        self._asked = self._answered = 0
+
+    @property
+    def status(self) -> Status:
+        return Status(self._doing, self._share, self._asked > self._answered, self._message)
 
     def learn(self) -> None:
-        self.status = replace(self.status, is_learning=True, message="")
+        self._message = ""
+        self._asked += 1
         self.wake()
 
     def wake(self, *, is_edited: bool = False) -> None:
-        if is_edited and self.status.message == NO_TAGS:
-            self.status = replace(self.status, message="")
+        if is_edited and self._message == FEW_TAGS:
+            self._message = ""
         self._wanted.set()
 
     def close(self) -> None:
@@ -81,59 +89,69 @@ class Worker(threading.Thread):
         while not self._is_stopped:
             self._wanted.clear()
             if not (job := self._next_job()):
-                self.status = replace(self.status, doing="")
+                self._doing = ""
                 self._wanted.wait()
                 continue
-            self.status = replace(self.status, doing=job[0], share=0)
+            self._doing, self._share = job[0], 0
             try:
                 with progress_to(self._advance):
                     job[1]()
             except _Interrupted:
                 pass
             except Exception as error:  # The page must hear of any failure, and go on.
-                message = str(error) if isinstance(error, SportlensError) else repr(error)
-                log.error("%s", message)
-                self.status = replace(self.status, message=message)
+                self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self._message = str(error) if isinstance(error, SportlensError) else repr(error)
+        log.error("%s", self._message)
 
     def _next_job(self) -> tuple[str, Callable[[], None]] | None:
-        desk, self._is_spare = self._desk, False
-        if desk.kind != self._kind:
-            self._kind, self._model, self._waiting = desk.kind, None, []
-        if desk.kind == "sports" and not self._model:
+        session, self._is_spare = self._session, False
+        if session.kind != self._kind:
+            self._kind, self._model, self._waiting = session.kind, None, []
+        if session.kind == "sports" and not self._model:
             return "Loading the built-in sports", self._take_built_in_sports
-        untracked = [v for v in desk.videos if v not in self._tracked and desk.kind != "sports"]
-        tagged = {tag.video for tag in desk.notes.known}
+        untracked = [
+            v for v in session.videos if v not in self._tracked and session.kind != "sports"
+        ]
+        tagged = session.tagged_videos
         needed = [video for video in untracked if video in tagged]
-        if self.status.is_learning and not needed:
+        if self.status.is_learning and not (needed and self._has_enough_tags):
             return "Learning", self._learn
         ready = [video for video in self._waiting if video not in untracked]
         if ready and not self.status.is_learning:
             self._is_spare = True
-            return f"Looking through {desk.videos[ready[0]].name}", partial(self._propose, ready[0])
+            return f"Looking through {session.videos[ready[0]].name}", partial(
+                self._propose, ready[0]
+            )
         if untracked:
             video, self._is_spare = (needed or untracked)[0], False
-            place = f"{len(self._tracked) + 1} of {len(desk.videos)}"
+            place = f"{len(self._tracked) + 1} of {len(session.videos)}"
             return f"Following the athletes in video {place}", partial(self._track, video)
         return None
 
+    @property
+    def _has_enough_tags(self) -> bool:
+        return len(self._session.notes.rows) >= (1 if self._kind == "sports" else LEAST_TAGS)
+
     def _advance(self, share: float) -> None:
         is_overtaken = self._is_spare and self.status.is_learning
-        if self._is_stopped or is_overtaken or self._desk.kind != self._kind:
+        if self._is_stopped or is_overtaken or self._session.kind != self._kind:
             raise _Interrupted
-        self.status = replace(self.status, share=share)
+        self._share = share
 
     def _take_built_in_sports(self) -> None:
         try:
             self._model = zero_shot(device=self._runtime.device, precision=self._runtime.precision)
         except SportlensError as error:
-            self.status = Status(message=str(error))
+            self._doing, self._message = "", str(error)
             self._wanted.wait()
-        self._waiting = [v for v in self._desk.videos if v not in self._desk.notes.proposals]
+        self._waiting = [v for v in self._session.videos if v not in self._session.notes.proposals]
 
     def _follow(self, video: str) -> list[Track]:
-        with progress("Seconds of video", int(self._desk.lengths[video])) as advance:
+        with progress("Seconds of video", int(self._session.lengths[video])) as advance:
             return video_athletes(
-                PoseNetwork(find_pose_weights()), self._desk.videos[video], advance
+                PoseNetwork(find_pose_weights()), self._session.videos[video], advance
             )
 
     def _track(self, video: str) -> None:
@@ -147,33 +165,35 @@ class Worker(threading.Thread):
         self._tracked[video] = True
 
     def _learn(self) -> None:
-        desk, runtime = self._desk, self._runtime
+        session, runtime, asked = self._session, self._runtime, self._asked
         try:
-            if not (labels := desk.lessons()):
-                raise UsageError(NO_TAGS)
+            if not (self._has_enough_tags and (labels := session.training_labels())):
+                raise UsageError(FEW_TAGS)
             is_sports = self._kind == "sports"
             model = train(
                 labels, extend=is_sports, device=runtime.device, precision=runtime.precision
             )
-            model.save(self._folder, overwrite=self._is_ours)
-            desk.notes.model, self._is_ours = video_name(desk.path, self._folder), True
-            desk.save()
-            self._model, self._waiting = model, list(desk.videos)
-            self.status = replace(self.status, message=f"The model is saved in {self._folder}.")
+            folder = folder_for_model(self._folder, session.notes.models, self._given)
+            model.save(folder, overwrite=True)
+            session.remember_model(model_digest(folder))
+            self._model, self._waiting = model, list(session.videos)
+            self._message = f"The model is saved in {folder}."
+        except SportlensError as error:  # The page must have the cause when it sees Learn end.
+            self._fail(error)
         finally:
-            self.status = replace(self.status, is_learning=False)
+            self._answered = asked
 
     def _propose(self, video: str) -> None:
         self._waiting.remove(video)
         try:
-            segments = timeline(self._desk.videos[video], self._model)
+            segments = timeline(self._session.videos[video], self._model)
         except _Interrupted:
             self._waiting.insert(0, video)
             raise
         proposals = [
             _proposal(video, each, self._kind) for each in segments if each.end_s > each.start_s
         ]
-        self._desk.propose(video, proposals, self._kind)
+        self._session.propose(video, proposals, self._kind)
 
 
 def _proposal(video: str, segment: Segment, kind: Kind) -> Tag:
@@ -181,5 +201,5 @@ def _proposal(video: str, segment: Segment, kind: Kind) -> Tag:
     # The score of an unknown segment is that of the sport which it might have been.
     score = round(segment.score if segment.label else 1 - segment.score, 3)
     if kind == "moments" and isinstance(segment, MomentSegment):
-        return Tag(video=video, start=max(segment.time_s, 0), values=values, score=score)
-    return Tag(video=video, start=segment.start_s, end=segment.end_s, values=values, score=score)
+        return Tag(new_id(), video, max(segment.time_s, 0), None, values, score)
+    return Tag(new_id(), video, segment.start_s, segment.end_s, values, score)

@@ -1,5 +1,6 @@
 """Puts pages and routes together behind the guard."""
 
+import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
@@ -7,7 +8,8 @@ from importlib.resources import files
 from typing import IO, Any
 
 from fastapi import APIRouter, FastAPI, Request
-from fastapi.responses import JSONResponse, Response, StreamingResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response, StreamingResponse
 
 from sportlens.core.errors import DataError, SportlensError, UsageError
 from sportlens.web.guard import Guard
@@ -39,9 +41,19 @@ def make_app(pages: Mapping[str, str], routes: Iterable[APIRouter], token: str |
         status = (
             404 if isinstance(error, DataError) else 422 if isinstance(error, UsageError) else 503
         )
-        return JSONResponse({"detail": str(error)}, status)
+        return _refusal(str(error), status)
+
+    @app.exception_handler(RequestValidationError)
+    def refuse(_: Request, error: RequestValidationError) -> Response:
+        """Leave out the input, which may be something that JSON cannot hold, such as NaN."""
+        problems = [{key: each[key] for key in ("type", "loc", "msg")} for each in error.errors()]
+        return _refusal(problems, 422)
 
     return app
+
+
+def _refusal(detail: object, status: int) -> Response:
+    return Response(json.dumps({"detail": detail}), status, media_type="application/json")
 
 
 def _page_file(name: str) -> Callable[[], Response]:

@@ -3,19 +3,25 @@
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from inspect import signature
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 from sportlens.core.cache import digest
-from sportlens.core.errors import OutputError, UsageError
+from sportlens.core.errors import DataError, OutputError, UnreadableError, UsageError
+from sportlens.core.messages import counted, log
 from sportlens.core.options import DEFAULT_PORT, PathLike, Precision, Runtime, several
 from sportlens.core.parallel import map_threads
 from sportlens.core.storage import Scratch, check_writable
-from sportlens.media.files import files_in
+from sportlens.data.labels import read_labels
+from sportlens.media.files import files_in, is_video_name
+from sportlens.media.images import looks_like_image
 from sportlens.media.playback import Playback
 from sportlens.media.video import open_video
 from sportlens.model.predictor import Model, load
-from sportlens.tagging.desk import Desk
+from sportlens.tagging.model_folders import may_replace
+from sportlens.tagging.session import Session
 from sportlens.tagging.table import SUFFIXES
 from sportlens.tagging.tags import Kind
 from sportlens.tagging.worker import Worker
@@ -38,6 +44,7 @@ def review(
     browser: bool = False,
     device: str = "auto",
     precision: Precision = "auto",
+    **label_options: Any,
 ) -> None:
     """Serve a page on which to tag some strokes, learn from them, and check what is found.
 
@@ -49,13 +56,14 @@ def review(
         model: A model or its folder, which makes the first proposals. It is never changed.
         sports: Whether to correct the timeline of the built-in sports, and not to tag strokes.
         save_model: The folder for the model that Learn makes. For `labels.csv`, the default is
-            `labels-model`.
+            `labels-model`. If another model is there, the name gets a number.
         host: The address to listen on. Any address but loopback needs a token.
         port: The port to listen on. 0 takes a free one.
         token: A secret that every request for data must carry, as for `serve`.
         browser: Whether to open the page in the default browser.
         device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
         precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        label_options: Any options of `read_labels`, such as `tags=["stroke"]`, for the table.
 
     Example:
         sportlens.review("match.mp4", "labels.csv", browser=True)
@@ -66,24 +74,29 @@ def review(
     if sports and model is not None:
         raise UsageError("--sports takes the built-in sports, so drop --model")
     folder = Path(save_model) if save_model else table.with_name(f"{table.stem}-model")
-    for target in (table, folder):
+    signature(read_labels).bind(table, **label_options)
+    for target in (table, folder.parent):
         check_writable(target)
-    paths = files_in(map(Path, several(videos)))
-    lengths = dict(zip(paths, map_threads(_length_s, paths), strict=True))
+    lengths = _video_lengths([Path(video) for video in several(videos)])
     if model is not None and not isinstance(model, Model):
         model = load(model, device=device, precision=precision)
     with ExitStack() as stack:
         stack.enter_context(_only_review(table))
-        desk = Desk(table, lengths, "sports" if sports else None)
-        if model:
-            desk.take_kind(_kind_for(model, desk.kind))
-        worker, playback = Worker(desk, model, folder, runtime), Playback()
+        session = Session(table, lengths, label_options)
+        if save_model and not may_replace(folder, session.notes.models):
+            raise UsageError(
+                f"{folder}: another model is there, or other files. Name a new folder."
+            )
+        if model or sports:
+            session.take_kind(_kind_for(model, session.kind) if model else "sports")
+            session.add_tags(model.tags if model else ())
+        worker, playback = Worker(session, model, folder, runtime), Playback()
         worker.start()
         stack.enter_context(closing(worker))
         stack.enter_context(closing(playback))
         routes = [
-            review_routes(desk, worker),
-            video_routes(lambda number: desk.videos[video_at(desk, number)], playback),
+            review_routes(session, worker),
+            video_routes(lambda number: session.videos[video_at(session, number)], playback),
         ]
         opened: Callable[[str], object] = _open_browser if browser else lambda _: None
         listen(
@@ -91,9 +104,30 @@ def review(
         )
 
 
-def _length_s(path: Path) -> float:
-    with open_video(path) as video:
-        return video.duration_s
+def _video_lengths(inputs: list[Path]) -> dict[Path, float]:
+    """Open each video. A folder may hold other files too, such as photos, which are passed over."""
+
+    def length_s(path: Path) -> float | UnreadableError:
+        try:
+            if looks_like_image(path):
+                raise UnreadableError(str(path), "it is a picture, and not a video")
+            with open_video(path) as video:
+                return video.duration_s
+        except UnreadableError as error:
+            if path in inputs:
+                raise
+            return error.bare()
+
+    paths = files_in(inputs)
+    found = dict(zip(paths, map_threads(length_s, paths), strict=True))
+    others = [path for path in paths if isinstance(found[path], UnreadableError)]
+    for path in filter(lambda path: is_video_name(path.name), others):
+        log.warning("Passed over %s", found[path])
+    if rest := [path for path in others if not is_video_name(path.name)]:
+        log.info("Passed over %s, such as %s", counted(len(rest), "other file"), rest[0])
+    if len(others) == len(found):
+        raise DataError(f"{inputs[0]}: no videos in this folder")
+    return {path: each for path, each in found.items() if not isinstance(each, UnreadableError)}
 
 
 def _kind_for(model: Model, present: Kind) -> Kind:

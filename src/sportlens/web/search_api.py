@@ -23,19 +23,20 @@ from sportlens.core.errors import DataError, SportlensError
 from sportlens.core.settings import Settings
 from sportlens.media.images import read_image, to_jpeg
 from sportlens.media.playback import Playback
-from sportlens.tagging.tags import Name, Seconds
 from sportlens.web.video_api import ExportSettings, Number, exported, video_routes
 
 PHOTO_SIDE = 1600
 MOST_FOLDERS = 200
 NO_VECTORS = np.zeros(0, VECTOR)
 
+Seconds = Annotated[float, Field(ge=0, le=1e7)]
+
 
 class Chosen(Settings):
     file: Annotated[int, Field(ge=0, lt=2**63)]
     start_s: Seconds | None
     end_s: Seconds | None
-    name: Name
+    name: Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")]
     score: float
 
 

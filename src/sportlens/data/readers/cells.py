@@ -58,6 +58,10 @@ class Table:
     sheet: str = ""
     sheets: Sequence[str] = ()
     """The names of all the workbook's sheets that hold a table."""
+    separator: str = ""
+    """It is empty unless the header and the rows are those of a text file, cell for cell."""
+    place: str = ""
+    """The header's place, as the rows have theirs."""
 
     @classmethod
     def of_spans(cls, spans: Iterable[SpanRow], *more: str) -> "Table":
@@ -78,13 +82,15 @@ def named_cells(table: Table) -> Iterator[tuple[str, dict[str, str]]]:
         yield place, dict.fromkeys(keys, "") | dict(zip(keys, row, strict=False))
 
 
-def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
+def read_tables(path: Path, *header_tests: IsHeader, text: str | None = None) -> Iterator[Table]:
     """Yield the table of each sheet, or of a text by the first separator that gives a header.
 
-    Each of `header_tests` is tried only if those before it find no header.
+    Each of `header_tests` is tried only if those before it find no header. A `text` is read in
+    place of the file's own.
     """
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    text = "" if is_workbook else read_text(path)
+    if text is None:
+        text = "" if is_workbook else read_text(path)
     loaded = list(_sheets(path)) if is_workbook else []
     if text.lstrip().startswith(("{", "[")):
         loaded = [("", list(_json_rows(path, text)))]
@@ -92,7 +98,7 @@ def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
         if loaded:
             tables = [(sheet, _table(path, sheet, rows, is_header)) for sheet, rows in loaded]
         else:
-            tries = (_table(path, "", _separated(path, text, s), is_header) for s in SEPARATORS)
+            tries = (_table(path, "", _separated(path, text, s), is_header, s) for s in SEPARATORS)
             tables = [("", next(filter(None, tries), None))]
         if sheets := [sheet for sheet, table in tables if table]:
             for sheet, table in tables:
@@ -103,7 +109,9 @@ def read_tables(path: Path, *header_tests: IsHeader) -> Iterator[Table]:
             return
 
 
-def _table(path: Path, sheet: str, rows: Iterable[Row], is_header: IsHeader) -> Table | None:
+def _table(
+    path: Path, sheet: str, rows: Iterable[Row], is_header: IsHeader, separator: str = ""
+) -> Table | None:
     filled = (row for row in rows if any(row[1]))
     title: list[list[str]] = []
     sheet = sheet and f"sheet {sheet}, "
@@ -115,11 +123,16 @@ def _table(path: Path, sheet: str, rows: Iterable[Row], is_header: IsHeader) -> 
         title.append(cells)
     else:
         return None
-    return Table(header, ((f"{sheet}row {n}", row) for n, row in filled if row != header), title)
+    below = ((f"{sheet}row {n}", row) for n, row in filled if row != header)
+    return Table(header, below, title, separator=separator, place=f"{sheet}row {number}")
+
+
+def csv_reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
 def _separated(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv_reader(text, separator)
     last, has_apostrophes = 0, "'" in text
     try:
         for cells in reader:

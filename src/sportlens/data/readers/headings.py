@@ -8,7 +8,7 @@ from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.folders import SPLIT_NAMES
 from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.spans import Rows
-from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
+from sportlens.media.files import is_video_name
 
 _CAPTION = re.compile(r"(video|file|media|movie|source|recording|match|clip)[\w ]{0,9}[:=]+", re.I)
 _MOST_WORDS = 40  # of a title that are searched for a file's name
@@ -62,7 +62,7 @@ def videos_in(file: LabelFile, row: list[str]) -> list[str]:
     for cell in row:
         words = _CAPTION.sub("", cell.lstrip("# "), count=1).split()[:_MOST_WORDS]
         for last, word in enumerate(word.rstrip("\"'),;:.") for word in words):
-            if MEDIA_NAME.search(word) and not IMAGE_NAME.search(word):
+            if is_video_name(word):
                 # The name may have spaces, so it is the longest run of words that is a file.
                 runs = [" ".join([*words[first:last], word]) for first in range(last + 1)]
                 runs = [each for run in runs for each in (run, run.lstrip("\"'("))]

@@ -10,14 +10,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from sportlens.core.errors import DataError, UnreadableError
+from sportlens.core.errors import DataError, UnreadableError, UsageError
 from sportlens.core.messages import listed, log
-from sportlens.core.options import SeveralLabels, Split, TimeUnit
+from sportlens.core.names import folded
+from sportlens.core.options import SeveralLabels, Split, TimeUnit, check_choice
+from sportlens.core.storage import path_from
 from sportlens.data.readers.columns import LABEL_NAMES, PLAYER_NAMES, column_key
 from sportlens.data.readers.finder import Finder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import PLAYER, Sample, name_key
-from sportlens.media.files import IMAGE_NAME, MEDIA_NAME
+from sportlens.media.files import IMAGE_NAME, entries, is_video_name
 from sportlens.media.video import open_video
 
 FORMULA_ERROR = re.compile(
@@ -50,6 +52,18 @@ class Options:
     """The label files that took the file `media` for their own video."""
     finders: dict[Path, Finder] = field(default_factory=dict)
     """Label files share these, so that each folder is listed only once."""
+    frame_times: dict[Path, list[float]] = field(default_factory=dict)
+    """They also share these, which take a pass over the whole video."""
+
+    def __post_init__(self) -> None:
+        if self.time_unit:
+            check_choice("time_unit", self.time_unit, TimeUnit)
+        if self.several_labels:
+            check_choice("several_labels", self.several_labels, SeveralLabels)
+        if self.fps is not None and not 0 < self.fps < 100_000:
+            raise UsageError("--fps must be above 0")
+        if self.media and not self.media.exists():
+            raise DataError(f"--media {self.media}: no such file or folder")
 
     def picks(self, label: str) -> bool:
         """Tell whether `--only-labels` and `--skip-labels` let a label in."""
@@ -83,7 +97,6 @@ class LabelFile:
     _warned: bool = False
     _claims: dict[Path, str] = field(default_factory=dict)
     _found: dict[str, Path] = field(default_factory=dict)
-    _frame_times: dict[Path, list[float]] = field(default_factory=dict)
 
     def error(self, place: str, problem: str) -> DataError:
         return DataError(f"{self.path}{', ' if place else ''}{place}: {problem}")
@@ -262,17 +275,21 @@ class LabelFile:
         """
         if fps := self.options.fps or fps:
             return number / fps
-        if video not in self._frame_times:
-            try:
-                with open_video(video) as opened:
-                    self._frame_times[video] = opened.frame_times()
-            except UnreadableError:  # it is listed later, with all the other missing media
-                self._frame_times[video] = [0, 1]
         if not float(number).is_integer():
             raise self.error(place, f"{number:g} is not a frame number")
-        times = self._frame_times[video]
+        times = self.frame_times(video)
         beyond = max(int(number) - len(times) + 1, 0)
         return max(times[int(number) - beyond], 0) + beyond * times[-1] / (len(times) - 1)
+
+    def frame_times(self, video: Path) -> list[float]:
+        """Return when each of a video's frames starts, and when the last ends."""
+        if video not in self.options.frame_times:
+            try:
+                with open_video(video) as opened:
+                    self.options.frame_times[video] = opened.frame_times()
+            except UnreadableError:  # it is listed later, with all the other missing media
+                return self.options.frame_times.setdefault(video, [0, 1])
+        return self.options.frame_times[video]
 
     def find(self, place: str, *names: str) -> Path:
         """Return the file of the first name that is found, or else where it should have been."""
@@ -290,6 +307,34 @@ class LabelFile:
         if not found:
             self.absent.add(self._found[key])
         return self._found[key]
+
+    def missing_beside_namesakes(self, found: Mapping[str, Path]) -> dict[str, Path]:
+        """Name the videos that `find` gave from another folder, but that may be other footage.
+
+        Cameras use the same names again and again. So a video that is not in its stated folder
+        is missing, if its name starts with `./` or the videos there may be the renamed ones. The
+        result has the place where each such name should have been.
+        """
+        if self.options.media:
+            return {}
+        elsewhere: dict[Path, dict[str, Path]] = {}
+        for name, path in found.items():
+            stated = Path(self._roots[0], name.replace("\\", "/"))
+            if folded(str(stated.parent)) != folded(str(path.parent)) and stated.parent.is_dir():
+                elsewhere.setdefault(stated.parent, {})[name] = stated
+        missing, named = dict[str, Path](), set(found.values())
+        for folder, names in elsewhere.items():
+            others = sum(is_video_name(p.name) and p not in named for p in entries(folder))
+            missing |= {n: p for n, p in names.items() if others >= len(names) or n[:2] == "./"}
+        for name in missing:
+            advice = "If it is the same video, name its folder with --media"
+            log.warning("%s: %s is not taken for %s. %s.", self.path, found[name], name, advice)
+        self.absent.update(missing.values())
+        return missing
+
+    def name_for(self, video: Path) -> str:
+        """Return what to write for a video, so that `find` gives it."""
+        return path_from(Path(self._roots[0]).resolve(), video.resolve()).as_posix()
 
     def _in_first_root(self, name: str) -> Path | None:
         """Find a plain relative path. It is the usual case, and kept quick for a million rows."""
@@ -311,8 +356,7 @@ class LabelFile:
 
     def is_video(self, name: str) -> bool:
         """Tell whether a text names an existing video, with or without its extension."""
-        found = [path.name for path in self._finder.find(name.replace("\\", "/"))]
-        return any(MEDIA_NAME.search(each) and not IMAGE_NAME.search(each) for each in found)
+        return any(is_video_name(path.name) for path in self._finder.find(name.replace("\\", "/")))
 
     def own_video(self, place: str) -> Path:
         """Find the video of labels that name none: `--media`, or one with this file's name."""

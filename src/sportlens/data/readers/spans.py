@@ -101,7 +101,7 @@ def read_spans(
         first, second = pair
         if has_duration and in_frames[0] == in_frames[1]:
             first, second = (first, first + second) if has_start else (first - second, first)
-        fps = _rate(file, place, row[columns.rate or 0]) if has_rate else None
+        fps = frame_rate(file, place, row[columns.rate or 0]) if has_rate else None
         start = file.frame_time(place, path, first, fps) if in_frames[0] else first
         end = file.frame_time(place, path, second, fps) if in_frames[1] else second
         if has_duration:
@@ -120,7 +120,7 @@ def read_spans(
     return spans
 
 
-def _rate(file: LabelFile, place: str, text: str) -> float:
+def frame_rate(file: LabelFile, place: str, text: str) -> float:
     if (fps := parse_seconds(text.lower().removesuffix("fps").strip()) or 0) <= 0:
         raise file.error(place, f"{text!r} is not a frame rate. Correct it, or pass --fps.")
     return fps

@@ -36,6 +36,7 @@ class Entry(NamedTuple):
     cells: dict[str, str]
     time_s: float | None
     tags: Mapping[str, str]
+    layout: Layout
 
 
 def is_label_table(path: Path) -> bool:
@@ -50,11 +51,13 @@ def is_label_table(path: Path) -> bool:
 
 
 def read_entries(file: LabelFile, *, with_score: bool = True) -> Iterator[Entry]:
-    for table in _tables(file):
-        yield from _entries(file, table, with_score=with_score)
+    for table in tables_of(file):
+        yield from entries_of(file, table, with_score=with_score)
 
 
-def _tables(file: LabelFile) -> Iterator[Table]:
+def tables_of(file: LabelFile, text: str | None = None) -> Iterator[Table]:
+    """Yield the file's tables, or those of a `text` that is to become the file's."""
+
     def starts_table(cells: Sequence[str]) -> bool:
         return is_header(cells, file.options.label_columns) or any(t.fits(cells) for t in TOOLS)
 
@@ -62,31 +65,37 @@ def _tables(file: LabelFile) -> Iterator[Table]:
         yield elan.read_document(file)
         return
     table = None
-    for table in read_tables(file.path, starts_table, may_be_header, elan.is_annotation):
+    for table in read_tables(file.path, starts_table, may_be_header, elan.is_annotation, text=text):
         if elan.is_annotation(table.header) and not starts_table(table.header):
             yield elan.read_without_header(file, table)
             continue
         tool = next((tool for tool in TOOLS if tool.fits(table.header)), None)
-        usual = tool.as_table(file, table) if tool else table
+        usual = replace(tool.as_table(file, table), separator="") if tool else table
         yield replace(usual, title=table.title, sheet=table.sheet, sheets=table.sheets)
     if not table:
         raise file.error("", NO_HEADER)
 
 
 def _even_rows(file: LabelFile, table: Table) -> Iterator[tuple[str, list[str]]]:
-    """Yield each row, padded to the header's width. A comment is kept if it may name a video."""
+    """Yield each row, padded to the header's width.
+
+    Comments, and rows with only notes beside the table, are left out unless they may name a video.
+    """
     width, headings = len(table.header), set(map(column_key, table.header)).isdisjoint(PATH_NAMES)
+    named = [index for index, name in enumerate(table.header) if name]
+    has_margin = len(named) < width
     for place, row in table.rows:
-        if row[0][:1] == "#" and not any(row[1:]) and not (headings and videos_in(file, row)):
-            continue
         if len(row) != width:
             if any(row[width:]):
                 raise file.error(place, "it has more cells than the header. Put a 1,5 in quotes.")
             row += [""] * (width - len(row))
-        yield place, row
+        is_comment = row[0][:1] == "#" and not any(row[1:])
+        is_aside = is_comment or (has_margin and not any(row[index] for index in named))
+        if not is_aside or (headings and videos_in(file, row)):
+            yield place, row
 
 
-def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iterator[Entry]:
+def entries_of(file: LabelFile, table: Table, *, with_score: bool = False) -> Iterator[Entry]:
     rest = _even_rows(file, table)
     if not (head := list(islice(rest, TELLING_CELLS // len(table.header) + 20))):
         return
@@ -102,8 +111,10 @@ def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iter
         width, last = max(width, (timing.rate or 0) + 1), max(timing.indices.values())
         every = [(place, row[:width] if row[last] else row) for place, row in chain(head, rest)]
         named = [index for index in (*layout.labels, layout.roles.get("path")) if index is not None]
-        if every[1:] and any(name_key(every[-1][1][index]) in TOTALS for index in named):
+        if any(name_key(every[-1][1][index]) in TOTALS for index in named):
             log.warning("%s, %s: passed over, as it is a total", file.path, every.pop()[0])
+        if not every:
+            return
         timed, paths = _videos(file, table, layout, every, is_kinetics=is_kinetics)
         spans: list[Times] = [(None, None)] * len(timed)
         instants: list[float | None] = [None] * len(timed)
@@ -132,7 +143,7 @@ def _entries(file: LabelFile, table: Table, *, with_score: bool = False) -> Iter
         if is_kinetics:
             cells["group"] = cells["path"]
             path, span = _kinetics(file, place, cells["path"], labels[0], span)
-        yield Entry(place, path, labels, span, cells, time_s, tags)
+        yield Entry(place, path, labels, span, cells, time_s, tags, layout)
 
 
 def _media(file: LabelFile, layout: Layout, place: str, row: list[str]) -> Path:
@@ -155,7 +166,11 @@ def _videos(
     media = file.options.media
     if media and media.is_file() and paths[0] in file.absent and len(set(paths)) == 1:
         return rows, [media] * len(rows)  # the table's one video has been renamed since
-    return rows, paths
+    if "folder" in layout.roles:
+        return rows, paths
+    names = [row[layout.roles["path"]] for _, row in rows]
+    missing = file.missing_beside_namesakes(dict(zip(names, paths, strict=True)))
+    return rows, list(map(missing.get, names, paths)) if missing else paths
 
 
 def _check_untimed(
@@ -197,8 +212,8 @@ def _kinetics(
 
 def read_labelled_table(file: LabelFile, table: Table | None = None) -> Iterator[Sample]:
     """Read the file's tables, or the `table` that another reader has made of it."""
-    entries = _entries(file, table) if table else read_entries(file, with_score=False)
-    for place, path, labels, span, cells, time_s, tags in entries:
+    entries = entries_of(file, table) if table else read_entries(file, with_score=False)
+    for place, path, labels, span, cells, time_s, tags, _ in entries:
         group = name_key(group) if (group := cells.get("group")) else original_of(path)
         split = cells.get("split", "")
         yield from file.samples(place, path, labels, split, group, span, time_s, tags)

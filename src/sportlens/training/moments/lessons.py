@@ -47,19 +47,20 @@ class Lesson:
 
 
 def lessons_of(
+    path: Path,
     samples: Sequence[Sample],
     unsure: Sequence[Sample],
     tracks: list[Track],
     duration_s: float,
     stretches: Sequence[tuple[float, float]] | None = None,
 ) -> list[Lesson]:
-    """All of `samples` and `unsure` are of one video. A given stretch may have no tag."""
+    """All of `samples` and `unsure` are of that video. A given stretch may have no tag."""
     lessons = []
     tags = [_tag(sample, tracks) for sample in sorted(samples, key=middle_s)]
     for start_s, end_s in stretches or tagged_stretches(samples, duration_s):
         first, end = start_s * RATE, end_s * RATE
         own = [tag for tag in tags if first <= tag.step <= end]
-        lessons.append(Lesson(samples[0].path, tracks, first, end, own, list(unsure)))
+        lessons.append(Lesson(path, tracks, first, end, own, list(unsure)))
     return lessons
 
 
@@ -70,8 +71,10 @@ def _tag(sample: Sample, tracks: list[Track]) -> Tag:
 
 
 def in_folds(lessons: list[Lesson]) -> tuple[list[list[Lesson]], str]:
-    """Share out whole groups, or else whole videos, or else parts of videos. Also say which."""
-    idle = [lesson for lesson in lessons if not lesson.tags]
+    """Share out whole groups, or else whole videos, or else parts of videos. Also say which.
+
+    A lesson with no tag is in no fold.
+    """
     lessons = [lesson for lesson in lessons if lesson.tags]
     groups = {lesson: lesson.tags[0].sample.group or lesson.path for lesson in lessons}
     videos = {lesson: lesson.path for lesson in lessons}
@@ -88,8 +91,6 @@ def in_folds(lessons: list[Lesson]) -> tuple[list[list[Lesson]], str]:
     folds: list[list[Lesson]] = [[] for _ in range(min(FOLDS, len(units)))]
     for unit in sorted(units.values(), key=lambda unit: -_tag_count(unit)):
         min(folds, key=_tag_count).extend(unit)
-    for lesson in idle:
-        next(f for f in folds if lesson.path in (each.path for each in f)).append(lesson)
     return folds, kind
 
 

@@ -1,6 +1,5 @@
 """Decides whether timed labels are learnt by spotting, and makes that model from them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +18,7 @@ from sportlens.data.dataset import content_digest
 from sportlens.data.moments import holds_moments, middle_s
 from sportlens.data.readers.mediaeval import NEGATIVE, task_folder
 from sportlens.data.readers.missing_media import video_length
-from sportlens.data.samples import Sample, class_indices, name_key
+from sportlens.data.samples import Sample, by_path, class_indices, name_key
 from sportlens.evaluation.moments import Judged, evaluate_moments, score_moments
 from sportlens.evaluation.results import Evaluation
 from sportlens.jobs.athletes import athletes_of
@@ -98,6 +97,11 @@ def train_moments(
         raise UsageError(f"{name}: its labels are moments, which only the default recipe learns")
     if not are_moments and not (is_plain and gaps and _are_short_spans(name, own)):
         return None
+    if are_moments and len(own) < LEAST_TAGS:
+        raise DataError(
+            f"{name}: it has {counted(len(own), 'moment')} to train on. Tag more: at least "
+            f"{LEAST_TAGS} are needed, and about 35 are enough to find the rest."
+        )
 
     lessons = _lessons(own, samples, job)
     tags = [tag for lesson in lessons for tag in lesson.tags]
@@ -149,18 +153,22 @@ def _are_short_spans(name: str, samples: Sequence[Sample]) -> bool:
 
 
 def _lessons(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list[Lesson]:
-    videos, unsure = defaultdict(list), defaultdict(list)
-    for sample in own:
-        videos[sample.path].append(sample)
-    for sample in (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != "train")):
-        unsure[sample.path].append(sample)
     through = getattr(samples, "stretches", {})
+    videos = by_path(own) | {path: [s for s in own if s.path == path] for path in through}
+    unsure = by_path(
+        (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != "train"))
+    )
     encoder = make_encoder(spotter_backbone(SpotterSettings(), {}), job.runtime)
     return [
         lesson
         for path, tracks in athletes_of(encoder, list(videos), job.notes).items()
         for lesson in lessons_of(
-            videos[path], unsure[path], tracks, video_length(path) or 0, through.get(path)
+            path,
+            videos[path],
+            unsure.get(path, ()),
+            tracks,
+            video_length(path) or 0,
+            through.get(path),
         )
     ]
 

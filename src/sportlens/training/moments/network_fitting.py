@@ -53,9 +53,11 @@ class NetworkFitter:
         weights = temporal.new_weights(self._width, int(self._edges[-1]), chance)
         weights["out bias"][0] = -2.5
         means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
-        tags = [(lesson, tag) for lesson in lessons for tag in lesson.tags]
+        marks = [(lesson, tag.step) for lesson in lessons for tag in lesson.tags]
+        # A lesson with no tag is a rejected proposal, which is as brief and as telling as a tag.
+        marks += [(each, (each.first + each.end) / 2) for each in lessons if not each.tags]
         lengths = np.array([lesson.end - lesson.first for lesson in lessons])
-        updates = int(np.clip(3 * len(tags), *UPDATES))
+        updates = int(np.clip(3 * len(marks), *UPDATES))
 
         def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
             start = chance.integers(len(pool) - (count := int(np.prod(shape))))
@@ -63,8 +65,8 @@ class NetworkFitter:
 
         def window() -> list[Floats]:
             if chance.random() < NEAR_TAG_SHARE:
-                lesson, tag = tags[chance.integers(len(tags))]
-                middle = tag.step + chance.uniform(-0.4, 0.4) * WINDOW_STEPS
+                lesson, step = marks[chance.integers(len(marks))]
+                middle = step + chance.uniform(-0.4, 0.4) * WINDOW_STEPS
             else:
                 lesson = lessons[chance.choice(len(lessons), p=lengths / lengths.sum())]
                 middle = chance.uniform(lesson.first, lesson.end)

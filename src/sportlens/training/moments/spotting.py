@@ -51,13 +51,15 @@ class FittedSpotter:
 
 
 def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpotter:
-    folds, kind = in_folds(lessons)
+    (folds, kind), idle = in_folds(lessons), [lesson for lesson in lessons if not lesson.tags]
     lessons = [lesson for fold in folds for lesson in fold]
     with threadpool_limits(1):
         choose_actors(lessons)
         tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
         columns, labels = _columns([tag.sample for tag in tags])
-        networks = _fit_networks(folds, tags, list(columns.values()), list(labels.values()), seed)
+        networks = _fit_networks(
+            folds, idle, tags, list(columns.values()), list(labels.values()), seed
+        )
         classes = columns[""].values
         settings = _settings(lessons, classes, {n: c.values for n, c in columns.items() if n})
 
@@ -139,9 +141,14 @@ def _is_sided(values: list[str]) -> bool:
 
 
 def _fit_networks(
-    folds: list[list[Lesson]], tags: list[Tag], columns: list[Column], labels: list[Ints], seed: int
+    folds: list[list[Lesson]],
+    idle: list[Lesson],
+    tags: list[Tag],
+    columns: list[Column],
+    labels: list[Ints],
+    seed: int,
 ) -> list[Weights]:
-    """Fit one network without each fold, and then several on everything."""
+    """Fit one network without each fold, and then several on everything. All learn `idle`."""
     taught = [(c.network.start, own) for c, own in zip(columns, labels, strict=True) if c.network]
     values = {
         tag: [1 + start + int(own[row]) for start, own in taught if own[row] >= 0]
@@ -149,7 +156,7 @@ def _fit_networks(
     }
     learnt = [column for column in columns if column.network]
     mirror = not any(_is_sided(column.values) for column in learnt)
-    lessons = [lesson for fold in folds for lesson in fold]
+    lessons = [lesson for fold in folds for lesson in fold] + idle
     fitter = NetworkFitter(lessons, values, [len(column.values) for column in learnt])
     sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
     sets += [lessons] * WHOLE_NETWORKS
