@@ -366,6 +366,21 @@ def test_deleting_a_tag_does_not_bring_up_the_proposal_that_it_covered():
     assert tab.state["proposals"] == [proposal]
 
 
+def test_a_proposal_is_decided_only_once():
+    tab = tab_on("path,time,label\na.mp4,6,hit\n")
+    tab.propose(9, 12)
+    first, second = tab.state["proposals"]
+    tab.send(edits=[(None, replace(first, id="own", score=None))], decided=[first.id])
+    for edits in ([], [(None, Tag("other", "a.mp4", 9, None, {"label": "serve"}))]):
+        with pytest.raises(UsageError, match="decided elsewhere"):
+            tab.send(edits=edits, decided=[first.id])
+    tab.session.propose("a.mp4", [replace(second, id="learnt anew")], "moments")
+    with pytest.raises(UsageError, match="replaced"):
+        tab.send(decided=[second.id])
+    tab.send(edits=[(None, replace(second, id="kept", score=None))], decided=[second.id])
+    assert (times(), tab.state["proposals"]) == ([6, 9, 12], [])
+
+
 OLD_REVIEW = """
 from pathlib import Path
 from sportlens.tagging.desk import Desk

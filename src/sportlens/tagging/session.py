@@ -113,6 +113,8 @@ class Session:
                 raise OutputError(problem)  # The change waits on the page until that is mended.
             if change.kind:
                 self.take_kind(change.kind)
+            if change.decided:
+                self._check_still_open(change)
             done = Edit(self._table, self.notes, self.lengths).of(change)
             self._make(done, drops_columns=bool(change.undo))
 
@@ -159,6 +161,14 @@ class Session:
             with quiet():
                 labels = read_labels(self.path, **{**self._label_options, **own})
             return self._teaching.added_to(labels)
+
+    def _check_still_open(self, change: Change) -> None:
+        """A proposal is decided once. One that Learn has replaced can still become a tag."""
+        closed = set(change.decided) - {tag.id for tag in self._teaching.open_proposals()}
+        if any(tag.id in closed for own in self.notes.proposals.values() for tag in own):
+            raise UsageError("that proposal has just been decided elsewhere")
+        if closed and not change.edits:
+            raise UsageError("Learn has just replaced that proposal, so look at it again")
 
     def _make(self, done: Done, *, drops_columns: bool) -> None:
         """Write a change. Until both files are written, the session stays as it was."""

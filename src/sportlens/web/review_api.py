@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import Response
 from pydantic_core import to_json
 
+from sportlens.core.cache import digest
 from sportlens.core.errors import UsageError
 from sportlens.data.samples import AROUND_MOMENT_S, PLAYER
 from sportlens.model.vocabulary import built_in
@@ -43,9 +44,13 @@ def review_routes(session: Session, worker: Worker) -> APIRouter:
 
     @routes.get("/review")
     def review() -> Response:
-        """Give what stays the same: the table's name, the videos, and the built-in sports."""
+        """Give what stays the same: the table's name, the videos, and the built-in sports.
+
+        `key` tells tables of one name apart, so that waiting changes never reach another.
+        """
         videos = [{"name": name, "duration_s": length} for name, length in session.lengths.items()]
         found = {"table": session.path.name, "videos": videos, "sports": built_in().names}
+        found["key"] = digest(str(session.path.resolve()))[:16]
         return Response(json.dumps(found), media_type="application/json")
 
     @routes.get("/state")
