@@ -4,6 +4,23 @@ export const percent = (score) => `${Math.round(100 * score)}%`;
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const pause = (ms) => new Promise((wake) => setTimeout(wake, ms));
 export const nameKey = (name) => name.normalize().toLowerCase().replace(/[\s_]+/g, " ").trim();
+export const isVisible = (element) => element.getClientRects().length > 0;
+
+// This is `Map.groupBy`, which tablets of a few years ago lack.
+export function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export function setText(selector, text) {
+  // A screen reader reads out each writing, so a text that is the same is left alone.
+  if ($(selector).textContent !== text) $(selector).textContent = text;
+}
 
 export function make(tag, className, ...children) {
   const element = Object.assign(document.createElement(tag), { className });

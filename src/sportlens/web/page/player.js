@@ -5,11 +5,13 @@ const AHEAD = 4, KEPT_S = 60;
 const once = (target, name) => new Promise((done) => target.addEventListener(name, done, { once: true }));
 
 export class Player {
-  #turn = 0;
+  #turn = 0; #wanted = 0;
 
   constructor(video) {
     this.video = video;
     this.number = null;
+    this.about = null;  // It is what the server says of the video, once that is known.
+    this.failure = null;  // It is the error, if the video could not be opened.
     // A browser may lack a codec that most have.
     video.addEventListener("error", () => {
       if (!video.src.startsWith("blob:")) this.#inPieces(this.time);
@@ -22,29 +24,33 @@ export class Player {
     return this.video.readyState ? this.video.currentTime : this.time ?? 0;
   }
 
+  frameAt(time) {
+    return Math.floor((time - this.about.start_s) * this.about.rate + 0.01);
+  }
+
   // The start of the frame that is showing, rounded up to the millisecond so that it lies within it.
   get frameTime() {
     const { rate, start_s } = this.about;
-    return Math.ceil(1000 * (start_s + Math.floor((this.now - start_s) * rate + 0.01) / rate) - 1e-6) / 1000;
+    return Math.ceil(1000 * (start_s + this.frameAt(this.now) / rate) - 1e-6) / 1000;
   }
 
   async open(number, time) {
-    this.time = time;
-    if (number === this.number) return this.seek(time);
+    this.#wanted = time;
+    if (number === this.number && !this.failure) return this.seek(time);
     const turn = ++this.#turn;
-    this.number = number;
+    [this.number, this.time, this.about, this.failure] = [number, Math.max(time, 0), null, null];
     this.video.removeAttribute("src");
     this.video.load();
     const about = await get(`videos/${number}`).catch((error) => {
-      this.number = null;
+      if (turn === this.#turn) this.failure = error;
       throw error;
     });
     if (turn !== this.#turn) return;
     this.about = about;
     // A <video> cannot send the token.
-    if (!about.is_plain || sessionStorage.token) return this.#inPieces(this.time);
+    if (!about.is_plain || sessionStorage.token) return this.#inPieces(this.#wanted);
     this.video.src = `api/videos/${number}/file.mp4`;
-    this.seek(this.time);
+    this.seek(this.#wanted);
   }
 
   close() {
@@ -53,14 +59,19 @@ export class Player {
     this.video.load();
   }
 
+  // Give the time at which a seek comes to rest: within the video, and just inside a frame.
+  landing(time) {
+    return Math.max(Math.min(time, (this.about?.duration_s ?? Infinity) - 0.005), 0) + 0.0005;
+  }
+
   seek(time) {
-    this.time = Math.max(Math.min(time, (this.about?.duration_s ?? Infinity) - 0.005), 0);
-    this.video.currentTime = this.time + 0.0005;
+    this.#wanted = time;
+    this.video.currentTime = this.time = this.landing(time);
   }
 
   step(frames) {
     this.video.pause();
-    this.seek(this.frameTime + (frames + 0.1) / this.about.rate);
+    if (this.about) this.seek(this.frameTime + (frames + 0.1) / this.about.rate);
   }
 
   play() {

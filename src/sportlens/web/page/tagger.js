@@ -1,188 +1,141 @@
-// What the keys do: tagging, choosing, deciding on proposals, and playing tags in turn.
-import { nameKey } from "./common.js";
-import { idOf, isProposal } from "./ledger.js";
-
-const BEFORE_S = 1, AFTER_S = 0.8, LONGEST_PLAYED_S = 6, SAME_S = 0.15, SECOND_KEY_MS = 1200;
-const asTag = ({ video, start, end, values }, more) => ({ video, start, end: end ?? null, values: { ...values, ...more } });
+// What the keys and buttons do to tags: adding, changing, moving, deciding, and going to them.
+import { hasValue, isProposal, isSpan, newTag, withValues } from "./tags.js";
 
 export class Tagger {
-  items = [];  // The tags and the proposals of all videos, in the order of time.
-  selected = null;
-  spanStart = null;
-  tour = null;  // While tags are gone through: the ones still to come, and whether they play on alone.
-  watched = new Set();
-  #stopAt = null; #later = 0; #playedFrom = null;
+  openSpan = null;  // It has the video, time and class of a span whose first press has been made.
+  #store; #player; #marker; #playlist;
 
-  constructor(ledger, player, videos, show) {
-    Object.assign(this, { ledger, player, videos, show, places: new Map(videos.map(({ name }, index) => [name, index])) });
+  constructor(store, player, marker, playlist) {
+    [this.#store, this.#player, this.#marker, this.#playlist] = [store, player, marker, playlist];
   }
 
-  get video() { return this.videos[this.player.number ?? 0].name; }
-  get watchedProposals() { return this.ledger.proposals.filter((item) => this.watched.has(idOf(item))); }
-
-  // The ledger has changed.
-  sort() {
-    const { places, ledger } = this;
-    this.items = [...ledger.tags, ...ledger.proposals].sort((a, b) => places.get(a.video) - places.get(b.video) || a.start - b.start);
-    this.selected &&= this.#current(this.selected);
+  // Tell what a class's key does now: "change", "add", "start" a span, or "end" one.
+  get classAction() {
+    if (this.openSpan) return "end";
+    if (this.#marker.takesClass) return "change";
+    return this.#store.state.kind === "moments" ? "add" : "start";
   }
 
-  #current(old) {
-    const there = this.items.filter((item) => item.start === old.start && item.video === old.video);
-    return there.find((item) => idOf(item) === idOf(old)) ?? there[0] ?? null;
+  // Bring the playlist and the mark up to date with the playhead.
+  update() {
+    this.#playlist.tick();
+    if (this.openSpan && (this.openSpan.video !== this.#player.name || this.#store.state.kind === "moments" || this.#marker.isChosen)) this.openSpan = null;
+    this.#marker.update(!this.#playlist.isRunning && !this.#playlist.isBetweenHits && !this.openSpan);
   }
 
-  // A class makes a new tag, unless the selected one is at hand. Other values go to the selected one.
-  give({ field, name }) {
-    const { selected, player, ledger } = this;
-    const isAtHand = selected && (this.tour || this.#stopAt !== null || (player.video.paused && this.#isAt(selected)));
-    if (field === "label" && (!isAtHand || this.spanStart)) return this.#add(name);
-    if (!selected) return false;
-    const after = asTag(selected, { [field]: name });
-    this.selected = after;
-    ledger.change({ edits: [[isProposal(selected) ? null : selected, after]] });
-    // A second key may still follow, for another value of the same tag.
-    if (this.tour) this.#nextAfter(SECOND_KEY_MS);
-  }
-
-  #isAt(item) {
-    return item.video === this.video && this.player.now > item.start - SAME_S && this.player.now < (item.end ?? item.start + SAME_S);
-  }
-
-  #add(label) {
-    const { ledger, video } = this, time = this.player.frameTime, first = this.spanStart;
-    if (ledger.kind !== "moments" && (first?.video !== video || first.time === time)) {
-      this.spanStart = { video, time, label };
-      return this.show();
+  giveClass(label) {
+    const action = this.classAction;
+    if (action === "change") return this.giveValue("label", label);
+    const video = this.#player.name, time = this.#player.frameTime, first = this.openSpan?.time;
+    if (action === "start" || first === time) {
+      this.openSpan = { video, time, label };
+      return this.#marker.mark(null);
     }
-    const span = first ? { start: Math.min(first.time, time), end: Math.max(first.time, time) } : { start: time };
-    const tag = asTag({ video, ...span, values: { label } });
-    const same = ledger.tags.find((each) => each.video === video && each.start === tag.start && !each.values.player);
-    [this.selected, this.spanStart] = [tag, null];
-    this.notePlayed();
-    ledger.change({ edits: [[same ?? null, tag]] });
+    const times = action === "end" ? { start: Math.min(first, time), end: Math.max(first, time) } : { start: time };
+    const tag = newTag({ video, ...times, values: { label } });
+    this.openSpan = null;
+    this.#store.change({ edits: [[null, tag]] });
+    this.#marker.mark(tag, "added");
+  }
+
+  // An empty name takes the value off.
+  giveValue(field, name) {
+    const { item } = this.#marker;
+    this.#playlist.holdForCorrection();
+    if (!isProposal(item) && hasValue(item, field, name)) return;
+    // The players on offer are taken together, so that their buttons and keys stay as they are.
+    const offered = name ? this.#store.fields.get(field).filter((value) => value.isOffered) : [];
+    this.#replace(item, withValues(item, { [field]: name }), offered.length ? { add_values: offered.map((value) => [field, value.name]) } : {});
   }
 
   nextPlayer() {
-    const players = this.ledger.fields.get("player"), own = nameKey(this.selected?.values.player ?? "");
-    const names = players.length > 1 ? players.map(({ name }) => name) : ["near", "far"];
-    return this.give({ field: "player", name: names[(names.map(nameKey).indexOf(own) + 1) % names.length] });
+    const players = this.#store.fields.get("player"), own = players.findIndex(({ name }) => hasValue(this.#marker.item, "player", name));
+    this.giveValue("player", players[(own + 1) % players.length].name);
   }
 
-  // Move the selected tag's moment or start, or its end, to the frame that is showing.
+  // Move the marked tag's "start", which is a moment's only time, or its "end" to the playhead.
   moveHere(edge) {
-    const { selected } = this, after = selected && { ...asTag(selected), [selected.end ? edge : "start"]: this.player.frameTime };
-    if (!selected || selected.video !== this.video || (after.end !== null && after.end <= after.start)) return false;
-    this.selected = after;
-    this.ledger.change(isProposal(selected) ? { reject: [selected], edits: [[null, after]] } : { edits: [[selected, after]] });
+    const { item } = this.#marker, time = this.#player.frameTime;
+    this.#playlist.holdForCorrection();
+    this.#marker.isPickedUp = false;
+    if (time !== item[edge]) this.#replace(item, { ...item, [edge]: time });
+  }
+
+  canMoveHere(edge) {
+    const { item } = this.#marker, time = this.#player.frameTime;
+    return edge === "end" ? isSpan(item) && time > item.start : !isSpan(item) || time < item.end;
+  }
+
+  #replace(item, after, more = {}) {
+    this.#store.change(isProposal(item) ? { closed: [item], edits: [[null, newTag(after)]], ...more } : { edits: [[item, after]], ...more });
   }
 
   accept() {
-    if (!this.selected && !this.tour) return this.check(false);
-    if (this.selected && isProposal(this.selected)) this.ledger.change({ edits: [[null, asTag(this.selected)]] });
-    if (this.tour) this.#next();
+    const { item } = this.#marker;
+    if (isProposal(item)) this.#replace(item, item);
+    if (this.#playlist.isChecking) this.#playlist.next();
   }
 
   acceptWatched() {
-    const watched = this.watchedProposals;
-    if (watched.length) this.ledger.change({ edits: watched.map((item) => [null, asTag(item)]) });
+    const closed = this.#playlist.watchedProposals;
+    this.#store.change({ closed, edits: closed.map((item) => [null, newTag(item)]) });
   }
 
-  // A deleted tag counts as rejected too, or the proposal that it hid would come back.
   remove() {
-    const { selected } = this;
-    if (!selected) return false;
-    this.selected = null;
-    this.ledger.change({ reject: [selected], edits: isProposal(selected) ? [] : [[selected, null]] });
-    if (this.tour) this.#next();
+    const { item } = this.#marker, { isChecking } = this.#playlist;
+    this.#playlist.holdForCorrection();
+    this.#store.change(isProposal(item) ? { closed: [item] } : { edits: [[item, null]] });
+    if (isChecking) this.#playlist.next();
   }
 
-  reverse(isRedo) {
-    clearTimeout(this.#later);
-    const change = isRedo ? this.ledger.redo() : this.ledger.undo();
-    const touched = change?.edits?.[0]?.findLast(Boolean) ?? change?.unreject?.[0] ?? change?.reject?.[0];
-    if (!touched || !this.places.has(touched.video)) return;
-    if (this.tour && this.selected) this.tour.waiting.unshift(this.selected);
-    [this.#stopAt, this.selected] = [null, this.#current(touched) ?? touched];
-    this.player.video.pause();
-    this.player.open(this.places.get(touched.video), touched.start).then(this.show);
+  undo() {
+    if (this.openSpan) this.openSpan = null;
+    else this.#goToChanged(this.#store.undo());
   }
 
-  // Go through the proposals, the least sure first.
-  check(playsOn) {
-    const { proposals } = this.ledger, unseen = proposals.filter((item) => !this.watched.has(idOf(item)));
-    if (!proposals.length) return false;
-    this.goThrough((playsOn && unseen.length ? unseen : proposals).toSorted((a, b) => a.score - b.score), playsOn);
+  redo() { this.#goToChanged(this.#store.redo()); }
+
+  // Show the tag that an undo or a redo has changed, or the place from which it has gone.
+  #goToChanged({ edits = [], closed = [], reopened = [] }) {
+    const [touched] = [...edits.map(([before, after]) => after ?? before), ...reopened, ...closed];
+    if (!touched || edits.length > 1 || this.#player.numberOf(touched.video) < 0) return;
+    const item = this.#store.find(touched.id) ?? this.#store.find(reopened[0]?.id);
+    if (item && this.#playlist.returnTo(item)) return;
+    this.#goTo(item ?? touched);
+    this.#marker.mark(item, "met");
   }
 
-  goThrough(items, playsOn = true) {
-    this.tour = { waiting: [...items], playsOn };
-    this.#next();
+  choose(item) {
+    this.#goTo(item);
+    this.#marker.mark(item, "chosen");
   }
 
-  neighbour(step) {
-    if (this.tour && step > 0) return this.#next();
-    const { items, selected } = this, place = this.places.get(this.video), now = this.player.now;
-    const isLater = (item) => (this.places.get(item.video) - place || item.start - now) > 0;
-    const later = items.findIndex(isLater), isNear = selected && (this.#stopAt !== null || this.#isAt(selected));
-    const found = items[isNear ? items.indexOf(selected) + step : (later < 0 ? items.length : later) - (step < 0)];
+  #goTo(item) {
+    this.#playlist.interrupt();
+    this.#player.goTo(item.video, item.start);
+  }
+
+  // Go to the tag or proposal before (-1) or after (1), which may be in another video.
+  goToNeighbour(step) {
+    if (this.#playlist.isOn) return step > 0 ? this.#playlist.next() : this.#playlist.previous();
+    const { items } = this.#store, player = this.#player, own = this.#store.inVideo(player.name);
+    let found = items[items.indexOf(this.#marker.item) + step];
+    if (!this.#marker.takesClass) {
+      const others = (side) => (item) => Math.sign(player.numberOf(item.video) - player.number) === side;
+      found = step > 0 ? own.find((item) => item.start > player.now) ?? items.find(others(1))
+        : own.findLast((item) => item.start <= player.now) ?? items.findLast(others(-1));
+    }
     if (found) this.choose(found);
   }
 
-  async choose(item, plays = false) {
-    clearTimeout(this.#later);
-    this.notePlayed();
-    [this.selected, this.#stopAt] = [item, null];
-    if (!plays) [this.tour] = [null, this.player.video.pause()];
-    this.show();
-    await this.player.open(this.places.get(item.video), item.start - (plays && !item.end ? BEFORE_S : 0));
-    if (!plays || this.selected?.start !== item.start) return;
-    this.#stopAt = Math.min(item.end ?? item.start + AFTER_S, item.start + LONGEST_PLAYED_S);
-    this.player.play();
+  openVideo(number) {
+    if (!this.#player.videos[number]) return;
+    this.#goTo({ video: this.#player.videos[number].name, start: 0 });
   }
 
-  // The user has taken over the playing.
-  letGo() {
-    clearTimeout(this.#later);
-    this.notePlayed();
-    [this.tour, this.#stopAt] = [null, null];
-  }
-
-  #nextAfter(ms) {
-    clearTimeout(this.#later);
-    this.#later = setTimeout(() => this.#stopAt === null && this.tour && this.#next(), ms);
-    this.tour.isDecided = true;
-  }
-
-  #next() {
-    let item = null;
-    while (!item && this.tour.waiting.length) item = this.#current(this.tour.waiting.shift());
-    this.tour.isDecided = false;
-    if (item) return this.choose(item, true);
-    this.letGo();
-    this.player.video.pause();
-    this.show();
-  }
-
-  // It is called for each frame of the screen.
-  tick() {
-    const { player, selected } = this, { paused, seeking, ended } = player.video;
-    if (this.#stopAt !== null && !seeking && (player.now >= this.#stopAt || ended)) {
-      this.#stopAt = null;
-      player.video.pause();
-      if (selected && isProposal(selected)) this.watched.add(idOf(selected));
-      if (this.tour?.playsOn || this.tour?.isDecided) this.#nextAfter(this.tour.isDecided ? SECOND_KEY_MS / 2 : 300);
-      if (selected && !this.tour?.playsOn) player.seek(selected.start);
-      this.show();
-    }
-    const played = this.#playedFrom;
-    if (played && (paused || seeking || played.video !== this.video || Math.abs(player.now - played.until) > 1)) this.notePlayed();
-    else if (!paused && !seeking) this.#playedFrom = { video: this.video, from: played?.from ?? player.now, until: player.now };
-  }
-
-  notePlayed() {
-    const played = this.#playedFrom;
-    this.#playedFrom = null;
-    if (played && played.until - played.from > 0.3) this.ledger.note({ played: [[played.video, played.from, played.until]] });
+  unmark() {
+    if (this.#playlist.isOn) this.#playlist.interrupt();
+    this.openSpan = null;
+    this.#marker.unmark();
   }
 }
