@@ -108,6 +108,9 @@ def test_outside_saves_are_listed_and_an_unreadable_table_is_put_back(page):
         screen["#show-table"].click()
         expect(boxes).to_have_count(1)
         screen["#forget"].click()
+        expect(screen["#show-table"]).not_to_have_class("has-news")
+        screen.press("Control+z")
+        expect(screen["#show-table"]).to_have_class("has-news")
         rows = screen.rows()
 
         table.write_text("This is\nno table.\n")

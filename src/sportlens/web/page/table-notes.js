@@ -12,12 +12,17 @@ export class TableNotes {
     $("#banner-look").onclick = () => commands.perform(() => this.#banner.look());
     $("#banner-close").onclick = () => commands.perform(() => this.#noteSeen(this.#banner.about));
     $("#put-back").onclick = () => commands.perform(() => { $("#table").close(); return store.putBack(); });
-    $("#bring-back").onclick = () => this.#settle(() => store.change({ restore: this.#ticked }));
-    $("#forget").onclick = () => this.#settle(() => store.changeWithoutUndo({ forget: [...this.#boxes.keys()] }));
+    $("#bring-back").onclick = () => this.#settle(() => store.change({ restore: this.#ticked, forget: this.#clearedAccidents }));
+    $("#forget").onclick = () => this.#settle(() => store.change({ forget: [...this.#boxes.keys()] }));
     $("#outside").oninput = () => this.show();
   }
 
   get #ticked() { return [...this.#boxes].filter(([, box]) => box.checked).map(([id]) => id); }
+
+  // An accident whose tick the user has taken away was meant.
+  get #clearedAccidents() {
+    return this.#page.store.state.outside.filter(({ id, is_accident }) => is_accident && !this.#boxes.get(id).checked).map(({ id }) => id);
+  }
 
   #settle(action) {
     $("#table").close();
