@@ -21,6 +21,8 @@ from rig import ffmpeg, served, until
 
 FIELDS, TOLERANCE_S, FIRST_RALLIES = ("label", "player", "stroke"), 0.2, 6
 SEEK = "(time) => { document.querySelector('video').currentTime = time; }"
+IS_SHOWING = """(mode) => document.querySelector("#mode").textContent.startsWith(mode)
+    && document.querySelector("#caption").textContent"""
 # The time from a key's event to the first frame of the screen after it.
 TIMED = """document.addEventListener("keydown", (event) => requestAnimationFrame(() => setTimeout(
     () => (window.times ??= []).push(performance.now() - event.timeStamp))))"""
@@ -42,16 +44,21 @@ def review_page(table: Path, *videos: Path) -> Iterator[tuple[Page, Any]]:
 
 
 class Coach:
-    """Knows the right tags, and counts the keys that tag or decide. Moving about is not counted."""
+    """Knows the right tags, and counts the keys that tag or decide. Moving about is not counted.
+
+    The presses of Space that play on after a correction are counted apart.
+    """
 
     def __init__(self, page: Page, client: Any, truth: list[dict[str, Any]]) -> None:
-        self.page, self.client, self.truth, self.presses = page, client, truth, 0
+        self.page, self.client, self.truth = page, client, truth
+        self.presses = self.spaces = 0
         self.videos = [video["name"] for video in client.get("/api/review").json()["videos"]]
         for field in FIELDS:
             page.keyboard.press("Shift+T")
             page.get_by_label("Its name").fill(field)
-            page.get_by_label("Names").fill(", ".join(sorted({hit[field] for hit in truth})))
+            page.get_by_label("Names, with").fill(", ".join(sorted({hit[field] for hit in truth})))
             page.keyboard.press("Enter")
+        self.state()
         self.keys = page.locator("#fields button").evaluate_all(
             "(all) => Object.fromEntries("
             "all.filter((b) => b.choice).map((b) => [b.choice.name, b.choice.key]))"
@@ -94,25 +101,24 @@ class Coach:
         time.sleep(1)
         return learnt_s, time.time() - start - 1
 
-    def check(self, count: int) -> None:
-        """Play the least sure proposals, correct those that are wrong, and accept the others."""
+    def check(self) -> None:
+        """Play all the proposals, correct those that are wrong, and accept the others."""
         proposals = sorted(self.state()["proposals"], key=lambda each: each["score"])
         self.press("Shift+P")
-        for number, proposal in enumerate(proposals[:count]):
-            waiting = f"{len(proposals) - number - 1} more will play"
-            self.page.wait_for_function(
-                "(text) => document.querySelector('#hint').textContent.startsWith(text)",
-                arg=waiting,
-            )
+        for number, proposal in enumerate(proposals, 1):
             hit = self.hit_at(proposal)
             wrong = (
-                [self.keys[hit[f]] for f in FIELDS if hit[f] != proposal["values"][f]]
+                [self.keys[hit[f]] for f in FIELDS if hit[f] != proposal["values"].get(f)]
                 if hit
                 else ["Delete"]
             )
+            self.page.wait_for_function(IS_SHOWING, arg=f"Playing {number} of")
             for key in wrong:
                 self.press(key)
-        time.sleep(1.5)
+            if wrong:
+                self.page.keyboard.press(" ")
+                self.spaces += 1
+        expect(self.page.locator("#mode")).to_be_empty()
         self.press("Shift+Enter")
 
 
@@ -136,7 +142,7 @@ def coach(data: Path, work: Path) -> None:
         show("F1 of the first proposals", f"{2 * right / (len(new) + len(truth) - count):.2f}")
         page.screenshot(path=work / "review.png")
         page.get_by_label("Speed").select_option("4")
-        own.check(10**6)
+        own.check()
         for hit in truth:
             if hit not in map(own.hit_at, own.state()["tags"]):
                 own.tag(hit)
@@ -147,6 +153,7 @@ def coach(data: Path, work: Path) -> None:
         )
         presses = f"{own.presses} key presses, where tagging all takes {len(FIELDS) * len(truth)}"
         show("At the end", f"{right} of {len(truth)} hits right, in {len(tags)} tags; {presses}")
+        show("Presses of Space that play on after a correction", str(own.spaces))
 
 
 def long_match(data: Path, work: Path) -> None:
