@@ -1,21 +1,27 @@
 """The pose network's file, and following real athletes."""
 
 import os
+import random
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import playground
 import pytest
 from drawn import write_video
-from PIL import ImageOps
+from PIL import ImageDraw, ImageOps
 from rallies import figure
+from synthetic_clips import draw_ground
 
 from sportlens import ModelError
+from sportlens.athletes.bodies import Body
 from sportlens.athletes.selection import find_athletes
 from sportlens.athletes.steps import RATE
+from sportlens.athletes.tracking import _Followed, _Shot
 from sportlens.athletes.tracks import packed, unpacked
 from sportlens.media.clips import open_clip
 from sportlens.networks import pose
@@ -72,8 +78,52 @@ def athletes(path):
 
 def test_a_ball_is_no_athlete():
     playground.drill(Path("ball.mp4"), ["rise", "fall"] * 3)
-    with open_clip("ball.mp4", 1280) as clip:
-        assert sum(map(len, athletes("ball.mp4"))) < 0.4 * clip.end_s * RATE
+    assert athletes("ball.mp4") == []
+
+
+THINGS = {
+    "small ball": lambda pen, x, y: pen.circle((x, y), 9, "white"),
+    "large ball": lambda pen, x, y: pen.circle((x, y), 22, "orange"),
+    "ringed ball": lambda pen, x, y: pen.circle((x, y), 14, "black", "white", 3),
+    "oval": lambda pen, x, y: pen.ellipse((x - 18, y - 11, x + 18, y + 11), "red", "white", 2),
+    "logo": lambda pen, x, y: pen.text(
+        (x, y), "Q", "black", font_size=40, anchor="mm", stroke_width=2, stroke_fill="white"
+    ),
+    "bar": lambda pen, x, y: pen.rounded_rectangle((x - 14, y - 10, x + 14, y + 10), 6, "white"),
+}
+
+
+@pytest.mark.parametrize("thing", THINGS)
+def test_a_thing_is_no_athlete_even_if_the_network_is_fairly_sure(thing):
+    """The presence is held at 0.99, so that no processor's rounding decides the test."""
+    network = pose.PoseNetwork(pose.find_pose_weights())
+
+    def fairly_sure(crop):
+        landmarks, presence, metres = network(crop)
+        return landmarks, 0.99 if presence > 0.5 else presence, metres
+
+    frames = [draw_ground(random.Random(thing), "#2e8b3d") for _ in range(20)]
+    for step, frame in enumerate(frames):
+        THINGS[thing](ImageDraw.Draw(frame), 60 + 3 * step, 45 + 2 * step)
+    write_video("thing.mp4", frames, RATE)
+    with open_clip("thing.mp4", 1280) as clip:
+        assert find_athletes(fairly_sure, clip) == []
+
+
+@pytest.mark.parametrize("name", ["forehand volley/10", "serve/15"])
+def test_a_player_who_crouches_or_is_cut_off_is_an_athlete(shared, name):
+    tracks = athletes(shared / f"clips/tennis/train/{name}.mp4")
+    assert max(map(len, tracks)) > 1.5 * RATE
+
+
+def test_a_person_who_loses_every_pose_to_another_is_forgotten():
+    body = Body(np.eye(21, 2), np.zeros((21, 3)), np.array([0, 0, 100.0]), 1, np.zeros(3), 1)
+    rival = _Followed({1: replace(body, square=np.array([9, 0, 100.0]))})
+    shot, person = _Shot(None, None), _Followed({0: replace(body)})
+    shot._people = [person, rival]
+    shot._claim(person, body, SimpleNamespace(number=1), 1)
+    assert list(person.bodies) == [0, 1]
+    assert shot._people == [person]
 
 
 def test_two_players_are_followed_in_a_panning_portrait_video_and_anew_after_a_cut(shared):

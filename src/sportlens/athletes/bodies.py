@@ -54,6 +54,12 @@ class Body:
     def side(self) -> float:
         return float(self.square[2])
 
+    @property
+    def stretch(self) -> float:
+        """The distance from the nose to the farther ankle, as a share of the square's side."""
+        distances = np.linalg.norm(self.joints[ANKLES] - self.joints[NOSE], axis=1)
+        return float(distances.max()) / self.side
+
     def is_same_person(self, other: "Body") -> bool:
         gap = np.linalg.norm(self.joints - other.joints, axis=1).mean()
         return bool(gap < 0.1 * max(self.side, other.side))

@@ -29,6 +29,8 @@ MOST_FAILED_TRIES = 3  # in each search
 MOST_MISSES = 6  # steps in a row without a pose, before the athlete counts as lost
 LONGEST_GAP = 2 * RATE  # an athlete who is found again within this keeps their track
 LEAST_PRESENCE, SURE_PRESENCE, USUAL_PRESENCE = 0.5, 0.85, 0.96
+LEAST_STRETCH = 0.26  # a body's stretch is about 0.6, and that of the joints in a ball about 0.1
+FOLDED_PRESENCE = 0.999  # the usual presence that is asked of a body with less stretch
 LEAST_SIDE = 0.06  # of the picture's height: a smaller person's joints are guesswork
 SIZE_CHANGE = 1.55  # a pose that differs more from the usual size is someone else's
 TRIAL_STEPS = 7  # a new person is followed this far each way, to see whether they move
@@ -89,9 +91,15 @@ class _Shot:
         return [track for person in self._people for track in self._if_real(person)]
 
     def _if_real(self, person: _Followed) -> list[Track]:
-        """The pose network also sees a body in a ball or a logo, but is seldom quite sure of it."""
-        usual = np.median([body.presence for body in person.bodies.values()])
-        return [self._track(person)] if usual >= USUAL_PRESENCE else []
+        """The pose network also sees a body in a ball or a logo, and may be fairly sure of it.
+
+        It then folds the body up, with the feet by the head. A person who really is curled up, or
+        whose legs are hidden, is kept if the network has next to no doubt.
+        """
+        bodies = person.bodies.values()
+        is_folded = np.median([body.stretch for body in bodies]) < LEAST_STRETCH
+        least = FOLDED_PRESENCE if is_folded else USUAL_PRESENCE
+        return [self._track(person)] if np.median([b.presence for b in bodies]) >= least else []
 
     def _follow(self, person: _Followed, step: Step, direction: int) -> bool:
         """Look for the person in a step next to their poses. False means that they are lost."""
@@ -124,6 +132,8 @@ class _Shot:
             person.bodies[step.number] = body
         elif _strangeness(person, body, last) < _strangeness(rival, body, last):
             person.bodies[step.number] = rival.bodies.pop(step.number)
+            if not rival.bodies:
+                self._people.remove(rival)
 
     def _owner(self, body: Body, number: int, asking: _Followed | None = None) -> _Followed | None:
         """Find who else has that very pose in that step."""
