@@ -199,8 +199,10 @@ def _is_garbled(old: str, new: str) -> bool:
     It replaces the letters that its encoding lacks, and rewrites what it takes for a number or a
     date, such as `1-2` and `007`.
     """
+    if new.count("?") > old.count("?") or new == old.encode().decode("cp1252", "replace"):
+        return True
     if not old.isascii():
-        return new.count("?") > old.count("?") or _ascii_part(old) == _ascii_part(new) != ""
+        return _ascii_part(old) == _ascii_part(new) != ""
     return bool(re.fullmatch(r"[\d\W]*\d[\d\W]+|[\d\W]+\d", old) and new)
 
 
