@@ -129,7 +129,9 @@ def test_checking_goes_on_only_when_the_user_says_so(page):
         screen.press("Control+z")
         screen.shows("#mode", "Checking 2 of 4")
         screen.shows("#caption", "51%?")
-        screen.press("ArrowDown", "Enter")
+        screen.press("ArrowDown")
+        twice = "new KeyboardEvent('keydown', { key: 'Enter', bubbles: true })"
+        page.evaluate(f"for (const _ of [1, 2]) document.body.dispatchEvent({twice})")
         assert screen.rows()[3:] == ["a.mp4 12 forehand near drive"]
         screen.shows("#mode", "Checking 4 of 4")
         screen["#stop"].click()

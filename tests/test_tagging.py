@@ -314,6 +314,30 @@ def test_what_a_spreadsheet_garbles_is_named_and_offered_back():
     ]
 
 
+def test_rows_from_the_page_are_followed_through_garbled_times_and_new_names():
+    (tab := Tab(open_session())).send(add_tag="stroke")
+    for time_s in (0.68, 1.44, 2.04, 2.36):
+        tab.add(time_s, stroke="lob")
+    ids, text = [tag.id for tag in tab.state["tags"]], TABLE.read_text()
+    Path("a.mp4").rename("final.mp4")
+    TABLE.write_text(text := text.replace("a.mp4", "final.mp4"))
+    tab.session = Session(TABLE, {Path("final.mp4"): 20})
+    assert [tag.id for tag in tab.state["tags"]] == ids
+    TABLE.write_text(text := text.replace("stroke", "Shot").replace("2.04", "2.08"))
+    assert (accidents(tab), tab.state["fields"][2:]) == ([], ["Shot"])
+    TABLE.write_text(text.replace("1.44", "1440").replace("2.36", "2360"))
+    assert [tag.id for tag in tab.state["tags"]] == ids
+    tab.restore_accidents()
+    assert TABLE.read_text() == text
+
+
+def test_two_tags_at_one_moment_are_pointed_out_and_a_merge_leaves_one_spelling():
+    tab = tab_on("path,time,label\na.mp4,1.44,hit\na.mp4,1.44,serve\n")
+    assert "another tag at or beside the tag at 00:01.440 of a.mp4" in tab.state["warnings"][0]
+    tab.send(rename=("label", "serve", "Hit"))
+    assert lines()[1:] == ["a.mp4,1.44,Hit"] * 2
+
+
 @pytest.mark.parametrize("writes", [1, 2])
 def test_a_crash_between_the_two_files_loses_and_repeats_nothing(monkeypatch, writes):
     tab = tab_on("path,time,label\na.mp4,1.5,hit\n")

@@ -203,11 +203,11 @@ class Edit:
         if field not in (LABEL, PLAYER, *self._tags):
             raise UsageError(f"{field!r} is not one of the tags")
         key = name_key(old)
+        same = {key, name_key(new)} - {""}
         for id, tag in self._table.tags.items():
-            if name_key(tag.values.get(field, "")) == key != "" and id not in self._rows:
+            if name_key(tag.values.get(field, "")) in same and id not in self._rows:
                 renamed = replace(tag, values={field: new})
                 self._rows[id] = self._table.row_for(self._table.rows[id], renamed, [field])
-        same = {key, name_key(new)}
         pairs = (
             (f, new if f == field and name_key(name) in same else name) for f, name in self._values
         )

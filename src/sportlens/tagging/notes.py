@@ -7,7 +7,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from sportlens.core.options import TimeUnit
-from sportlens.tagging.outside import OutsideChange, changes_of, earlier_states, matched_ids
+from sportlens.data.readers.columns import column_key
+from sportlens.tagging.outside import (
+    OutsideChange,
+    changes_of,
+    earlier_states,
+    matched_ids,
+    renamed_columns,
+)
 from sportlens.tagging.rows import Row, Step
 from sportlens.tagging.table import TagTable
 from sportlens.tagging.tags import Kind, Tag
@@ -89,14 +96,26 @@ class Notes(BaseModel):
         listed = [each for each in self.choices.outside if not each.is_undone(known.get(each.row))]
         removed = [each.was for each in listed if each.column is None and each.was]
         time_keys = table.time_keys.union(self.time_keys)
-        table.identify(matched_ids(known, removed, history, [*table.rows.values()], time_keys))
+        table.identify(
+            matched_ids(known, removed, history, [*table.rows.values()], time_keys, lengths)
+        )
+        for old, new in renamed_columns(known, table.rows).items():
+            known = {id: row.with_key(old, new) for id, row in known.items()}
+            self._rename_tag(old, table.header[table.keys.index(new)])
         # A save that takes back an earlier one is no new change.
         undone = {(c.row, c.column) for c in listed if c.is_undone(table.rows.get(c.row))}
         lines = dict(zip(known, self.lines, strict=True))
-        new = changes_of(known, earlier_states(history), table.rows, time_keys, lines, lengths)
-        listed += [each for each in new if (each.row, each.column) not in undone]
+        found = changes_of(known, earlier_states(history), table.rows, time_keys, lines, lengths)
+        listed += [each for each in found if (each.row, each.column) not in undone]
         dropped = {each.id for each in [c for c in listed if not c.is_accident][:-MOST_MEANT]}
         self.choices = replace(self.choices, outside=[c for c in listed if c.id not in dropped])
+
+    def _rename_tag(self, key: str, heading: str) -> None:
+        def name(field: str) -> str:
+            return heading if column_key(field) == key and field in self.choices.tags else field
+
+        values = [(name(field), value) for field, value in self.choices.values]
+        self.choices = replace(self.choices, tags=[*map(name, self.choices.tags)], values=values)
 
     def remember(self, done: Done) -> None:
         history, count = [*self.history, done], 0

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from sportlens.tagging.rows import PATH, TIMES, Row, Step, new_id
 from sportlens.tagging.tags import LABEL
 
-NUDGE_S = 0.5  # A tag from the page that moves further may as well be lost, and another new.
+NUDGE_S = 0.5  # A row that has moved further is known only by its place in the file.
 
 History = Sequence[Sequence[Step]]
 RowKey = Callable[[Row], Hashable]
@@ -46,7 +46,7 @@ class OutsideChange:
         if self.is_undone(now):
             return None
         if self.column is None and (row := self.was or now):
-            happened = "was removed" if self.was else "was deleted here, and is back"
+            happened = "was removed" if self.was else "is back" if self.is_accident else "was added"
             return f"{_capital(row.about)} ({row.text(LABEL) or 'no class'}) {happened}."
         if self.column is None or not (now and self.was):
             return None
@@ -105,6 +105,7 @@ def matched_ids(
     history: History,
     found: Sequence[Row],
     time_keys: Collection[str],
+    lengths: Mapping[str, float],
 ) -> list[str]:
     """Give the identity of each row that is `found`. A row that is like no other gets a new one.
 
@@ -125,11 +126,7 @@ def matched_ids(
         """Leave out only the columns that the save has brought."""
         return place(row), tuple(map(row.text, own_columns))
 
-    def match(
-        rows: Sequence[Row],
-        key: RowKey,
-        fits: Callable[[Row, Row], bool] = lambda *_: True,
-    ) -> None:
+    def match(rows: Sequence[Row], key: RowKey) -> None:
         """Pair the rows that have one key: the nearest in time first, and then the most alike."""
         taken, groups = set(ids.values()), defaultdict(list)
         for row in (row for row in rows if row.id not in taken):
@@ -139,24 +136,54 @@ def matched_ids(
             for number, row in enumerate(found)
             if number not in ids
             for rank, old in _nearest(groups.get(key(row), ()), row)
-            if fits(old, row)
+            if abs(old.start - row.start) <= NUDGE_S
         ]
         for *_, number, _, id in sorted(pairs):
             if number not in ids and id not in taken:
                 ids[number] = id
                 taken.add(id)
 
-    def may_have_moved(old: Row, row: Row) -> bool:
-        return abs(old.start - row.start) <= NUDGE_S or None not in earlier.get(old.id, ())
+    def match_in_order() -> None:
+        """Pair the rest by their places among the rows that have been matched."""
+        slots: dict[Hashable, list[Row]] = {}
+        taken, above = set(ids.values()), None
+        for old in known.values():
+            if old.id in taken:
+                above = old.id
+            else:
+                slots.setdefault((above, old.video, old.text(LABEL)), []).append(old)
+        above = None
+        for number, row in enumerate(found):
+            above = ids.get(number, above)
+            if number in ids or not (own := slots.get((above, row.video, row.text(LABEL)))):
+                continue
+            # A tag from the page may as well be lost to an old copy, and this row be a new one.
+            if None not in earlier.get(own[0].id, ()) or _is_outside(row, lengths):
+                ids[number] = own.pop(0).id
 
     opened = _likeliest_version(known, history, found, time_keys)
     for rows in (opened, others):
         rows.sort(key=lambda row: row.start)
         match(rows, whole)
         match(rows, place)
-    match(opened, lambda row: (_times(row), texts(row)))  # Its video was renamed.
-    match(opened, lambda row: (row.video, texts(row)), may_have_moved)
+    for rows in (opened, sorted(known.values(), key=lambda row: row.start)):
+        match(rows, lambda row: (_times(row), texts(row)))  # Its video was renamed.
+        match(rows, lambda row: (row.video, texts(row)))
+    match_in_order()
     return [ids.get(number) or new_id() for number in range(len(found))]
+
+
+def _is_outside(row: Row, lengths: Mapping[str, float]) -> bool:
+    return row.start > lengths.get(row.video, row.start)
+
+
+def renamed_columns(known: Mapping[str, Row], found: Mapping[str, Row]) -> dict[str, str]:
+    """Give the new key of each column whose cells now all stand under another heading."""
+    ids = [id for id in known if id in found]
+    old, new = ({key for id in ids for key in rows[id].cells} for rows in (known, found))
+    contents = {tuple(found[id].text(key) for id in ids): key for key in new - old}
+    pairs = ((key, contents.get(tuple(known[id].text(key) for id in ids))) for key in old - new)
+    return {key: heir for key, heir in pairs if heir}
 
 
 def _nearest(rows: Sequence[Row], row: Row, most: int = 8) -> Iterator[tuple[int, Row]]:
@@ -174,7 +201,7 @@ def changes_of(
     lines: Mapping[str, int],
     lengths: Mapping[str, float],
 ) -> Iterator[OutsideChange]:
-    """List what a save did to the rows that were `known`. What it only added is not listed."""
+    """List what a save did to the rows that were `known`. A save that only adds is not listed."""
     for id, old in known.items():
         if not (new := found.get(id)):
             yield OutsideChange(new_id(), id, None, old, lines[id], is_accident=True)
@@ -183,14 +210,16 @@ def changes_of(
             former = (row.text(key) if row else "" for row in earlier.get(id, ()))
             is_turned_back = new.text(key) in former
             if key == TIMES:
-                is_garbled = new.start > lengths.get(new.video, new.start)
+                is_garbled = _is_outside(new, lengths)
             else:
                 is_garbled = _is_garbled(old.text(key), new.text(key))
             if is_turned_back or old.text(key):
                 yield OutsideChange(new_id(), id, key, old, lines[id], is_turned_back or is_garbled)
-    for id in found.keys() - known.keys():
-        if id in earlier:
-            yield OutsideChange(new_id(), id, None, None, 0, is_accident=True)
+    has_removed = not known.keys() <= found.keys()
+    for id in (id for id in found if id not in known):
+        # A new row may be what a removed one has become, so the user sees the two together.
+        if id in earlier or has_removed:
+            yield OutsideChange(new_id(), id, None, None, 0, is_accident=id in earlier)
 
 
 def _is_garbled(old: str, new: str) -> bool:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from pydantic import FiniteFloat
@@ -41,6 +41,9 @@ class Row:
     def text(self, key: str) -> str:
         """Give what a cell says, or with `TIMES` what the times are."""
         return self.times if key == TIMES else text_of(self.cells.get(key, ""))
+
+    def with_key(self, old: str, new: str) -> "Row":
+        return replace(self, cells={new if key == old else key: c for key, c in self.cells.items()})
 
     def differences(self, other: "Row", time_keys: Collection[str]) -> list[str]:
         """List the columns in which two rows say different things, however they are spelt."""

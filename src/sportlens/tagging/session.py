@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sportlens.core.errors import DataError, OutputError, UsageError
-from sportlens.core.messages import counted, quiet
+from sportlens.core.messages import quiet
 from sportlens.core.options import several
 from sportlens.core.storage.files import free_name
-from sportlens.core.text_files import is_unicode
 from sportlens.data.labels import Labels, read_labels
 from sportlens.data.readers.columns import column_key
 from sportlens.data.readers.label_file import Options
@@ -21,9 +20,9 @@ from sportlens.tagging.edits import Edit, check_tag_name
 from sportlens.tagging.files import ReviewFiles, encoded
 from sportlens.tagging.notes import Done, Notes
 from sportlens.tagging.old_notes import OldNotes
-from sportlens.tagging.proposals import by_video
 from sportlens.tagging.rows import Step, new_id
 from sportlens.tagging.table import Reading, TagTable, Unwritable, video_name
+from sportlens.tagging.table_warnings import table_warnings
 from sportlens.tagging.tags import LABEL, Change, Kind, Tag
 from sportlens.tagging.teaching import Teaching, as_proposed
 
@@ -89,7 +88,7 @@ class Session:
                 "columns": table.spare_headings,
                 "through": self._teaching.stretches(),
                 "outside": outside,
-                "warnings": self._warnings(),
+                "warnings": table_warnings(table, self.lengths, notes.encoding),
                 "problem": self._unreadable or self._unwritable,
                 "can_put_back": bool(self._unreadable and notes.text),
             }
@@ -228,6 +227,10 @@ class Session:
             old.add_rows(notes, table)
         if not is_same or len(notes.rows) != len(table.rows):
             notes.follow(table, self.lengths)
+            if notes.choices.tags != table.reading.options.tags:  # A tag's column was renamed.
+                table = TagTable(
+                    replace(table.reading, options=self._options(notes)), text, [*table.rows]
+                )
         self._keep(notes, table)
         self._unreadable, self._unwritable = None, self._why_unwritable()
 
@@ -285,26 +288,6 @@ class Session:
     @property
     def _teaching(self) -> Teaching:
         return Teaching(self._table, self.notes, self.lengths)
-
-    def _warnings(self) -> list[str]:
-        table = self._table
-        counts = {video: len(own) for video, own in by_video(table.tags.values()).items()}
-        found = [
-            f"{video} is missing, so its {counted(counts[video], 'tag')} cannot be shown. "
-            "If it was renamed, change its name in the table."
-            for video in table.absent
-        ]
-        found += [
-            f"Row {table.line_of[id] + 1} has {row.about}, which is outside that video."
-            for id, row in table.rows.items()
-            if row.video in self.lengths and row.start > self.lengths[row.video]
-        ]
-        if not (self.notes.encoding == "ascii" or is_unicode(self.notes.encoding)):
-            found.append(
-                f"The table is read as {self.notes.encoding}, which lacks many letters. To type "
-                "those, or if its own look wrong, save it as UTF-8."
-            )
-        return found[:20]
 
 
 def _kind(notes: Notes) -> Kind:

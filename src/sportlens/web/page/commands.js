@@ -4,6 +4,7 @@ import { showExport } from "./export.js";
 import { showSummary } from "./summary.js";
 import { isProposal, isSpan } from "./tags.js";
 
+const DOUBLE_KEY_MS = 200;
 const NOT_MARKED = "No tag is marked, so nothing has changed. Choose one on the timeline, or with ↑ and ↓.";
 const TOO_LATE = "That came between two hits, so nothing has changed. Press it again if it is for this one.";
 
@@ -64,6 +65,7 @@ function keyOf({ key, shiftKey, ctrlKey, metaKey }) {
 }
 
 export class Commands {
+  #lastKey = null;
   #page; #all;
 
   constructor(page) {
@@ -134,6 +136,10 @@ export class Commands {
     if (!command && !value) return;
     event.preventDefault();
     if (event.repeat && !command?.repeats) return;
+    // The second half of a double press would decide the next proposal, which has not shown yet.
+    const isDouble = command?.id && command === this.#lastKey?.command && event.timeStamp - this.#lastKey.time < DOUBLE_KEY_MS;
+    this.#lastKey = command && !this.#isLate(command) ? { command, time: event.timeStamp } : null;
+    if (isDouble && this.#page.playlist.isOn && "once" in $(`#${command.id}`).dataset) return;
     if (command) this.#run(command);
     else this.give(value);
   }

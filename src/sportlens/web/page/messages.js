@@ -3,7 +3,8 @@ import { $, clock, counted, percent, setText } from "./common.js";
 import { inWords, isProposal } from "./tags.js";
 
 const ENOUGH = 35;
-const sentence = (text) => text && text[0].toUpperCase() + text.slice(1) + (/[.!?…]$/.test(text) ? "" : ".");
+// A first word that is a file's name keeps its spelling.
+const sentence = (text) => text && text.replace(/^\p{Ll}(?=\p{L}* )/u, (letter) => letter.toUpperCase()) + (/[.!?…]$/.test(text) ? "" : ".");
 
 export class Messages {
   #page; #said = ""; #saidOf = null; #failure = ""; #notice = ""; #lastStatus = null;

@@ -68,7 +68,11 @@ export class Playlist {
     if (index >= 0) this.#stayOn(index);
   }
 
-  returnToLastShown() { this.#stayOn(this.#at(this.index - 1) ? this.index - 1 : this.index); }
+  returnToLastShown() {
+    const hasEarlier = Boolean(this.#at(this.index - 1));
+    this.#stayOn(this.index - hasEarlier);
+    this.#isDone = hasEarlier;  // Otherwise none has shown yet, so Play shows this one.
+  }
 
   // Stay on this item if it is in the list, and tell whether it is.
   returnTo(item) {
