@@ -61,9 +61,10 @@ def test_other_television_and_an_empty_court_give_no_strokes(strokes, run):
     assert rally("chess.mp4", 12, scene="chess")
     write_video("empty.mp4", [draw("tennis", "empty")] * 20)
     assert sportlens.timeline("chess.mp4", strokes) == []
-    messages = run("timeline", "chess.mp4", "empty.mp4", "-m", strokes).err
-    assert "chess.mp4: no moments, as the scene is unlike" in messages
-    assert "empty.mp4: no moments, as no athlete was found" in messages
+    for _ in range(2):  # The second run uses the stored answers.
+        messages = run("timeline", "chess.mp4", "empty.mp4", "-m", strokes).err
+        assert "chess.mp4: no moments, as the scene is unlike" in messages
+        assert "empty.mp4: no moments, as no athlete was found" in messages
     draw("tennis", "still").save("still.jpg")
     assert "it is an image" in run("timeline", "still.jpg", "-m", strokes).err
 
@@ -129,9 +130,8 @@ def test_short_spans_with_athletes_are_spotted_too(tagged):
 
 def test_labels_that_name_a_hand_are_not_blurred_by_mirrors():
     def sided(path, seed):
-        hand = ("right", "left")[seed % 2]
-        hits = rally(path, seed, left_handed=hand == "left")
-        return [(time_s, f"{hand} hand", *rest) for time_s, _, *rest in hits]
+        hits = rally(path, seed, left_handed=seed % 2)
+        return [(time_s, ("右", "左")[seed % 2], *rest) for time_s, _, *rest in hits]
 
     model = sportlens.train(
         write_sheet("hits.csv", {f"{n}.mp4": sided(f"{n}.mp4", n) for n in range(20, 26)})
@@ -199,7 +199,7 @@ def test_the_acting_athlete_is_found_even_when_two_act_at_once(name_players):
         Sample(Path("v.mp4"), label, time_s=t, tags={"player": who} if name_players else {})
         for t, label, who, _ in hits
     ]
-    [lesson] = lessons_of(samples, [], list(tracks.values()), 14)
+    [lesson] = lessons_of(Path("v.mp4"), samples, [], list(tracks.values()), 14)
     choose_actors([lesson])
     assert [tag.actor.track for tag in lesson.tags] == [tracks[hit[2]] for hit in hits]
 
@@ -220,7 +220,7 @@ def test_folds_hold_out_whole_videos_and_lose_no_tag(moments):
         [
             each
             for p in paths
-            for each in lessons_of([s for s in samples if s.path == p], [], [], 501)
+            for each in lessons_of(p, [s for s in samples if s.path == p], [], [], 501)
         ]
     )
     assert sum(len(lesson.tags) for fold in folds for lesson in fold) == len(samples)

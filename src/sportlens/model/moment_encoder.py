@@ -131,7 +131,7 @@ class MomentEncoder:
             )
             moments = [moment for number, moment in enumerate(moments) if passes[looks[number]]]
         if not moments and isinstance(source, Path):
-            log.info("%s: no moments, as %s", source, cause)
+            log.warning("%s: no moments, as %s", source, cause)
         return curves, describe(moments, curves)
 
     @cached_property

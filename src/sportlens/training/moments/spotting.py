@@ -14,7 +14,7 @@ from sportlens.core.arrays import Floats, Ints, softmax
 from sportlens.core.options import Balance
 from sportlens.core.parallel import map_threads
 from sportlens.core.progress import progress
-from sportlens.data.samples import AROUND_MOMENT_S, PLAYER, Sample, class_names, name_key
+from sportlens.data.samples import AROUND_MOMENT_S, PLAYER, class_names, name_key
 from sportlens.evaluation.moments import Found
 from sportlens.model.head import Head
 from sportlens.model.spotter import (
@@ -28,6 +28,7 @@ from sportlens.networks.temporal import Weights
 from sportlens.training.linear import Linear
 from sportlens.training.moments.actors import choose_actors
 from sportlens.training.moments.lessons import Lesson, Tag, in_folds
+from sportlens.training.moments.mirrors import has_mirror_twins, poses_and_mirrors
 from sportlens.training.moments.network_fitting import NetworkFitter
 from sportlens.training.moments.tag_heads import Column, fit_tag_head
 
@@ -35,7 +36,7 @@ WHOLE_NETWORKS = 1  # it learns from everything, beside one for each fold
 MOST_REPEAT_COST = 2.5
 # The fewer labels the networks had, the lower their peaks are on other videos.
 THRESHOLDS = (50, 120), (0.25, 0.35)  # numbers of labels, and the threshold at each
-# A mirror makes a value with one of these words untrue. A forehand stays a forehand.
+# A few tags may not show that a mirror swaps two values, but these words say so.
 SIDED = re.compile(r"\b(left|right|links|rechts|gauche|droite|izquierda|derecha)", re.IGNORECASE)
 
 
@@ -56,12 +57,12 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
     with threadpool_limits(1):
         choose_actors(lessons)
         tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
-        columns, labels = _columns([tag.sample for tag in tags])
+        columns, labels = _columns(tags)
         networks = _fit_networks(
             folds, idle, tags, list(columns.values()), list(labels.values()), seed
         )
         classes = columns[""].values
-        settings = _settings(lessons, classes, {n: c.values for n, c in columns.items() if n})
+        settings = _settings(lessons, classes, columns)
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
         by_video = {
@@ -115,8 +116,11 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> FittedSpo
     )
 
 
-def _columns(samples: list[Sample]) -> tuple[dict[str, Column], dict[str, Ints]]:
+def _columns(tags: list[Tag]) -> tuple[dict[str, Column], dict[str, Ints]]:
     """Lay out the label, which has the empty name, and the tags. Give each sample's values too."""
+    samples, actors = [tag.sample for tag in tags], [tag.actor for tag in tags if tag.actor]
+    poses = poses_and_mirrors(actors)
+    places_across = np.array([actor.track.hips[actor.row, :1] for actor in actors])
     texts = {"": [sample.label for sample in samples]}
     for name in dict.fromkeys(name for sample in samples for name in sample.tags):
         texts[name] = [sample.tags.get(name, "") for sample in samples]
@@ -130,13 +134,16 @@ def _columns(samples: list[Sample]) -> tuple[dict[str, Column], dict[str, Ints]]
         if name == PLAYER:
             columns[name] = Column(own, None, slice(identity, identity + IDENTITY_COUNT))
         else:
-            # A value that names a side may depend on where the athlete stands.
-            regression = slice(rally, identity + IDENTITY_COUNT * _is_sided(own))
-            columns[name] = Column(own, slice(start, start := start + len(own)), regression)
+            is_sided = _names_a_side(own) or has_mirror_twins(*poses, labels[name])
+            # Such a value may also depend on where the athlete stands.
+            is_placed = is_sided or has_mirror_twins(places_across, -places_across, labels[name])
+            regression = slice(rally, identity + IDENTITY_COUNT * is_placed)
+            network = slice(start, start := start + len(own))
+            columns[name] = Column(own, network, regression, is_sided)
     return columns, labels
 
 
-def _is_sided(values: list[str]) -> bool:
+def _names_a_side(values: list[str]) -> bool:
     return any(SIDED.search(name_key(value)) for value in values)
 
 
@@ -155,7 +162,7 @@ def _fit_networks(
         for row, tag in enumerate(tags)
     }
     learnt = [column for column in columns if column.network]
-    mirror = not any(_is_sided(column.values) for column in learnt)
+    mirror = not any(column.is_sided for column in learnt)
     lessons = [lesson for fold in folds for lesson in fold] + idle
     fitter = NetworkFitter(lessons, values, [len(column.values) for column in learnt])
     sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
@@ -171,7 +178,7 @@ def _fit_networks(
 
 
 def _settings(
-    lessons: Sequence[Lesson], classes: list[str], tags: dict[str, list[str]]
+    lessons: Sequence[Lesson], classes: list[str], columns: dict[str, Column]
 ) -> SpotterSettings:
     """Read from the labels how long actions last, how soon they follow, and whose turn it is."""
     acted = [[tag.actor for tag in lesson.tags if tag.actor] for lesson in lessons]
@@ -188,14 +195,12 @@ def _settings(
     reach_s = [float(np.median(reaches[name_key(name)])) for name in classes]
     has_spans = lessons[0].tags[0].sample.time_s is None
     return SpotterSettings(
-        tags=tags,
+        tags={name: column.values for name, column in columns.items() if name},
         reach_s=reach_s,
         repeat_cost=float(np.clip(cost, 0, MOST_REPEAT_COST)),
         least_gap_s=0.75 * float(np.quantile(gaps_s, 0.03)) if len(gaps_s) >= 10 else 0,
         threshold=float(np.interp(sum(map(len, acted)), *THRESHOLDS)),
-        is_sided=any(
-            _is_sided(own) for name, own in {**tags, "": classes}.items() if name != PLAYER
-        ),
+        is_sided=any(column.is_sided for column in columns.values()),
         peak_steps=max(PEAK_STEPS, round(min(reach_s) * RATE) * has_spans),
     )
 

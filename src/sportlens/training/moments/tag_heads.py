@@ -27,6 +27,8 @@ class Column:
     values: list[str]
     network: slice | None
     regression: slice
+    is_sided: bool = False
+    """Whether a mirror turns some of its values into others."""
 
 
 def fit_tag_head(
