@@ -1,16 +1,16 @@
 """The whole index as arrays, which a search goes through."""
 
 import json
-import os
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Container, Iterator
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from sportlens.catalogue.database import Catalogue
+from sportlens.catalogue.folders import Folders, folder_of
+from sportlens.catalogue.live_photos import without_live_videos
 from sportlens.catalogue.shots import SHOT, UNKNOWN, VECTOR, WIDTH, Records, relabelled
 from sportlens.core.arrays import Bools, Floats, Ints
 from sportlens.core.parallel import map_threads, prefetched
@@ -22,15 +22,6 @@ from sportlens.networks.graphs.sessions import cached_sessions
 BLOCK_SHOTS = 16_384  # The features are read and compared in blocks of about this many.
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One content, with the files that have it."""
-
-    content: int
-    is_photo: bool
-    files: list[tuple[int, str]]
-
-
 class Archive:
     """Shots are numbered through all the entries, each video's in the order of time."""
 
@@ -38,24 +29,25 @@ class Archive:
         """A server keeps the features in memory. One search is quicker without that."""
         self._catalogue = catalogue
         self._kept: dict[int, tuple[Floats, Records]] | None = {} if keeps_features else None
-        files: dict[int, list[tuple[int, str]]] = {}
-        for row in catalogue.rows(
-            "SELECT id, path, content FROM files WHERE NOT gone ORDER BY path"
-        ):
-            files.setdefault(row["content"], []).append((row["id"], os.fsdecode(row["path"])))
-        rows = [
-            r for r in catalogue.rows("SELECT * FROM contents") if r["id"] in files and r["shots"]
-        ]
-        self.entries = [Entry(row["id"], bool(row["is_photo"]), files[row["id"]]) for row in rows]
-        self.shots: Records = np.frombuffer(bytearray().join(row["shots"] for row in rows), SHOT)
-        counts = [len(row["shots"]) // SHOT.itemsize for row in rows]
+        rows = [row for row in catalogue.entries() if row[2] and not row[0].files[0].is_gone]
+        stored = {entry.content: (labels, shots) for entry, labels, shots in rows}
+        self.lengths_s = {
+            entry.content: float(np.frombuffer(shots, SHOT)["end_s"][-1])
+            for entry, _, shots in rows
+            if not entry.is_photo
+        }
+        """The length of each video, by the number of its content."""
+        self.entries = without_live_videos([r[0] for r in rows], self.lengths_s, catalogue.vectors)
+        own_shots = [stored[entry.content][1] for entry in self.entries]
+        self.shots: Records = np.frombuffer(bytearray().join(own_shots), SHOT)
+        counts = [len(shots) // SHOT.itemsize for shots in own_shots]
         self.firsts: Ints = np.cumsum([0, *counts])
         """The number of each entry's first shot, and last the number of all shots."""
-        self.owners: Ints = np.repeat(np.arange(len(rows), dtype=np.int32), counts)
+        self.owners: Ints = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         parsed = cache(json.loads)
-        self._number_labels([parsed(row["labels"]) for row in rows])
+        self._number_labels([parsed(stored[entry.content][0]) for entry in self.entries])
         starts = np.searchsorted(self.firsts, np.arange(0, len(self.shots), BLOCK_SHOTS))
-        edges = sorted({*starts.tolist(), len(rows)})
+        edges = sorted({*starts.tolist(), len(counts)})
         self._blocks = list(map(range, edges, edges[1:]))
 
     def similarities(self, query: Floats) -> Floats:
@@ -75,8 +67,10 @@ class Archive:
             [np.zeros(0, np.float32), *map_threads(compare, range(len(self._blocks)))]
         )
 
-    def load_features(self) -> None:
+    def load_features(self, is_stopped: Callable[[], bool]) -> None:
         for number in range(len(self._blocks)):
+            if is_stopped():
+                return
             self._block(number)
 
     def relabel(self, model: Model) -> None:
@@ -94,8 +88,15 @@ class Archive:
                 advance(len(block))
         self._number_labels(names)
 
-    def in_folder(self, prefix: str) -> Bools:
-        fits = (any(path.startswith(prefix) for _, path in entry.files) for entry in self.entries)
+    @cached_property
+    def folders(self) -> Folders:
+        return Folders(self.entries)
+
+    def in_folders(self, folders: Container[str]) -> Bools:
+        fits = (
+            any(not file.is_gone and folder_of(file.path) in folders for file in entry.files)
+            for entry in self.entries
+        )
         return np.fromiter(fits, bool, len(self.entries))[self.owners]
 
     def by_sport(self) -> Iterator[tuple[str | None, float, int]]:

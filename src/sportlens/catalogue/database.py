@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sportlens.catalogue.entries import Entry, IndexedFile
 from sportlens.catalogue.shots import VECTOR, Content, Records
 from sportlens.store.database import INDEX_FILE, Database
 from sportlens.store.migrations import first_migration
@@ -56,14 +57,13 @@ class Catalogue(Database):
         self.run(statement, labeller, json.dumps(labels), shots.tobytes(), number)
 
     def set_file(self, path: str, state: str, content: int) -> None:
-        """Record a file. If its content was at another place that it has left, it has moved."""
+        """Record a file. One with new content gets a new number, so the old one names nothing."""
         with self.transaction():
-            for row in self.rows("SELECT id, path FROM files WHERE content = ? LIMIT 20", content):
-                if not os.path.lexists(row["path"]):
-                    self.run("DELETE FROM files WHERE id = ?", row["id"])
+            statement = "DELETE FROM files WHERE path = ? AND content != ?"
+            self.run(statement, os.fsencode(path), content)
             self.run(
                 "INSERT INTO files (path, state, content) VALUES (?1, ?2, ?3) "
-                "ON CONFLICT (path) DO UPDATE SET state = ?2, content = ?3, gone = 0",
+                "ON CONFLICT (path) DO UPDATE SET state = ?2, gone = 0",
                 *(os.fsencode(path), state, content),
             )
 
@@ -99,6 +99,33 @@ class Catalogue(Database):
         jpeg: bytes | None = self.value(query, file, shot)
         return jpeg
 
-    def path_of(self, file: int) -> str | None:
-        path = self.value("SELECT path FROM files WHERE id = ? AND NOT gone", file)
-        return os.fsdecode(path) if path else None
+    def entries(self, content: int | None = None) -> list[tuple[Entry, str, bytes]]:
+        """Give every content that has a file, or only one, each with its labels and its shots."""
+        with self._lock, self._named_errors():
+            # Plain tuples are several times quicker to read than rows with names.
+            (cursor := self._connection.cursor()).row_factory = None
+            wanted = (0, 2**63 - 1) if content is None else (content, content)
+            files: dict[int, list[IndexedFile]] = {}
+            for owner, number, path, state, gone in cursor.execute(
+                "SELECT content, id, path, state, gone FROM files "
+                "WHERE content BETWEEN ? AND ? ORDER BY content, gone, path",
+                wanted,
+            ):
+                file = IndexedFile(number, os.fsdecode(path), state, bool(gone))
+                files.setdefault(owner, []).append(file)
+            query = (
+                "SELECT id, digest, is_photo, labels, shots FROM contents WHERE id BETWEEN ? AND ?"
+            )
+            return [
+                (Entry(number, digest, bool(is_photo), files[number]), labels, shots)
+                for number, digest, is_photo, labels, shots in cursor.execute(query, wanted)
+                if number in files
+            ]
+
+    def entry_with(self, digest: str) -> Entry | None:
+        found = self.entries(self.content_with(digest) or 0)
+        return found[0][0] if found else None
+
+    def entry_of(self, file: int) -> Entry | None:
+        found = self.entries(self.value("SELECT content FROM files WHERE id = ?", file) or 0)
+        return found[0][0] if found else None

@@ -1,7 +1,7 @@
 """`sportlens.index`."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -111,7 +111,7 @@ def index(
         if new:
             _add(catalogue, loaded, new, result)
         reached = [str(root) for root in roots if str(root) not in {error.path for error in errors}]
-        _note_missing(catalogue, reached, states, result)
+        _note_missing(catalogue, reached, states, new, result)
         catalogue.drop_unused(with_gone=prune)
     return result
 
@@ -193,25 +193,52 @@ def _relabel(catalogue: Catalogue, model: Model) -> None:
 
 
 def _note_missing(
-    catalogue: Catalogue, roots: list[str], present: dict[str, str | None], result: IndexResult
+    catalogue: Catalogue,
+    roots: list[str],
+    present: Container[str],
+    new: Container[str],
+    result: IndexResult,
 ) -> None:
-    """A file has gone only if the folder above it shows other things. A lost share shows none."""
+    """Mark the files that have been deleted or moved, and keep those on a share that is away.
+
+    Below the `roots`, a file has gone if the folder above it shows other things, as a lost share
+    shows none. Elsewhere, only files whose content has just turned up are looked for. Their whole
+    folder may be a share, so they stay unless it is plain that they were moved.
+    """
     below = tuple(os.path.join(root, "") for root in roots)  # noqa: PTH118  (It adds the separator.)
-    rows = catalogue.rows("SELECT path FROM files WHERE NOT gone")
-    known = (os.fsdecode(row["path"]) for row in rows)
-    missing = [path for path in known if path not in present and path.startswith(below)]
+    rows = catalogue.rows("SELECT path, state, content FROM files WHERE NOT gone")
+    files = {os.fsdecode(row["path"]): (row["content"], row["state"]) for row in rows}
+    # A file keeps its state when its folder is renamed, while a copy gets a new one.
+    arrivals = {file for path, file in files.items() if path in new}
+    arrived = {content for content, _ in arrivals}
 
     @cache
-    def is_there(folder: Path) -> bool:
-        if not os.path.lexists(folder):
-            return is_there(folder.parent)
+    def shows_files(folder: Path) -> bool:
         with suppress(UnreadableError):
             return bool(entries(folder))
         return False
 
-    gone = [path for path in missing if is_there(Path(path).parent) and not os.path.lexists(path)]
+    @cache
+    def is_there(folder: Path) -> bool:
+        if folder == folder.parent or os.path.lexists(folder):
+            return shows_files(folder)
+        return is_there(folder.parent)
+
+    gone, kept = [], []
+    for path, (content, state) in files.items():
+        if path in present:
+            continue
+        is_below = path.startswith(below)
+        if not (is_below or content in arrived) or os.path.lexists(path):
+            continue
+        if (content, state) in arrivals or (is_there if is_below else shows_files)(
+            Path(path).parent
+        ):
+            gone.append(path)
+            result.gone += content not in arrived  # One that has moved counts as recognised.
+        elif is_below:
+            kept.append(path)
     catalogue.mark_gone(gone, gone=True)
-    result.gone = len(gone)
-    if kept := [path for path in missing if not is_there(Path(path).parent)]:
+    if kept:
         result.out_of_reach, count = len(kept), counted(len(kept), "file")
         log.warning("Kept in the index, though out of reach: %s, such as %s", count, kept[0])

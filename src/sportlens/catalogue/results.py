@@ -1,11 +1,14 @@
 """Makes ranked spans out of the shots that fit."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from sportlens.catalogue.archive import Archive
+from sportlens.catalogue.entries import Entry, Problem
+from sportlens.catalogue.folders import folder_of
 from sportlens.catalogue.queries import Query
 from sportlens.core.arrays import Bools, Floats
 from sportlens.segments.footage_facts import PHOTO_S
@@ -27,6 +30,8 @@ class Hit:
         score: How well it fits, from 0.5 to 1. With no words and no picture, the label's score.
         label: The sport that the index has for it, or None.
         time_s: The moment that fits best, or None for a photo.
+        problem: None if the file is as it was indexed. It is `missing` or `changed` only if the
+            index knows of no copy that is.
 
     Example:
         for hit in sportlens.search("a diving catch"):
@@ -41,15 +46,27 @@ class Hit:
     time_s: float | None
     place: tuple[int, int] = field(default=(0, 0), repr=False, compare=False)
     """The numbers of its file in the index, and of its best shot within that."""
+    problem: Problem | None = field(default=None, compare=False)
+    entry: Entry | None = field(default=None, repr=False, compare=False)
+    """What the index knows of its file and of that file's copies."""
 
     def as_segment(self, name: str | None = None) -> Segment:
-        """Make the segment that `write_reel` and `write_edit` take. A photo is shown for 3 s."""
+        """Make the segment that `write_reel` and `write_edit` take. A photo is shown for 3 s.
+
+        It raises a `DataError` if the file is missing or has changed, and there is no copy of it.
+        """
+        path = self.entry.checked_path(self.path) if self.entry else self.path
         span = self.start_s or 0, PHOTO_S if self.end_s is None else self.end_s
-        return Segment(self.path, *span, name or self.label or "unknown", self.score)
+        return Segment(path, *span, name or self.label or "unknown", self.score)
 
 
 def ranked(
-    archive: Archive, query: Query, cosines: Floats, allowed: Bools, limit: int, folder: str
+    archive: Archive,
+    query: Query,
+    cosines: Floats,
+    allowed: Bools,
+    limit: int,
+    folders: Container[str],
 ) -> list[Hit]:
     """Give the best spans. One video has at most a quarter of them, while others fit too."""
     cosines = np.where(allowed & (cosines >= query.least), cosines, -np.inf)
@@ -78,7 +95,7 @@ def ranked(
         shots = archive.shots[first:end]
         reach = shots["start_s"][start - first] - NEAR_S, shots["end_s"][stop - first] + NEAR_S
         taken[first:end] |= (shots["end_s"] > reach[0]) & (shots["start_s"] < reach[1])
-        hit = _hit(archive, start, stop, best, query.score(cosines[best]), folder)
+        hit = _hit(archive, start, stop, best, query.score(cosines[best]), folders)
         (spare if is_spare else chosen).append(hit)
         counts[owner] += 1
         if len(chosen) == limit:
@@ -86,7 +103,9 @@ def ranked(
     return sorted([*chosen, *spare][:limit], key=lambda hit: -hit.score)
 
 
-def labelled(archive: Archive, allowed: Bools, limit: int | None, folder: str) -> list[Hit]:
+def labelled(
+    archive: Archive, allowed: Bools, limit: int | None, folders: Container[str]
+) -> list[Hit]:
     """Give the stretches of one label, by file and time. With a limit, give the surest."""
     shots = archive.shots
     is_new = np.diff(shots["label"], prepend=-2).astype(bool) | np.diff(
@@ -105,7 +124,7 @@ def labelled(archive: Archive, allowed: Bools, limit: int | None, folder: str) -
     rows = np.flatnonzero(allowed[starts])
     rows = rows if limit is None else rows[np.argsort(-scores[rows], kind="stable")[:limit]]
     hits = [
-        _hit(archive, starts[n], stops[n], (starts[n] + stops[n]) // 2, float(scores[n]), folder)
+        _hit(archive, starts[n], stops[n], (starts[n] + stops[n]) // 2, float(scores[n]), folders)
         for n in rows
     ]
     return sorted(hits, key=lambda hit: hit.path) if limit is None else hits
@@ -120,14 +139,17 @@ def _span(archive: Archive, fits: Bools, first: int, best: int) -> tuple[int, in
     return int(own[0]), int(own[-1])
 
 
-def _hit(archive: Archive, start: int, stop: int, best: int, score: float, folder: str) -> Hit:
+def _hit(
+    archive: Archive, start: int, stop: int, best: int, score: float, folders: Container[str]
+) -> Hit:
+    """Of the copies of a file, one in `folders` is named, unless only others are still there."""
     owner, shots = archive.owners[best], archive.shots
     entry, label = archive.entries[owner], shots["label"][best]
-    number, path = next(file for file in entry.files if file[1].startswith(folder))
+    file, problem = entry.locate(lambda path: folder_of(path) in folders)
     found = (shots["start_s"][start], shots["end_s"][stop], shots["time_s"][best])
     start_s, end_s, time_s = (None if entry.is_photo else round(float(s), 3) for s in found)
     name, place = (
         archive.labels[label] if label >= 0 else None,
-        (number, int(best - archive.firsts[owner])),
+        (file.number, int(best - archive.firsts[owner])),
     )
-    return Hit(path, start_s, end_s, score, name, time_s, place)
+    return Hit(file.path, start_s, end_s, score, name, time_s, place, problem, entry)

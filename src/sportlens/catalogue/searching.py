@@ -11,10 +11,11 @@ import numpy as np
 from sportlens.catalogue import queries
 from sportlens.catalogue.archive import Archive
 from sportlens.catalogue.database import Catalogue
+from sportlens.catalogue.entries import EXPLANATIONS
 from sportlens.catalogue.results import Hit, labelled, ranked
 from sportlens.catalogue.shots import UNKNOWN, check_suits_index
 from sportlens.core.errors import DataError, UsageError
-from sportlens.core.messages import listed
+from sportlens.core.messages import counted, listed, log
 from sportlens.core.options import DEFAULT_LIMIT, DEFAULT_STORE, PathLike, several
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Source
@@ -64,6 +65,8 @@ def search(
         opening = pool.submit(Archive, catalogue)
         query = None if like is None else queries.of_picture(like, at)
         query = query if words is None else queries.of_words(words)
+        if query and query.note:
+            log.warning("%s", query.note)
         if not (archive := opening.result()).entries:
             raise DataError(f"{store}: its index is empty. Add to it with `sportlens index`.")
         classes: list[str] = []
@@ -71,8 +74,15 @@ def search(
             check_suits_index(model := as_model(model))
             archive.relabel(model)
             classes = model.classes
-        prefix = "" if folder is None else os.path.join(Path(folder).resolve(), "")  # noqa: PTH118
-        return find(archive, query, _labels_of(several(sport), archive, classes), prefix, limit)
+        sports, top = _labels_of(several(sport), archive, classes), os.fspath(folder or "")
+        hits = find(archive, query, sports, top, limit)
+    for problem, explanation in EXPLANATIONS.items():
+        if paths := list(dict.fromkeys(hit.path for hit in hits if hit.problem == problem)):
+            others = f" The same goes for {counted(len(paths) - 1, 'more file')}." * (
+                len(paths) > 1
+            )
+            log.warning("%s: %s%s", paths[0], explanation, others)
+    return hits
 
 
 def find(
@@ -82,7 +92,7 @@ def find(
     folder: str,
     limit: int | None,
 ) -> list[Hit]:
-    """`folder` is empty, or a whole path that ends in a separator."""
+    """An empty `folder` stands for all of them."""
     labels, allowed = archive.shots["label"], np.ones(len(archive.shots), bool)
     if sports:
         keys = set(map(name_key, sports))
@@ -90,14 +100,15 @@ def find(
         allowed = np.isin(labels, wanted + [UNKNOWN] * ("unknown" in keys))
     elif not query:
         allowed = labels != UNKNOWN
+    folders = archive.folders.below(folder) if folder else set()
     if folder:
-        if not (inside := archive.in_folder(folder)).any():
+        if not folders:
             raise DataError(f"{folder}: the index has no file below this folder")
-        allowed &= inside
+        allowed &= archive.in_folders(folders)
     if not query:
-        return labelled(archive, allowed, limit, folder)
+        return labelled(archive, allowed, limit, folders)
     cosines = archive.similarities(query.vector)
-    return ranked(archive, query, cosines, allowed, limit or DEFAULT_LIMIT, folder)
+    return ranked(archive, query, cosines, allowed, limit or DEFAULT_LIMIT, folders)
 
 
 def _labels_of(sports: Sequence[str], archive: Archive, classes: list[str]) -> list[str]:

@@ -86,7 +86,7 @@ def read_contents(model: Model, paths: list[Path]) -> list[Content | UnreadableE
             image = read_image(path)
         except UnreadableError as error:
             return error.bare()
-        return model.encoder.prepare(image), _thumbnail(image)
+        return model.encoder.prepare(image), thumbnail_of(image)
 
     photos = map_threads(read, paths)
     inputs = [each[0] for each in photos if isinstance(each, tuple)]
@@ -110,7 +110,7 @@ def _video_content(model: Model, path: Path) -> Content:
     looks: dict[float, tuple[Floats, bytes]] = {}
 
     def keep(frame: Frame, features: Floats) -> None:
-        looks[frame.time_s] = unit(features), _thumbnail(frame.image)
+        looks[frame.time_s] = unit(features), thumbnail_of(frame.image)
 
     segments = segments_of(str(path), model, DEFAULT_STEP_S, keep)
     times, rows, names, kept = sorted(looks), [], [], []
@@ -138,7 +138,7 @@ def _with_labels(shots: Records, names: list[str | None]) -> tuple[Records, list
     return shots, labels
 
 
-def _thumbnail(image: Image.Image) -> bytes:
+def thumbnail_of(image: Image.Image) -> bytes:
     scale = min(THUMBNAIL_SIDE / max(image.size), 1)
     size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
     return to_jpeg(image.resize(size, Image.Resampling.BOX), THUMBNAIL_QUALITY)

@@ -22,7 +22,7 @@ from sportlens.cli.results import (
     write_for_each_video,
 )
 from sportlens.core.cache import digest
-from sportlens.core.errors import DataError, UsageError
+from sportlens.core.errors import UsageError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import DEFAULT_STORE
 from sportlens.core.storage import ResumableOutput
@@ -30,7 +30,7 @@ from sportlens.core.storage import ResumableOutput
 if TYPE_CHECKING:
     from sportlens import Hit, Segment
 
-KEYS = ["path", "start_s", "end_s", "score", "label", "time_s"]
+KEYS = ["path", "start_s", "end_s", "score", "label", "time_s", "problem"]
 
 
 def search(
@@ -75,19 +75,15 @@ def search(
     if not hits:
         log.info("Nothing in the index fits.")
         return
-    is_rows = form in get_args(Format)
-    needs_files = reel or not is_rows
-    if needs_files and (gone := [hit.path for hit in hits if not Path(hit.path).exists()]):
-        raise DataError(
-            f"{gone[0]}: it is no longer there. Mount its drive, or run `sportlens index` again."
-        )
-    if is_rows:
+    # This refuses footage that is missing or has changed, before anything is written.
+    for_reel = [hit.as_segment(text) for hit in hits] if reel else []
+    if form in get_args(Format):
         with printing_to_new(output):
             _write_rows(hits, form)
     else:
         _write_document(hits, text, form, output, pad)
     if reel:
-        sportlens.write_reel([hit.as_segment(text) for hit in hits], reel, pad=pad)
+        sportlens.write_reel(for_reel, reel, pad=pad)
 
 
 def _write_rows(hits: list["Hit"], form: Form) -> None:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_OTHER_BYTES = 2**22
+UPLOADS = ("/predict", "/pictures")
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self' blob: data:; media-src 'self' blob:; connect-src 'self'; "
@@ -37,10 +38,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        most, received = (
-            MAX_UPLOAD_BYTES if scope["path"].endswith("/predict") else MAX_OTHER_BYTES,
-            0,
-        )
+        most = MAX_UPLOAD_BYTES if scope["path"].endswith(UPLOADS) else MAX_OTHER_BYTES
+        received = 0
         too_large = 413, f"the request is larger than the limit of {most:,} bytes"
 
         async def limited() -> Message:

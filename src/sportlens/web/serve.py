@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sportlens.catalogue.database import Catalogue
+from sportlens.catalogue.served import ServedArchive
 from sportlens.core.options import DEFAULT_PORT, DEFAULT_STORE, PathLike
 from sportlens.media.playback import Playback
 from sportlens.model.predictor import Model, ModelSource, as_model
@@ -43,8 +44,9 @@ def serve(
     with (
         closing(Store(Path(store))) as opened,
         closing(Catalogue(Path(store))) as catalogue,
+        closing(ServedArchive(catalogue)) as served,
         closing(Playback()) as playback,
     ):
-        routes = [monitor_routes(model, opened), *search_routes(catalogue, playback)]
+        routes = [monitor_routes(model, opened), *search_routes(served, playback)]
         app = make_app({"/": "wall.html", "/search": "search.html"}, routes, token)
-        listen(app, host, port, f"Serving {store}")
+        listen(app, host, port, f"Serving {store}", lambda _: served.warm_up())

@@ -14,7 +14,7 @@ from sportlens.core.errors import DataError
 from sportlens.core.settings import Settings
 from sportlens.core.storage import Scratch
 from sportlens.media.playback import Playable, Playback
-from sportlens.segments.choosing import passages
+from sportlens.segments.choosing import Passage, passages
 from sportlens.segments.editors import edit_text
 from sportlens.segments.reels import join_passages
 from sportlens.segments.segment import Segment
@@ -51,7 +51,10 @@ def video_routes(path_of: Callable[[int], Path], playback: Playback) -> APIRoute
     return routes
 
 
-def exported(segments: Sequence[Segment], settings: ExportSettings) -> Response:
+def exported(
+    segments: Sequence[Segment], settings: ExportSettings, *, as_listed: bool = False
+) -> Response:
+    """With `as_listed`, a reel with no padding plays each segment whole, even if two overlap."""
     form, pad_s, no_dead_time = settings.form, settings.pad, settings.no_dead_time
     if not any(segment.label for segment in segments):
         raise DataError("nothing is chosen")
@@ -61,8 +64,12 @@ def exported(segments: Sequence[Segment], settings: ExportSettings) -> Response:
             edit = form != "csv" and edit_text(segments, form, pad_s, no_dead_time=no_dead_time)
             file.write((edit or csv_text(segments)).encode(errors="replace"))
             return
+        if as_listed and pad_s is None and not no_dead_time:
+            chosen = [Passage(s.path, s.start_s, s.end_s, s.label or "") for s in segments]
+        else:
+            chosen = passages(segments, pad_s, no_dead_time=no_dead_time)
         with Scratch() as folder:
-            join_passages(passages(segments, pad_s, no_dead_time=no_dead_time), folder / "reel.mp4")
+            join_passages(chosen, folder / "reel.mp4")
             with (folder / "reel.mp4").open("rb") as reel:
                 shutil.copyfileobj(reel, file)
 

@@ -40,6 +40,11 @@ class SiglipTextTower:
             row[: len(own)] = own
         return ids
 
+    def unread_end(self, sentence: str) -> str:
+        """Give the end of a sentence that is too long for the tower, which `token_ids` cuts off."""
+        end: str = self._tokenizer.decode(self._tokenizer.encode(sentence)[LENGTH - 1 :])
+        return end.strip()
+
     def encode(self, sentences: Sequence[str]) -> Floats:
         x = self._embedded(sentences)
         for number in range(BLOCKS):

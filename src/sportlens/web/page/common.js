@@ -47,10 +47,11 @@ export function notice(text) {
 export class Lost extends Error {}
 
 export async function request(path, { body, ...options } = {}) {
-  const headers = { "Content-Type": "application/json" }, token = sessionStorage.token;
+  const isUpload = body instanceof FormData;
+  const headers = isUpload ? {} : { "Content-Type": "application/json" }, token = sessionStorage.token;
   // A header cannot hold every character, and no right token has any but these.
   if (/^[!-~]{1,4096}$/.test(token ?? "")) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(`api/${path}`, { ...options, headers, body: JSON.stringify(body) })
+  const response = await fetch(`api/${path}`, { ...options, headers, body: isUpload ? body : JSON.stringify(body) })
     .catch(() => { throw new Lost("The server does not answer."); });
   $("#login").hidden = response.status !== 401;
   if (response.status === 401) {
