@@ -13,10 +13,12 @@ from pathlib import Path
 class Site(ThreadingHTTPServer):
     """`pages` gives each path's bytes, its status, or a function of the request that gives either.
 
-    A function may also give a status with headers. `asked` lists the requests.
+    A function may also give a status with headers. `asked` lists the requests. The server's
+    clock is `clock_error_s` ahead of ours.
     """
 
     request_queue_size = 256
+    clock_error_s = 0
 
     def __init__(self, pages=None, certificate=None, ranges=True):
         self.pages, self.asked, self.sent, self.ranges = dict(pages or {}), [], 0, ranges
@@ -59,6 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
         site.sent += len(body)
         with suppress(OSError):
             self.wfile.write(body)
+
+    def date_time_string(self, _=None):
+        return super().date_time_string(time.time() + self.server.clock_error_s)
 
     def log_message(self, *_):
         pass

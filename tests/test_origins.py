@@ -8,23 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from following import KEY, Followed, encrypted
 from hypothesis import given
 from hypothesis import strategies as st
 from origins import Site, certificate, live, master
 from PIL import Image
-from rig import PASSWORD, ffmpeg, free_port, until
+from rig import PASSWORD, ffmpeg, free_port
 
 from sportlens.media.origins.dash import read_dash
 from sportlens.media.origins.hls import read_hls
 from sportlens.media.origins.playlists import MOST_PLAYLIST_BYTES
 from sportlens.media.origins.segment_pictures import picture_at
 from sportlens.media.streams import StreamError
-from sportlens.monitor.following import Following
-from sportlens.monitor.inbox import Health, Inbox, ReferenceFrame
-from sportlens.monitor.settings import Stream
 
-KEY = bytes(range(16))
 X264 = "-c:v libx264 -preset ultrafast -pix_fmt yuv420p"
 
 
@@ -48,54 +44,6 @@ def media(tmp_path_factory):
             np.frombuffer(found[f"/{name}.mp4"], np.uint8), [start]
         )
     return {name: bytes(content) for name, content in found.items()}
-
-
-class Followed:
-    """Follows streams, and keeps each one's pictures and its changes of health."""
-
-    def __init__(self, urls, **settings):
-        self._inbox, self.frames = Inbox(), {name: [] for name in urls}
-        self.health, self.references = {name: [] for name in urls}, []
-        self._following = Following(self._inbox)
-        usual = {"interval": 0.5} | settings
-        self._following.follow(Stream(url=url, name=name, **usual) for name, url in urls.items())
-
-    def wait(self, condition):
-        def has_happened():
-            news, shots = self._inbox.take(100, 0.05)
-            for each in news:
-                if isinstance(each, Health):
-                    self.health[each.stream].append(each.problem)
-            self.references += [each for each in news if isinstance(each, ReferenceFrame)]
-            for shot in shots:
-                self.frames[shot.stream].append(shot.frame)
-            return condition() or None
-
-        until(has_happened, 40)
-        return self
-
-    def pictures(self, count):
-        self.wait(
-            lambda: all(len(f) >= count or any(self.health[n]) for n, f in self.frames.items())
-        )
-        assert self.health == {name: [None] for name in self.health}
-        return self.frames
-
-    def reasons(self):
-        self.wait(lambda: all(self.health.values()))
-        return {name: told[0] for name, told in self.health.items()}
-
-    def close(self):
-        self._following.close()
-
-
-def encrypted(content, vector):
-    padding = 16 - len(content) % 16
-    return (
-        Cipher(algorithms.AES(KEY), modes.CBC(vector.to_bytes(16)))
-        .encryptor()
-        .update(content + bytes([padding]) * padding)
-    )
 
 
 def image(form):
@@ -206,7 +154,8 @@ def test_live_dash_takes_the_newest_whole_segment():
     <SegmentTemplate media="$RepresentationID$-$Number%07d$" duration="2" startNumber="5"/>
     <Representation id="hd" height="720"/><Representation id="sd" height="360"/>
     </AdaptationSet></Period></MPD>"""
-    assert read_dash(text.encode(), "http://a/m").segments[-1].part.url == "http://a/v/sd-0500005"
+    playlist = read_dash(text.encode(), "http://a/m", time.time())
+    assert playlist.segments[-1 - playlist.early].part.url == "http://a/v/sd-0500005"
 
 
 @given(

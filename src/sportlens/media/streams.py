@@ -42,10 +42,12 @@ _CAMERA = re.compile(r"camera:(.+)|(/dev/(?:video|v4l/).+)")
 class StreamError(Exception):
     """A stream is down. The message says why, in words that are safe to show."""
 
-    def __init__(self, reason: str, *, is_stall: bool = False) -> None:
+    def __init__(self, reason: str, *, is_stall: bool = False, is_missing: bool = False) -> None:
         super().__init__(reason)
         self.is_stall = is_stall
         """Whether a time-out has already been waited for."""
+        self.is_missing = is_missing
+        """Whether the server lacks one file, so that it may still have others."""
 
 
 class Body(Protocol):

@@ -18,10 +18,11 @@ from sportlens.core.urls import scheme_of
 from sportlens.media.images import read_image
 from sportlens.media.live import LONGEST_SIDE, LiveFrame, LiveVideo, Pace
 from sportlens.media.origins.client import Origin, whole_body
+from sportlens.media.origins.live_edge import LiveEdge
 from sportlens.media.origins.playlists import MOST_PLAYLIST_BYTES
 from sportlens.media.origins.remote_file import RemoteFile
 from sportlens.media.origins.segment_reader import computed
-from sportlens.media.origins.segmented import Newest, SegmentedVideo, is_playlist, read_playlist
+from sportlens.media.origins.segmented import SegmentedVideo, is_playlist, read_playlist
 from sportlens.media.streams import SILENT, StreamError, is_file, open_stream
 from sportlens.monitor.settings import Stream
 
@@ -42,7 +43,7 @@ class Connection:
     ) -> None:
         """`take` and `stalled` are called in the event loop."""
         self._stream, self._take, self._stalled = stream, take, stalled
-        self._pace, self._newest = Pace(stream.interval), Newest()
+        self._pace, self._edge = Pace(stream.interval), LiveEdge()
         self._is_looping = False
 
     async def follow(self, before_thread: BeforeThread) -> None:
@@ -83,10 +84,10 @@ class Connection:
                     return await self._play_remote(file)
         if not has_segments:
             return await self._take_all(self._snapshots(origin, content))
-        playlist = await read_playlist(content, str(response.url))
+        playlist = await read_playlist(origin, content, str(response.url))
         if playlist.whole_file:
             return await self._follow_http(origin, playlist.whole_file, before_thread)
-        video = SegmentedVideo(origin, self._stream.stall_timeout, self._newest)
+        video = SegmentedVideo(origin, self._stream.stall_timeout, self._edge)
         await video.start(playlist)
         if self._stream.reference:
             return await self._take_all(video.every_frame(REFERENCE_GAP_S))

@@ -1,8 +1,10 @@
 """One stream's HTTP client. It keeps the stream's cookies, and its secrets to their own host."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from fnmatch import fnmatch
 
 import httpx2
@@ -15,9 +17,12 @@ from sportlens.core.http import (
     status_text,
     tls_context,
 )
+from sportlens.media.origins.playlists import number
 from sportlens.media.streams import StreamError
 
 MOST_REDIRECTS = 10
+MISSING = (403, 404, 410, 412, 425)  # Origins answer these for a segment that they do not have.
+DATE_ERROR_S = 2  # A Date header is cut to whole seconds, and takes time to arrive.
 
 
 class Origin:
@@ -38,6 +43,7 @@ class Origin:
         self.url, self.timeout_s = str(self._home), timeout_s
         self._login = (given.username, given.password) if given.userinfo else None
         self._auth: httpx2.Auth | None = None
+        self._clock_error_s = 0.0
         self._headers, self._hosts = httpx2.Headers(headers, encoding="utf-8"), header_hosts
         self._client = httpx2.AsyncClient(
             headers=HEADERS,
@@ -49,6 +55,10 @@ class Origin:
     async def aclose(self) -> None:
         await self._client.aclose()
 
+    def now(self) -> float:
+        """Give our time, corrected where the server's latest answer shows it to be wrong."""
+        return time.time() - self._clock_error_s
+
     @asynccontextmanager
     async def limited(self, what: str = "") -> AsyncIterator[None]:
         """Limit a whole exchange and not each read, so that a server cannot drip for ever."""
@@ -57,7 +67,8 @@ class Origin:
             async with asyncio.timeout(self.timeout_s):
                 yield
         except StreamError as error:
-            raise StreamError(f"{prefix}{error}", is_stall=error.is_stall) from None
+            error.args = (f"{prefix}{error}",)
+            raise
         except FAILURES as error:
             is_stall = isinstance(error, TimeoutError)
             raise StreamError(prefix + failure_reason(error), is_stall=is_stall) from None
@@ -67,12 +78,14 @@ class Origin:
         for _ in range(MOST_REDIRECTS):
             response = await self._send(httpx2.URL(url), byte_range)
             if response.is_success or (byte_range and response.status_code == 416):
+                self._clock_error_s = _clock_error_s(response.headers)
                 return response
             await response.aclose()
             if response.next_request:
                 url = str(response.next_request.url)
             elif not self._logs_in(response):
-                raise StreamError(f"the server answers {status_text(response.status_code)}")
+                reason = f"the server answers {status_text(response.status_code)}"
+                raise StreamError(reason, is_missing=response.status_code in MISSING)
         raise StreamError("it redirects without end")
 
     async def read(self, url: str, most: int, what: str) -> tuple[bytes, str]:
@@ -121,6 +134,17 @@ class Origin:
         is_digest = "digest " in response.headers.get("www-authenticate", "").lower()
         self._auth = (httpx2.DigestAuth if is_digest else httpx2.BasicAuth)(*self._login)
         return True
+
+
+def _clock_error_s(headers: httpx2.Headers) -> float:
+    """Some caches renew the Date and some do not, so the time is up to the Age later."""
+    now = time.time()
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("date", "")):
+            earliest = mktime_tz(date)
+            latest = earliest + number(headers.get("age")) + DATE_ERROR_S
+            return now - min(max(now, earliest), latest)
+    return 0
 
 
 async def whole_body(chunks: AsyncIterator[bytes], most: int, start: bytes = b"") -> bytes:

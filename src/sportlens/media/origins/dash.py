@@ -2,139 +2,145 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from urllib.parse import urljoin
-from xml.etree.ElementTree import Element, ParseError
+from datetime import UTC, datetime
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers.expat import ExpatError, ParserCreate
 
-from defusedxml.ElementTree import fromstring
-from pydantic import TypeAdapter
-
+from sportlens.media.origins.dash_segments import Track, inherited
 from sportlens.media.origins.playlists import (
-    MOST_SEGMENTS,
+    NO_VIDEO,
     PROTECTED,
-    Part,
     Playlist,
     Segment,
+    lacks_video,
+    number,
     suitability,
+    within_limits,
 )
 from sportlens.media.streams import StreamError
 
-RECENT = 20  # Only this many of a live run of equal segments can still be of use.
-LATE_S = 1.0  # A segment is asked for this long after it is due, as clocks differ.
-_DURATION = TypeAdapter(timedelta)
+LATE_S = 1.0  # A segment is asked for this long after it is due, as it takes time to publish.
+MANIFEST = re.compile(rb"<((?:\w+:)?MPD)\b")
+_BARE_AMPERSAND = re.compile(
+    r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)", re.DOTALL
+)
+_DURATION = re.compile(
+    r"P(?:{0}Y)?(?:{0}M)?(?:{0}D)?T?(?:{0}H)?(?:{0}M)?(?:{0}S)?".format(r"([\d.]+)")
+)
+_UNITS_S = (365 * 86400, 30 * 86400, 86400, 3600, 60, 1)
 
-Levels = list[Element]
-"""A representation and the elements above it, from which it inherits, the outermost first."""
 
-
-def read_dash(content: bytes, url: str) -> Playlist:
+def read_dash(content: bytes, url: str, now: float) -> Playlist:
+    """`now` is a Unix time, which tells how far a live manifest has come."""
     try:
-        return _read(fromstring(content), url)
-    except (ParseError, ValueError, LookupError, ArithmeticError):
+        return _read(_parsed(content), url, now)
+    except (ExpatError, ValueError, LookupError, ArithmeticError):
         raise StreamError("it is not a valid DASH manifest") from None
 
 
-def _read(root: Element, url: str) -> Playlist:
-    is_live = root.get("type") == "dynamic"
-    end_s = _seconds(root.get("mediaPresentationDuration"))
-    if is_live:
-        began = datetime.fromisoformat(root.attrib["availabilityStartTime"])
-        now_s = time.time() - began.replace(tzinfo=began.tzinfo or UTC).timestamp()
-        end_s = min(now_s - LATE_S, end_s or math.inf)
-    periods, starts = root.findall("{*}Period"), [0.0]
-    for period in periods:
-        starts[-1] = _seconds(period.get("start")) or starts[-1]
-        starts.append(starts[-1] + _seconds(period.get("duration")))
-    starts[-1] = end_s or starts[-1]
-    segments: list[Segment] = []
-    for period, start_s, until_s in zip(periods, starts, starts[1:], strict=False):
-        levels, base = [root, period, *_choose(period)], url
-        for level in levels:
-            base = urljoin(base, level.findtext("{*}BaseURL", "").strip())
-        if not _inherited(levels, "SegmentTemplate") + _inherited(levels, "SegmentList"):
-            return Playlist(whole_file=base)
-        for segment in _segments(levels, base, min(until_s, starts[-1]) - start_s, is_live):
-            segments.append(segment)
-            if len(segments) > MOST_SEGMENTS:
-                raise StreamError(f"it has more than the limit of {MOST_SEGMENTS:,} segments")
-    return Playlist(segments, has_ended=not is_live)
+def _parsed(content: bytes) -> Element:
+    """Parse the MPD element alone, so that no text around it matters and no entity is declared.
+
+    Like players, this takes an undeclared namespace, and a bare `&` in an address.
+    """
+    if not (start := MANIFEST.search(content)):
+        raise ValueError
+    inside, name, _ = content[start.start() :].rpartition(b"</" + start[1])
+    text = (inside + name).decode("utf-8", "replace") + ">"
+    builder, parser = TreeBuilder(), ParserCreate()
+    parser.StartElementHandler = lambda tag, about: builder.start(tag.rpartition(":")[2], about)
+    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(_BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", text), True)
+    return builder.close()
 
 
-def _choose(period: Element) -> Levels:
-    """Give the most suitable representation of video, after its adaptation set."""
-    ranked = []
-    for group in period.iterfind("{*}AdaptationSet"):
-        for each in group.iterfind("{*}Representation"):
-            about = group.attrib | each.attrib
-            if (about.get("contentType") or about.get("mimeType", "")).startswith("video"):
-                rank = suitability(int(about.get("height", 0)), int(about.get("bandwidth", 0)))
-                ranked.append((rank, [group, each]))
-    if not ranked:
-        raise StreamError("it has no video track")
-    chosen = min(ranked, key=lambda pair: pair[0])[1]
-    if _inherited(chosen, "ContentProtection"):
+def _read(root: Element, url: str, now: float) -> Playlist:
+    tracks, now_s = _tracks(root, url), None
+    if root.get("type", "").strip().lower() == "dynamic":
+        began = datetime.fromisoformat(root.get("availabilityStartTime", "").strip() or "19700101")
+        now_s = now - began.replace(tzinfo=began.tzinfo or UTC).timestamp() - LATE_S
+        # Only the period that is showing has to be readable. Those before it fill in its start.
+        *earlier, showing = [each for each in tracks if each.start_s <= now_s] or tracks[:1]
+        tracks = [*(each for each in earlier if each.holders and not each.is_protected), showing]
+    if any(track.is_protected for track in tracks):
         raise StreamError(PROTECTED)
-    return chosen
+    if whole_file := next((track.base for track in tracks if not track.holders), None):
+        return Playlist(whole_file=whole_file)
+    early = 0
+
+    def segments() -> Iterator[Segment]:
+        nonlocal early
+        for track in tracks:
+            for segment, is_due in track.segments(now_s):
+                early = 0 if is_due else early + 1
+                yield segment
+
+    listed = within_limits(segments())
+    return Playlist(listed, has_ended=now_s is None, early=early)
 
 
-def _segments(levels: Levels, base: str, length_s: float, is_live: bool) -> Iterator[Segment]:
-    holders = _inherited(levels, "SegmentTemplate") or _inherited(levels, "SegmentList")
-    about = {key: value for holder in holders for key, value in holder.attrib.items()}
-    own = levels[-1].attrib
-    names = {"RepresentationID": own.get("id", ""), "Bandwidth": int(own.get("bandwidth", 0))}
-    header = None
-    if "initialization" in about:
-        header = Part(urljoin(base, _filled(about["initialization"], names)))
-    for given in _inherited(holders, "Initialization"):
-        header = _part(base, given.get("sourceURL"), given.get("range"))
-    listed, scale = holders[-1].findall("{*}SegmentURL"), int(about.get("timescale", 1))
-    first, offset = int(about.get("startNumber", 1)), int(about.get("presentationTimeOffset", 0))
-    timelines = _inherited(holders, "SegmentTimeline")
-    runs = [run.attrib for run in timelines[-1]] if timelines else []
-    endless = {"t": str(offset), "d": about.get("duration", "0"), "r": str(len(listed) - 1)}
-    for index, ticks, count in _timeline(runs or [endless], offset + length_s * scale, is_live):
-        if listed:
-            part = _part(base, listed[index].get("media"), listed[index].get("mediaRange"))
-        else:
-            values = names | {"Number": first + index, "Time": ticks}
-            part = Part(urljoin(base, _filled(about["media"], values)))
-        # A timeline may slide with no new startNumber, so its times give the order.
-        yield Segment(part, ticks if runs else first + index, count / scale, header)
+def _tracks(root: Element, url: str) -> list[Track]:
+    """Give the video of each period that has some, and whose start is known."""
+    found, end_s = [], 0.0
+    # Each track looks through its levels, which need not hold all the other periods.
+    top = Element(root.tag)
+    top.extend(root.findall("BaseURL")[:1])
+    for period in root.iterfind("Period"):
+        start_s = _seconds(period.get("start"), end_s)
+        if start_s == math.inf:  # It is announced, but not scheduled.
+            continue
+        levels = _choose(period)
+        end_s = start_s + _seconds(period.get("duration"), math.inf if levels else 0)
+        if levels:
+            found.append(([top, period, *levels], start_s, end_s))
+    if not found:
+        raise StreamError(NO_VIDEO)
+    limits = [start_s for _, start_s, _ in found[1:]]
+    limits.append(_seconds(root.get("mediaPresentationDuration"), 0) or math.inf)
+    return [
+        Track(levels, url, start_s, min(end_s, limit_s))
+        for (levels, start_s, end_s), limit_s in zip(found, limits, strict=True)
+    ]
 
 
-def _timeline(runs: list[dict[str, str]], end: float, is_live: bool) -> Iterator[tuple[int, ...]]:
-    """Yield each segment's index, start and length. A run of `r = -1` lasts until `end`."""
-    index = ticks = 0
-    for run, following in zip(runs, [*runs[1:], {}], strict=True):
-        ticks, length, count = int(run.get("t", ticks)), int(run["d"]), int(run.get("r", 0)) + 1
-        if count < 1:
-            fitting = (float(following.get("t", end)) - ticks) / length
-            count = max(math.floor(fitting) if is_live else math.ceil(fitting - 1e-6), 0)
-        for step in range(max(count - RECENT, 0) if is_live else 0, count):
-            yield index + step, ticks + step * length, length
-        index, ticks = index + count, ticks + count * length
+def _choose(period: Element) -> list[Element]:
+    """Give the most suitable representation of video after its adaptation set, or nothing."""
+    ranked = []
+    for group in period.iterfind("AdaptationSet"):
+        parts = " ".join(part.get("contentType", "") for part in group.iterfind("ContentComponent"))
+        shared = _drawbacks(group)
+        for each in group.iterfind("Representation"):
+            about = {
+                key: each.get(key) or group.get(key, "")
+                for key in ("contentType", "mimeType", "codecs", "height", "bandwidth")
+            }
+            kind = f"{about['contentType']} {about['mimeType']} {parts}".lower()
+            height = number(about["height"])
+            is_unstated = not re.search("audio|text|image", kind) and (height or about["codecs"])
+            if ("video" in kind or is_unstated) and (height or not lacks_video(about["codecs"])):
+                drawbacks = [*map(max, shared, _drawbacks(each))]
+                rank = drawbacks, suitability(height, number(about["bandwidth"]))
+                ranked.append((rank, [group, each]))
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else []
 
 
-def _inherited(levels: Levels, name: str) -> list[Element]:
-    return [found for level in levels for found in level.iterfind("{*}" + name)]
+def _drawbacks(level: Element) -> tuple[bool, ...]:
+    """Tell what speaks against a set or a representation, the worst first."""
+    needs, extras = level.findall("EssentialProperty"), level.findall("SupplementalProperty")
+    roles = {role.get("value") for role in level.iterfind("Role")}
+    is_for_seeking = any("trickmode" in each.get("schemeIdUri", "") for each in needs + extras)
+    return (
+        is_for_seeking or "dependencyId" in level.attrib,
+        bool(roles) and "main" not in roles,
+        bool(inherited([level], "ContentProtection")),
+        bool(needs) or number(level.get("maxPlayoutRate")) > 1,
+    )
 
 
-def _filled(template: str, values: dict[str, object]) -> str:
-    def value(found: re.Match[str]) -> str:
-        return str(values[found[1]]).zfill(int(found[2] or 0)) if found[1] else "$"
-
-    return re.sub(r"\$(\w*)(?:%0(\d\d?)d)?\$", value, template)
-
-
-def _part(base: str, address: str | None, byte_range: str | None) -> Part:
-    url = urljoin(base, address or "")
-    if not byte_range:
-        return Part(url)
-    first, last = map(int, byte_range.split("-"))
-    return Part(url, first, last - first + 1)
-
-
-def _seconds(text: str | None) -> float:
-    return _DURATION.validate_python(text).total_seconds() if text else 0
+def _seconds(text: str | None, default: float) -> float:
+    found = _DURATION.fullmatch((text or "").strip().upper())
+    if not found:
+        return default
+    return sum(number(part) * unit_s for part, unit_s in zip(found.groups(), _UNITS_S, strict=True))

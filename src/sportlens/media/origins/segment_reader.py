@@ -39,6 +39,14 @@ class SegmentReader:
         self._segment: Segment | None = None
         self._content, self._is_whole, self._header, self._key = b"", False, b"", b""
 
+    async def start(self, segment: Segment) -> None:
+        """Fetch the start of a segment, which shows whether the server has it."""
+        await self._turn_to(segment)
+        await self._first(self._usual)
+        if not self._content:
+            self._segment = None
+            raise StreamError("a segment: it is empty", is_missing=True)
+
     async def picture(self, segment: Segment, offset_s: float) -> Image.Image | None:
         await self._turn_to(segment)
         count = len(self._content) or self._usual
@@ -61,6 +69,7 @@ class SegmentReader:
     async def _turn_to(self, segment: Segment) -> None:
         if (before := self._segment) and before.identity == segment.identity:
             return
+        self._segment = None  # After a failure, its key and its header may not belong together.
         if segment.key and not (before and before.key and before.key[0] == segment.key[0]):
             self._key = await self._read_key(segment.key[0])
         if not segment.header:
@@ -91,9 +100,9 @@ class SegmentReader:
             key = b64decode(url.partition(",")[2] + "==")
         else:
             key = (await self._origin.read(url, 2**10, "its key"))[0]
-        if len(key) != KEY_BYTES:
+        if len(key) < KEY_BYTES or key[KEY_BYTES:].strip():  # A line break may follow it.
             raise StreamError("its key: it is not an AES-128 key")
-        return key
+        return key[:KEY_BYTES]
 
     def _plain(self, content: bytes, segment: Segment) -> bytes:
         """Each block needs only the one before it, so the start decrypts without the rest."""
