@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urljoin
@@ -25,14 +26,17 @@ HEADER_OPTIONS = {
     "http-origin": "Origin",
 }
 _TITLE = re.compile(r'#EXTINF:((?:[^",]|"[^"]*")*),?(.*)', re.IGNORECASE)
+# `echo URL >> list` joins two addresses if the list's last line has no line break.
+_JOINED = re.compile(rf"([./=]\w+?)(?=(?:{'|'.join(SCHEMES)})://)")
 
 
-def read_toml_list(text: str, path: Path) -> Plan:
+def read_toml_list(text: str, path: Path, followed: Container[str] = ()) -> Plan:
+    """A file among the `followed` addresses stays in the list, even if it has been deleted."""
     fields = parse_toml(text, path)
     if not fields:
         raise UsageError(f"{path}: it lists no streams")
     if isinstance(listed := fields.get("streams"), list):
-        fields["streams"] = [_stream_table(each, path.parent) for each in listed]
+        fields["streams"] = [_stream_table(each, path.parent, followed) for each in listed]
     try:
         plan = Plan.model_validate(fields)
     except ValidationError as error:
@@ -47,7 +51,7 @@ def is_hls(text: str) -> bool:
     return "#EXT-X-TARGETDURATION" in text or "#EXT-X-STREAM-INF" in text
 
 
-def read_lines(text: str, source: Path | str, shown: str) -> Plan:
+def read_lines(text: str, source: Path | str, shown: str, followed: Container[str] = ()) -> Plan:
     """Read a list from a file or a URL. One from a URL can name only other URLs."""
     if is_hls(text):
         raise UsageError(f"{shown}: it is the playlist of one HLS stream. Give its URL.")
@@ -55,12 +59,12 @@ def read_lines(text: str, source: Path | str, shown: str) -> Plan:
         raise UsageError(f"{shown}: it lists no streams")
     streams: dict[tuple[str, str], Stream] = {}
     fields: dict[str, Any] = {}
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    for number, line in _numbered_lines(text):
         if line.startswith("#"):
             _add_directive(fields, line)
         elif line:
             place = f"{shown}, line {number}"
-            if stream := _stream(line.strip("\"'"), fields, source, place):
+            if stream := _stream(line.strip("\"'"), fields, source, place, followed):
                 streams.setdefault((stream.name, stream.url), stream)
             fields = {}
         if len(streams) > MAX_STREAMS:
@@ -68,6 +72,18 @@ def read_lines(text: str, source: Path | str, shown: str) -> Plan:
     if "name" in fields:
         raise UsageError(f"{shown}: its last channel has no address")
     return Plan(streams=list(streams.values()))
+
+
+def _numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        is_address = not line.startswith("#")
+        for part in (_JOINED.sub("\\1\n", line) if is_address else line).splitlines():
+            yield number, part
+
+
+def _file_in(folder: Path, name: str, followed: Container[str]) -> str | None:
+    path = str(folder / name)
+    return path if path in followed or os.path.isfile(path) else None  # noqa: PTH113  (never raises)
 
 
 def _add_directive(fields: dict[str, Any], line: str) -> None:
@@ -81,7 +97,9 @@ def _add_directive(fields: dict[str, Any], line: str) -> None:
             fields.setdefault("headers", {})[header] = value
 
 
-def _stream(line: str, fields: dict[str, Any], source: Path | str, place: str) -> Stream | None:
+def _stream(
+    line: str, fields: dict[str, Any], source: Path | str, place: str, followed: Container[str]
+) -> Stream | None:
     if scheme := scheme_of(line):
         if scheme not in SCHEMES:
             log.warning("%s: left out, as sportlens does not read %s addresses", place, scheme)
@@ -92,8 +110,8 @@ def _stream(line: str, fields: dict[str, Any], source: Path | str, place: str) -
     elif isinstance(source, str):
         if not scheme_of(line := urljoin(source, line)) or "name" not in fields:
             raise UsageError(f"{place}: it is not a URL")
-    elif os.path.isfile(source.parent / line):  # noqa: PTH113  (never raises)
-        line = str(source.parent / line)
+    elif path := _file_in(source.parent, line, followed):
+        line = path
     elif not is_camera(line) or "name" in fields:  # A downloaded list must not open a camera.
         hint = ". A list in TOML must be named .toml." if re.match(r"\[|\w+ *=", line) else ""
         raise UsageError(f"{place}: it is neither a URL nor a file{hint}")
@@ -103,11 +121,10 @@ def _stream(line: str, fields: dict[str, Any], source: Path | str, place: str) -
         raise UsageError(f"{place}: {first_problem(error)}") from None
 
 
-def _stream_table(entry: Any, folder: Path) -> Any:
+def _stream_table(entry: Any, folder: Path, followed: Container[str]) -> Any:
     """Turn a bare URL into a table, and look for a relative path in the TOML file's folder."""
     entry = {"url": entry} if isinstance(entry, str) else entry
     if isinstance(entry, dict) and isinstance(url := entry.get("url"), str):
-        beside = folder / url.strip()
-        is_beside = not scheme_of(url) and os.path.isfile(beside)  # noqa: PTH113  (never raises)
-        return entry | {"url": str(beside) if is_beside else url.strip()}
+        beside = None if scheme_of(url) else _file_in(folder, url.strip(), followed)
+        return entry | {"url": beside or url.strip()}
     return entry

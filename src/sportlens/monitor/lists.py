@@ -18,38 +18,54 @@ from sportlens.monitor.settings import Plan, Stream
 
 SUFFIXES = (".toml", ".m3u", ".txt")
 REFETCH_S, FETCH_TIMEOUT_S = 30, 20
+REREAD_S = (
+    10  # A refused list may become right with no change, as when a file that it names arrives.
+)
 
 
 class FileList:
     def __init__(self, path: Path) -> None:
         self.shown, self._path, self._text = str(path), path, ""
         self._read = self._seen = file_state(path)
-        self.plan = self._parsed()
+        self._next_reading = 0.0
+        self.plan = self._parsed(set())
 
-    def changed(self) -> Plan | None:
+    def changed(self, *, is_refused: bool = False) -> Plan | None:
         """Give the new content once the file has stood still since the last call."""
         before, self._seen = self._seen, file_state(self._path)
-        if self._seen != before or self._seen == self._read:
+        is_due = is_refused and time.monotonic() >= self._next_reading
+        if self._seen != before or (self._seen == self._read and not is_due):
             return None
-        self._read = self._seen
-        return self._parsed()
+        self._read, self._next_reading = self._seen, time.monotonic() + REREAD_S
+        return self._parsed({stream.url for stream in self.plan.streams})
 
-    def _parsed(self) -> Plan:
+    def _parsed(self, followed: set[str]) -> Plan:
         try:
             text = read_text(self._path, MAX_TOML_BYTES)
         except DataError as error:
             raise UsageError(str(error)) from None
-        rest = self._text.removeprefix(text) if self._text.startswith(text) else ""
-        if text and rest[:1].strip() and text[-1] not in "\r\n":
-            raise UsageError(f"{self.shown}: it is cut off in the middle of a line")
+        if _is_cut_off(text, self._text):
+            raise UsageError(
+                f"{self.shown}: it is cut off in the middle of a line. If it is whole, end it with "
+                "a line break"
+            )
         is_toml = self._path.suffix.lower() == ".toml"
         plan = (
-            read_toml_list(text, self._path)
+            read_toml_list(text, self._path, followed)
             if is_toml
-            else read_lines(text, self._path, self.shown)
+            else read_lines(text, self._path, self.shown, followed)
         )
         self._text = text
         return plan
+
+
+def _is_cut_off(text: str, earlier: str) -> bool:
+    """Tell whether the text is the start of the earlier one, up to the middle of a line.
+
+    A last line that has only been shortened is an edit, as from `cam12` to `cam1`.
+    """
+    lines, old = ([line.strip() for line in each.strip().splitlines()] for each in (text, earlier))
+    return earlier.startswith(text) and 0 < len(lines) < len(old) and lines[-1] not in old
 
 
 class RemoteList:
@@ -60,7 +76,7 @@ class RemoteList:
         self.plan = Plan(streams=[Stream(url=url)])
         self.plan = self.changed() or self.plan
 
-    def changed(self) -> Plan | None:
+    def changed(self, *, is_refused: bool = False) -> Plan | None:
         if time.monotonic() < self._next:
             return None
         self._next = time.monotonic() + REFETCH_S
@@ -71,7 +87,7 @@ class RemoteList:
                 raise UsageError(f"{self.shown}: {error}") from None
             return None
         text = content.decode("utf-8-sig", "replace")
-        if text == self._text or is_hls(text):
+        if (text == self._text and not is_refused) or is_hls(text):
             return None
         self._text = text
         return read_lines(text, url, self.shown)

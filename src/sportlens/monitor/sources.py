@@ -41,6 +41,7 @@ class Sources:
                 self.lists += [found] if found else []
                 self._fixed += [] if found else [_stream(source)]
         self._checked: set[str] = set()
+        self._problems: dict[FileList | RemoteList, str | None] = dict.fromkeys(self.lists)
         self._stopped, self._lock = threading.Event(), threading.Lock()
         self.plan = self._merged([each.plan for each in self.lists])
         """This is replaced by another object whenever a list changes."""
@@ -48,6 +49,11 @@ class Sources:
             "streams" in e.plan.model_fields_set for e in self.lists
         ):
             raise UsageError("give at least one stream to watch")
+
+    @property
+    def problem(self) -> str | None:
+        """Why the latest changes to the lists are refused, if they are."""
+        return " ".join(filter(None, self._problems.values())) or None
 
     def follow(self, check: Callable[[Plan], None]) -> None:
         """Take up each change that passes `check`, until `close`."""
@@ -63,14 +69,17 @@ class Sources:
     def _follow(self, own: FileList | RemoteList, check: Callable[[Plan], None]) -> None:
         while not self._stopped.wait(CHECK_S):
             try:
-                if (new := own.changed()) is not None:
+                if (new := own.changed(is_refused=bool(self._problems[own]))) is not None:
                     with self._lock:
                         plan = self._merged([new if e is own else e.plan for e in self.lists])
                         check(plan)
-                        own.plan, self.plan = new, plan
+                        own.plan, self.plan, self._problems[own] = new, plan, None
             except UsageError as error:
                 problem = f"{own.shown}: {error}" if own.shown not in str(error) else str(error)
-                log.warning("%s. The last good list stays.", problem.rstrip("."))
+                problem = f"{problem.rstrip('.')}. The last good list stays."
+                if problem != self._problems[own]:
+                    self._problems[own] = problem
+                    log.warning("%s", problem)
 
     def _merged(self, plans: list[Plan]) -> Plan:
         top: dict[str, Any] = {}
