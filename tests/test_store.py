@@ -22,7 +22,7 @@ from sportlens.copies.evidence import write_corrections
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan
 from sportlens.store import migrations
-from sportlens.store.records import OF_LABEL, OF_MATCH, Store
+from sportlens.store.records import OF_LABEL, OF_MATCH, RECENT_SCREENSHOTS, UNDO_S, Store
 
 DAY_S = 86_400
 # Nothing listens on this port. The first two had one name and a mark in version 1.
@@ -107,7 +107,8 @@ def watch_once(**limits):
 
 def test_a_released_store_opens_whole_and_without_its_urls_paths(old, written):
     with closing(Store(Path("s"))) as store:
-        now = store.events(after=0) + store.rows("SELECT * FROM screenshots ORDER BY id")
+        columns = ", ".join(old["screenshots"][0])
+        now = store.events(after=0) + store.rows(f"SELECT {columns} FROM screenshots ORDER BY id")
         names = renaming(old["events"] + old["screenshots"], now)
         assert {stream["name"] for stream in store.streams()} == set(names.values())
         assert (names["rink"], len(store.unsent_events(0))) == ("rink", len(old["events"]))
@@ -169,6 +170,18 @@ def test_the_store_keeps_its_limits_and_matches_expire_only_on_request():
     assert watch_once(keep_days=1, keep_mb=1e-6, keep_match_days=40) == [2]
     assert watch_once(keep_match_days=math.inf) == watch_once() == [2]
     assert watch_once(keep_match_days=30) == []
+
+
+def test_a_screenshot_outlasts_its_correction_for_a_day_under_every_limit():
+    with closing(Store(Path("s"))) as store:
+        store.correct(store.add_screenshot("a", 0, b"old", evidence=0), "golf")
+        store.correct(1, None)
+        for _ in range(RECENT_SCREENSHOTS + 1):
+            store.add_screenshot("a", 0, b"new", evidence=0)
+        store.drop_routine_screenshots()
+        assert watch_once(keep_days=1, keep_mb=1e-6) == [1]
+        store.run("UPDATE screenshots SET spared_until = spared_until - ?", UNDO_S)
+        assert watch_once() == []
 
 
 def test_each_corrected_class_gets_its_own_valid_folder():

@@ -16,6 +16,7 @@ from sportlens.monitor.follower import LAST_RETRY_S, retry_wait_s
 from sportlens.monitor.following import Following
 from sportlens.monitor.inbox import Inbox
 from sportlens.monitor.lanes import DEAD_A_SECOND
+from sportlens.monitor.lists import FileList
 from sportlens.monitor.naming import Names
 from sportlens.monitor.settings import Stream
 from sportlens.monitor.sources import Sources
@@ -80,6 +81,61 @@ def test_a_wrong_list_is_refused_by_its_line(text, message):
     assert PASSWORD not in str(raised.value)
 
 
+def saved(listed, text):
+    """Save a list, and give the addresses that are then followed."""
+    Path(listed.shown).write_text(text)
+    listed.plan = listed.changed() or listed.changed()
+    return [stream.url for stream in listed.plan.streams]
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a.txt", "{}\n"),
+        ("a.m3u", "#EXTINF:-1,\n{}\n"),
+        ("a.toml", '[[streams]]\nurl = "{}"\n'),
+    ],
+)
+def test_a_list_is_followed_after_one_of_its_files_is_deleted(name, form):
+    Path("d").mkdir()
+    Path("d/x.mp4").touch()
+    Path("d", name).write_text(form.format("x.mp4"))
+    listed = FileList(Path("d", name))
+    Path("d/x.mp4").unlink()
+    text = form.format("x.mp4") + form.format("http://h/1")
+    assert saved(listed, text) == [str(Path("d/x.mp4")), "http://h/1"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ends"),
+    [
+        ("http://h/1\nhttp://h/23", "http://h/1\nhttp://h/2", ["1", "2"]),
+        ("http://h/12\n", "http://h/1", ["1"]),
+        ("http://h/12\nhttp://h/1", "http://h/1", ["1"]),
+        ("http://h/1", "http://h/1http://h/2\n", ["1", "2"]),
+        ("http://h/1", "http://h/http://i/?u=rtsp://j", ["http://i/?u=rtsp://j"]),
+    ],
+)
+def test_the_last_line_needs_no_line_break(before, after, ends):
+    Path("a.txt").write_text(before)
+    assert saved(FileList(Path("a.txt")), after) == [f"http://h/{end}" for end in ends]
+
+
+def test_a_refusal_lasts_as_long_as_its_cause(monkeypatch):
+    monkeypatch.setattr("sportlens.monitor.sources.CHECK_S", 0.02)
+    monkeypatch.setattr("sportlens.monitor.lists.REREAD_S", 0)
+    Path("a.txt").write_text(whole := "http://h/10\nhttp://h/20\nhttp://h/30\n")
+    with closing(Sources(["a.txt"], [], {})) as sources:
+        sources.follow(lambda _: None)
+        for text, message in ((whole[:22], "cut off"), (whole + "x.mp4", "line 4")):
+            Path("a.txt").write_text(text)
+            until(lambda: message in (sources.problem or ""))  # noqa: B023
+            assert len(sources.plan.streams) == 3
+        Path("x.mp4").touch()
+        until(lambda: sources.problem is None)
+        assert len(sources.plan.streams) == 4
+
+
 def test_streams_that_stay_keep_their_names():
     streams = [Stream(url=f"http://h/{n}", name="Sport") for n in range(6)]
     with closing(Store(Path("s"))) as store:
@@ -117,7 +173,9 @@ def test_a_changing_list_is_followed_and_the_webhook_gets_what_it_asked_for(smal
                 until(lambda: "".join(watch.messages).count("last good list") > count)  # noqa: B023
             with closing(Store(Path("sportlens-store"))) as store:
                 assert [s["wanted"] for s in store.streams()] == [0, 0, 1]
+                until(lambda: "last good list" in (store.list_problem() or ""))
                 listed("tennis")
+                until(lambda: store.list_problem() is None)
                 until(lambda: [s["name"] for s in store.streams()] == ["tennis"])
             time.sleep(0.5)
             asked = site.count("/soccer")

@@ -45,13 +45,14 @@ class OngoingMatch:
 class Matcher:
     def __init__(self) -> None:
         self._queries: deque[QueryFrame] = deque()
-        self._current: OngoingMatch | None = None
+        self.current: OngoingMatch | None = None
+        """The latest match. It may be over."""
         self._searched_s = -np.inf
 
     def add(self, query: QueryFrame) -> None:
         if self._queries and query.time_s <= self._queries[-1].time_s:  # The clock went back.
             self._queries.clear()
-            self._current, self._searched_s = None, -np.inf
+            self.current, self._searched_s = None, -np.inf
         self._queries.append(query)
         while (
             len(self._queries) > LEAST_QUERIES + 4
@@ -62,7 +63,7 @@ class Matcher:
     def update(self, indexes: Sequence[Index]) -> OngoingMatch | None:
         """Return a new match, if there is one. Later calls extend its `end_s` while it lasts."""
         queries = list(self._queries)
-        if current := self._current:
+        if current := self.current:
             recent = _recent(queries)
             is_over = recent[0].time_s > current.end_s + RECENT_S
             if not is_over and (result := agreement(recent, current.alignment)).moments >= 3:
@@ -75,7 +76,7 @@ class Matcher:
         self._searched_s = recent[-1].time_s
         for start in _candidate_alignments(recent, probes, indexes):
             if found := _refine_and_verify(queries, start):
-                self._current = found
+                self.current = found
                 return found
         return None
 

@@ -69,8 +69,8 @@ class StoredReference:
     def screenshot(self, tick: int) -> bytes | None:
         """Return a frame from the video if that is unchanged, or else the small stored one."""
         try:
-            if file_digest(Path(self.name)) == self.video.digest:
-                with open_video(Path(self.name), 1280) as video:
+            if file_digest(path := Path(self.video.path)) == self.video.digest:
+                with open_video(path, 1280) as video:
                     return to_jpeg(video.frame_at(tick / RATE).image)
         except UnreadableError:
             pass

@@ -2,9 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -24,22 +24,29 @@ from sportlens.copies.signatures import RATE, grey
 from sportlens.monitor.inbox import ReferenceFrame
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.recorder import Recorder
+from sportlens.monitor.repeats import RESTART_GAP_S, is_repeat
 from sportlens.monitor.settings import Plan
 from sportlens.store.records import OF_MATCH, Store, api_path, iso_time
+from sportlens.store.sightings import Sighting, add_sighting, known_copies
 
 REINDEX_S = 4
 UPDATE_S = 2.5
-# A copy that returns within this time, at about the same delay, is not reported again.
-MOST_GAP_S, MOST_DRIFT_S = 300, 10
 PAIRS = 3
 
 
 class CopyFinder:
-    def __init__(self, store: Store, recorder: Recorder, plan: Plan) -> None:
-        self._store, self._recorder = store, recorder
+    def __init__(
+        self,
+        store: Store,
+        recorder: Recorder,
+        plan: Plan,
+        name_of_file: Callable[[str], str | None] = lambda _: None,
+    ) -> None:
+        """`name_of_file` takes a reference's SHA-256. With no name, events give its path."""
+        self._store, self._recorder, self._name_of_file = store, recorder, name_of_file
+        self._began: float | None = None
         self._live: dict[str, LiveReference] = {}
         self._matchers: dict[str, Matcher] = {}
-        self._found: dict[str, OngoingMatch] = {}
         self._updated: dict[str, float] = {}
         self._videos: list[IndexedVideo] = []
         self._stored_index, self._live_index, self._next_index = Index([]), Index([]), 0.0
@@ -53,7 +60,7 @@ class CopyFinder:
         self._compared = {s.name for s in plan.streams if not s.reference}
         references = (s.name for s in plan.streams if s.reference)
         self._live = {name: self._live.get(name) or LiveReference(name) for name in references}
-        for known in (self._matchers, self._found, self._updated):
+        for known in (self._matchers, self._updated):
             for name in known.keys() - self._compared:
                 del known[name]
         self._reindex()
@@ -80,23 +87,41 @@ class CopyFinder:
         self._next_index = time.monotonic() + REINDEX_S
 
     def _compare(self, shot: Screenshot) -> None:
+        self._began = self._began or shot.time
         matcher = self._matchers.setdefault(shot.stream, Matcher())
         matcher.add(QueryFrame(shot.clock_s, grey(Image.open(BytesIO(shot.jpeg))), shot.jpeg))
         if shot.time < self._updated.get(shot.stream, 0) + UPDATE_S:
             return
         self._updated[shot.stream] = shot.time
-        if not (found := matcher.update([self._live_index, self._stored_index])):
-            return
-        earlier, self._found[shot.stream] = self._found.get(shot.stream), found
-        if earlier and earlier.is_continued_by(found, MOST_GAP_S, MOST_DRIFT_S):
-            return
-        add = partial(self._recorder.announcer.add, "match", shot.stream, shot.time)
-        self._recorder.writer.add(lambda: add(**self._details(shot.stream, found)))
+        end_s = matcher.current and matcher.current.end_s
+        is_new = bool(matcher.update([self._live_index, self._stored_index]))
+        if matcher.current and (is_new or matcher.current.end_s != end_s):
+            self._report(shot, replace(matcher.current), is_new=is_new)
+
+    def _report(self, shot: Screenshot, found: OngoingMatch, *, is_new: bool) -> None:
+        """Add a sighting to the match that it repeats, or else to a new one."""
+        reference, offset_s = found.alignment.reference, float(found.alignment.offset_s)
+        digest = reference.video.digest if isinstance(reference, StoredReference) else None
+        sighting = Sighting(shot.time, offset_s, found.start_s + offset_s, found.end_s + offset_s)
+        announcer, began = self._recorder.announcer, self._began or 0
+
+        def write() -> None:
+            since = found.start_s - RESTART_GAP_S
+            for known in known_copies(self._store, shot.stream, digest or reference.name, since):
+                if is_repeat(known, sighting, of_file=bool(digest), run_began=began):
+                    return add_sighting(self._store, known.event, sighting)
+            if is_new:
+                details = self._details(shot.stream, found)
+                event = announcer.add("match", shot.stream, shot.time, **details)
+                add_sighting(self._store, event["id"], sighting)
+
+        self._recorder.writer.add(write, is_routine=not is_new)
 
     def _details(self, stream: str, found: OngoingMatch) -> dict[str, Any]:
         reference, offset_s = found.alignment.reference, float(found.alignment.offset_s)
         assert isinstance(reference, LiveReference | StoredReference)
         stored = reference.video if isinstance(reference, StoredReference) else None
+        shown = (self._name_of_file(stored.digest) if stored else None) or reference.name
 
         def kept(name: str, when: float, jpeg: bytes) -> dict[str, Any]:
             number = self._store.add_screenshot(name, when, jpeg, evidence=OF_MATCH)
@@ -109,10 +134,10 @@ class CopyFinder:
             place = {"time_s": tick / RATE} if stored else {"time": iso_time(tick / RATE)}
             if jpeg := reference.screenshot(tick):
                 own = kept(stream, query.time_s, query.jpeg) | {"time": iso_time(query.time_s)}
-                theirs = kept(reference.name, query.time_s if stored else tick / RATE, jpeg)
+                theirs = kept(shown, query.time_s if stored else tick / RATE, jpeg)
                 pairs.append({"stream": own, "reference": theirs | place})
         return {
-            "reference": reference.name,
+            "reference": shown,
             "score": found.score,
             "start": iso_time(found.start_s),
             "end": iso_time(found.end_s),

@@ -8,13 +8,17 @@ from itertools import count
 from sportlens.core.errors import OutputError
 from sportlens.monitor.settings import Stream
 from sportlens.store.records import Store
-from sportlens.store.stream_names import migrated_names, stream_names
+from sportlens.store.stream_names import migrated_names, stream_names, without_url
 
 
 class Names:
     def __init__(self, store: Store) -> None:
         self._store, self._key = store, store.value("SELECT naming_key FROM store")
         self._given: dict[tuple[str, str, int], str] = {}
+
+    def shown(self, name: str) -> str:
+        """Hide the secrets of any URL in a name that the user gave."""
+        return without_url(name, self._key)
 
     def of(self, streams: Sequence[Stream]) -> list[Stream]:
         """Name the streams, and join new ones to any history that version 1 of the store had."""

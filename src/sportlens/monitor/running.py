@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from sportlens.copies.references import index_video
@@ -38,6 +39,8 @@ class Monitor(threading.Thread):
         super().__init__(name=f"{THREAD_NAME} monitor", daemon=True)
         self._sources, self._store, self._names = sources, store, Names(store)
         self._given, self._indexed = sources.plan, set[str]()
+        self._digests: dict[str, str] = {}
+        """The SHA-256 of each reference that is a file, once it has been indexed."""
         self._stopped, self.has_recorded = threading.Event(), threading.Event()
         self.failure: BaseException | None = None
         self.end = 0.0
@@ -48,7 +51,7 @@ class Monitor(threading.Thread):
         self._sender = stack.enter_context(closing(Webhook(self._plan.webhook, store)))
         self._recorder = Recorder(store, self._plan, is_listed=bool(sources.lists))
         stack.callback(self._recorder.close)
-        self._copies = CopyFinder(store, self._recorder, self._plan)
+        self._copies = CopyFinder(store, self._recorder, self._plan, self._name_of_file)
         self._sender.start()
         self._observer.follow(self._plan.streams)
         stack.callback(sources.close)
@@ -69,9 +72,12 @@ class Monitor(threading.Thread):
 
     def _loop(self) -> None:
         dropped, next_notice = 0, 0.0
+        told: str | None = ""  # At the start, an earlier run's problem is cleared.
         while time.monotonic() < self.end and not self._stopped.is_set():
             if self._sources.plan is not self._given:
                 self._take_up(self._sources.plan)
+            if told != (told := self._sources.problem):
+                self._recorder.writer.add(partial(self._store.set_list_problem, told))
             observations = self._observer.poll(POLL_S)
             self._copies.record(observations)
             self._recorder.record(observations)
@@ -97,18 +103,24 @@ class Monitor(threading.Thread):
     def _prepared(self, plan: Plan) -> Plan:
         """Index the references that are files, and name the other streams."""
         files = {s.url for s in plan.streams if s.reference and is_file(s.url)}
-        for path in map(Path, sorted(files - self._indexed)):
+        for url in sorted(files - self._indexed):
             if self.is_alive():  # Indexing takes minutes, and the streams must not wait.
                 name = f"{THREAD_NAME} index"
-                threading.Thread(target=self._index, args=[path], name=name, daemon=True).start()
+                threading.Thread(target=self._index, args=[url], name=name, daemon=True).start()
             else:
-                index_video(self._store, path)
+                self._digests[url] = index_video(self._store, Path(url))
         self._indexed |= files
         live = [s for s in plan.streams if not (s.reference and s.url in self._indexed)]
         return plan.model_copy(update={"streams": self._names.of(live)})
 
-    def _index(self, path: Path) -> None:
+    def _name_of_file(self, digest: str) -> str | None:
+        """Give the name that the list has for a reference that is a file, if it has one."""
+        named = (s for s in self._given.streams if s.reference and s.name)
+        own = next((s.name for s in named if self._digests.get(s.url) == digest), None)
+        return own and self._names.shown(own)
+
+    def _index(self, url: str) -> None:
         try:
-            index_video(self._store, path)
+            self._digests[url] = index_video(self._store, Path(url))
         except SportlensError as error:
             log.warning("The reference is left out: %s", error)

@@ -4,7 +4,9 @@ A new store takes every step, and an older one takes those that it lacks. A step
 released never changes. docs/formats.md describes the result.
 """
 
+import json
 from collections.abc import Callable
+from datetime import datetime
 from sqlite3 import Connection
 
 from sportlens.core.urls import without_secrets
@@ -69,6 +71,26 @@ def _add_what_the_wall_sorts_by(connection: Connection) -> None:
     connection.execute("CREATE INDEX corrected ON screenshots (id) WHERE correction IS NOT NULL")
 
 
+def _add_what_outlasts_a_restart(connection: Connection) -> None:
+    connection.execute("ALTER TABLE store ADD COLUMN list_problem TEXT")
+    connection.execute("ALTER TABLE screenshots ADD COLUMN spared_until REAL NOT NULL DEFAULT 0")
+    connection.execute(
+        "CREATE TABLE sightings (event INTEGER PRIMARY KEY, seen REAL NOT NULL, "
+        "offset_s REAL NOT NULL, first_s REAL NOT NULL, last_s REAL NOT NULL)"
+    )
+    matches = connection.execute(
+        "SELECT id, time, details FROM events "
+        "WHERE event = 'match' AND json_extract(details, '$.start') IS NOT NULL"
+    )
+    for number, seen, text in matches.fetchall():
+        details = json.loads(text)
+        start, end = (datetime.fromisoformat(details[key]).timestamp() for key in ("start", "end"))
+        is_live = details["delay_s"] is not None
+        offset_s = -details["delay_s"] if is_live else details["reference_start_s"] - start
+        row = (number, seen, offset_s, start + offset_s, end + offset_s)
+        connection.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?)", row)
+
+
 def rename_streams(connection: Connection, names: dict[str, str]) -> None:
     """Move the history of each stream in `names` from its old name to its new one."""
     if not (changed := {old: new for old, new in names.items() if old != new}):
@@ -88,4 +110,5 @@ MIGRATIONS: list[Callable[[Connection], None]] = [
     first_migration(TABLES_1, APPLICATION_ID),
     _add_retention_and_hide_paths,
     _add_what_the_wall_sorts_by,
+    _add_what_outlasts_a_restart,
 ]

@@ -22,8 +22,10 @@ Event = dict[str, Any]
 RECENT_SCREENSHOTS = 60  # Each stream keeps this many, besides evidence and corrections.
 OF_LABEL, OF_MATCH = 1, 2  # A screenshot can be the evidence of a label event or of a match.
 UNWATCHED_S = 20
+UNDO_S = 86_400  # A screenshot stays for this long after its correction is removed.
 LAST_ID = 2**63 - 1
 _LATEST = "SELECT screenshot FROM streams WHERE state != 'removed'"
+_DELETABLE = "correction IS NULL AND spared_until < ?1"
 
 
 def iso_time(seconds: float) -> str:
@@ -32,6 +34,10 @@ def iso_time(seconds: float) -> str:
 
 def api_path(screenshot: int) -> str:
     return f"/api/screenshots/{screenshot}.jpg"
+
+
+def _with_iso_times(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [row | {"time": iso_time(row["time"])} for row in rows]
 
 
 @dataclass(frozen=True)
@@ -99,8 +105,8 @@ class Store(Database):
         query = "SELECT event FROM events WHERE stream = ? AND event IN ('up', 'down')"
         return bool(self.value(f"{query} ORDER BY id DESC LIMIT 1", stream) == "down")
 
-    def open_matches(self, limit: int) -> list[Event]:
-        return self._events("event = 'match' AND NOT dismissed ORDER BY id DESC", limit)
+    def matches(self, limit: int, *, dismissed: bool = False) -> list[Event]:
+        return self._events("event = 'match' AND dismissed = ? ORDER BY id DESC", dismissed, limit)
 
     def dismiss(self, number: int, *, dismissed: bool) -> None:
         self.run("UPDATE events SET dismissed = ? WHERE id = ?", dismissed, number)
@@ -142,10 +148,23 @@ class Store(Database):
         """Mark all streams as `stopped`, or as `removed`, which takes them off the wall."""
         self.run("UPDATE streams SET state = ? WHERE state != 'removed'", state)
 
+    def set_list_problem(self, problem: str | None) -> None:
+        self.run("UPDATE store SET list_problem = ?", problem)
+
+    def list_problem(self) -> str | None:
+        """Say why the running `watch` refuses the latest change to a list, if it does."""
+        problem: str | None = self.value(
+            "SELECT list_problem FROM store WHERE EXISTS (SELECT 1 FROM streams "
+            "WHERE state NOT IN ('stopped', 'removed') AND watched >= ?)",
+            time.time() - UNWATCHED_S,
+        )
+        return problem
+
     def streams(self) -> list[dict[str, Any]]:
         """A stream's `label` changes only with an event. Its latest picture has its own too."""
         rows = self.rows(
-            "SELECT streams.*, time, shot.label AS picture_label, shot.score AS picture_score "
+            "SELECT streams.*, time, shot.label AS picture_label, shot.score AS picture_score, "
+            "shot.correction AS picture_correction "
             "FROM streams LEFT JOIN screenshots AS shot ON screenshot = id "
             "WHERE state != 'removed' ORDER BY name"
         )
@@ -182,26 +201,35 @@ class Store(Database):
                 path.unlink(missing_ok=True)
                 raise
             old = self.rows(
-                "SELECT id FROM screenshots WHERE stream = ? AND evidence = 0 "
-                "AND correction IS NULL ORDER BY id DESC LIMIT -1 OFFSET ?",
-                *(stream, RECENT_SCREENSHOTS),
+                f"SELECT id FROM screenshots WHERE {_DELETABLE} AND stream = ?2 AND evidence = 0 "
+                "ORDER BY id DESC LIMIT -1 OFFSET ?3",
+                *(time.time(), stream, RECENT_SCREENSHOTS),
             )
             self._delete([row["id"] for row in old])
         return number
 
     def screenshots(self, stream: str, limit: int) -> list[dict[str, Any]]:
-        query = "SELECT * FROM screenshots WHERE stream = ? ORDER BY time DESC LIMIT ?"
-        return [row | {"time": iso_time(row["time"])} for row in self.rows(query, stream, limit)]
+        """List a stream's own screenshots. A match's pictures belong to its event instead."""
+        condition = "stream = ? AND evidence != ? ORDER BY time DESC LIMIT ?"
+        return _with_iso_times(self._screenshots(condition, stream, OF_MATCH, limit))
 
     def screenshot(self, number: int) -> dict[str, Any] | None:
-        rows = self.rows("SELECT * FROM screenshots WHERE id = ?", number)
-        return rows[0] | {"time": iso_time(rows[0]["time"])} if rows else None
+        return next(iter(_with_iso_times(self._screenshots("id = ?", number))), None)
 
     def correct(self, number: int, label: str | None) -> None:
-        self.run("UPDATE screenshots SET correction = ? WHERE id = ?", label, number)
+        """Set or remove a correction. The picture then stays for a while, to allow an undo."""
+        self.run(
+            "UPDATE screenshots SET correction = ?1, spared_until = ?2 "
+            "WHERE id = ?3 AND correction IS NOT ?1",
+            *(label, time.time() + UNDO_S, number),
+        )
 
     def corrections(self) -> list[dict[str, Any]]:
-        return self.rows("SELECT * FROM screenshots WHERE correction IS NOT NULL ORDER BY id")
+        return self._screenshots("correction IS NOT NULL ORDER BY id")
+
+    def _screenshots(self, condition: str, *values: Any) -> list[dict[str, Any]]:
+        columns = "id, stream, time, label, best, score, bytes, evidence, correction"
+        return self.rows(f"SELECT {columns} FROM screenshots WHERE {condition}", *values)
 
     def set_retention(self, **limits: float | None) -> None:
         """Save fields of `Retention` for all later runs. None leaves a limit as it is."""
@@ -226,12 +254,13 @@ class Store(Database):
             # Version 1 did not record its limits, so no default is applied to what it had kept.
             inherited = self.value("SELECT inherited FROM store")
             rows = self.rows(
-                "SELECT id FROM screenshots WHERE correction IS NULL AND "
-                "CASE evidence WHEN ?1 THEN time < ?2 ELSE time < ?3 AND id > ?4 END "
+                f"SELECT id FROM screenshots WHERE {_DELETABLE} AND "
+                "CASE evidence WHEN ?2 THEN time < ?3 ELSE time < ?4 AND id > ?5 END "
                 "UNION SELECT id FROM (SELECT id, "
                 "SUM(bytes) OVER (ORDER BY evidence DESC, id DESC) AS total FROM screenshots "
-                "WHERE correction IS NULL AND evidence != ?1 AND id > ?5) WHERE total > ?6 "
+                f"WHERE {_DELETABLE} AND evidence != ?2 AND id > ?6) WHERE total > ?7 "
                 f"EXCEPT {_LATEST}",
+                now,
                 OF_MATCH,
                 now - 86_400 * limits.keep_match_days,
                 now - 86_400 * limits.keep_days,
@@ -243,9 +272,9 @@ class Store(Database):
 
     def drop_routine_screenshots(self) -> None:
         """Make room on a full disk. Evidence, corrections and the latest pictures stay."""
-        query = "SELECT id FROM screenshots WHERE evidence = 0 AND correction IS NULL"
+        query = f"SELECT id FROM screenshots WHERE evidence = 0 AND {_DELETABLE} EXCEPT {_LATEST}"
         with self.transaction():
-            self._delete([row["id"] for row in self.rows(f"{query} EXCEPT {_LATEST}")])
+            self._delete([row["id"] for row in self.rows(query, time.time())])
 
     def _delete(self, numbers: list[int]) -> None:
         """Delete the files first, since on a full disk the rows need that room."""

@@ -38,3 +38,5 @@ class StoreCollector(Collector):
         unsent = self._store.value("SELECT COUNT(*) FROM events WHERE unsent")
         yield from (up, lag, *counters.values(), events)
         yield GaugeMetricFamily("sportlens_webhook_unsent", "Events that wait for it.", unsent)
+        is_refused = self._store.list_problem() is not None
+        yield GaugeMetricFamily("sportlens_list_refused", "1 while a list is wrong.", is_refused)

@@ -60,6 +60,11 @@ def monitor_routes(model: Model, store: Store) -> APIRouter:
     def streams() -> list[dict[str, Any]]:
         return store.streams()
 
+    @routes.get("/api/list")
+    def list_of_streams() -> dict[str, str | None]:
+        """Say why `watch` refuses the latest change to its list of streams, or give null."""
+        return {"problem": store.list_problem()}
+
     @routes.get("/api/events")
     def events(
         stream: str | None = None,
@@ -72,9 +77,9 @@ def monitor_routes(model: Model, store: Store) -> APIRouter:
         return store.events(stream=stream, kind=event, after=after, before=before, limit=limit)
 
     @routes.get("/api/matches")
-    def matches(limit: Limit = 100) -> list[Event]:
-        """List the match events that have not been dismissed, newest first."""
-        return store.open_matches(limit)
+    def matches(limit: Limit = 100, dismissed: bool = False) -> list[Event]:
+        """List the match events that are on the wall, or else the dismissed ones, newest first."""
+        return store.matches(limit, dismissed=dismissed)
 
     @routes.put("/api/events/{number}/dismissed")
     def dismiss(number: Id, dismissal: Dismissal) -> Dismissal:

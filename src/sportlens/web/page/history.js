@@ -1,7 +1,8 @@
 // The dialog that shows one stream's history, or every correction, and corrects a screenshot.
-import { $, button, counted, download, get, make, nameKey, paint, percent, picture, reporting, send } from "./common.js";
+import { $, button, counted, download, get, make, nameKey, paint, percent, picture, send } from "./common.js";
+import { attempt } from "./wall-notice.js";
 
-const PAGE = 60;
+const PAGE = 60, OF_MATCH = 2;
 let open = null, chosen = null, oldest = null, known = new Map();  // `open` is null for the corrections.
 
 export const when = (time) => new Date(time).toLocaleString();
@@ -10,18 +11,29 @@ export const shotPath = (id) => id ? `screenshots/${id}.jpg` : null;
 export const lateness = (event) => event.delay_s === null
   ? `from ${event.reference_start_s.toFixed(1)} s into it`
   : `${Math.abs(event.delay_s).toFixed(1)} s ${event.delay_s < 0 ? "early" : "late"}`;
-export const evidence = (event, place) =>
-  button(reporting(place, () => download(`events/${event.id}/evidence.zip`, `match-${event.id}.zip`)), "Evidence");
+export const evidence = (event, wrap) =>
+  button(wrap(() => download(`events/${event.id}/evidence.zip`, `match-${event.id}.zip`)), "Evidence");
 
 function say(...parts) {
   $("#saved").replaceChildren(...parts);
-  $("#saved").hidden = false;
 }
+
+// A failure has its own line, so that it does not take the place of an Undo. The next action clears it.
+const inDialog = (act) => async (...given) => {
+  $("#failed").textContent = "";
+  try {
+    await act(...given);
+  } catch (error) {
+    $("#failed").textContent = error.message;
+    $("#failed").scrollIntoView({ block: "nearest" });
+  }
+};
 
 function show(shot) {
   chosen = shot;
   paint($("#chosen img"), shotPath(shot.id));
-  $("#correction span").textContent = `${open === null ? `${shot.stream} · ` : ""}${answer(shot)} · ${when(shot.time)}`;
+  const said = shot.evidence === OF_MATCH ? "evidence of a copy" : answer(shot);
+  $("#correction span").textContent = `${open === null ? `${shot.stream} · ` : ""}${said} · ${when(shot.time)}`;
   $("#correction input").value = shot.correction ?? "";
   $("#remove").hidden = !shot.correction;
   $("#correction").hidden = $("#chosen").hidden = false;
@@ -29,7 +41,7 @@ function show(shot) {
 }
 
 // The screenshot is asked for anew, since an event or an old list does not know its correction.
-const choose = reporting("#saved", async (id) => {
+const choose = inDialog(async (id) => {
   $("#chosen").scrollIntoView({ block: "nearest" });
   show(await get(`screenshots/${id}`));
   say();
@@ -59,7 +71,7 @@ function eventRow(event) {
   if (event.event === "label") {
     row.append(...event.screenshot ? [button(() => choose(event.screenshot), "View")] : [], answer(event));
   } else if (event.event === "match") {
-    row.append(evidence(event, "#saved"), make("span", "match", `copies ${event.reference}, ${lateness(event)}`));
+    row.append(evidence(event, inDialog), make("span", "match", `copies ${event.reference}, ${lateness(event)}`));
   } else {
     const text = event.event === "up" ? "back" : `${event.flapping ? "keeps dropping out" : "down"}: ${event.reason}`;
     row.append(make("span", event.event, text));
@@ -82,26 +94,32 @@ async function refresh() {
   const [shots, streams] = await Promise.all([showShots(), open !== null && get("streams"), open !== null && addEvents()]);
   const stream = streams && streams.find((each) => each.name === open);
   $("#counts").textContent = stream ? `${counted(stream.screenshots, "screenshot")} · ${stream.dropped} dropped · ${counted(stream.outages, "outage")}` : "";
+  $("#problem").textContent = stream?.problem ? `Down: ${stream.problem}` : "";
   if (!chosen && shots.length) show(shots[0]);
 }
 
-export const showHistory = reporting("#notice", async (name) => {
+export const showHistory = attempt(async (name) => {
   [open, chosen] = [name, null];
   $("#history h2").textContent = name ?? "Corrections";
   $("#correction").hidden = $("#chosen").hidden = true;
   $("#log").hidden = name === null;
+  $("#failed").textContent = "";
   say();
   await refresh();
   $("#history").showModal();
 });
 export const showCorrections = () => showHistory(null);
 
-const save = reporting("#saved", async (shot, label, isUndo) => {
+const save = inDialog(async (shot, label, isUndo) => {
   const saved = await send("PUT", `screenshots/${shot.id}/correction`, { label });
   show(saved);
+  const isChange = saved.correction !== shot.correction;
+  const undo = isChange && !isUndo ? [button(() => save(saved, shot.correction, true), "Undo")] : [];
+  // Saving the same label again leaves the Undo of the first time in place.
+  if (isChange || !$("#saved .undoable")) {
+    say(make("span", undo.length ? "undoable" : "", saved.correction ? `Saved as ${saved.correction}. ` : "It has no correction now. ", ...undo));
+  }
   await showShots();
-  const undo = isUndo || saved.correction === shot.correction ? [] : [button(() => save(saved, shot.correction, true), "Undo")];
-  say(saved.correction ? `Saved as ${saved.correction}. ` : "It has no correction now. ", ...undo);
 });
 
 $("#correction").onsubmit = (event) => {
@@ -111,6 +129,6 @@ $("#correction").onsubmit = (event) => {
   say(`“${typed}” is not a class yet. Is it spelt right? `, button(() => save(shot, typed), "Add it as a new class"));
 };
 $("#remove").onclick = () => save(chosen, null);
-$("#older").onclick = reporting("#saved", addEvents);
-$("#refresh").onclick = reporting("#saved", refresh);
+$("#older").onclick = inDialog(addEvents);
+$("#refresh").onclick = inDialog(refresh);
 $("#close").onclick = () => $("#history").close();

@@ -1,10 +1,13 @@
 // The wall: copies first, then the streams with a wanted label, and the dead links folded away.
-import { $, Lost, arrange, button, download, get, make, nameKey, notice, onLogin, paint, pause, picture, reporting, request, send } from "./common.js";
-import { answer, evidence, lateness, shotPath, showCorrections, showHistory, when } from "./history.js";
+import { guardClicks } from "./clicks.js";
+import { $, Lost, arrange, button, download, get, make, nameKey, onLogin, paint, pause, picture, request, setText } from "./common.js";
+import { answer, shotPath, showCorrections, showHistory } from "./history.js";
+import { copyingStreams, fetchMatches, onMatchChange, showMatches } from "./wall-matches.js";
+import { attempt, setConnectionProblem } from "./wall-notice.js";
 
-const POLL_MS = 2000, PAGE = 60, MATCHES = 6;
-const cards = new Map(), rows = new Map(), articles = new Map();
-let streams = [], matches = [], shown = PAGE, shownDead = PAGE, clockAhead = 0;
+const POLL_MS = 2000, PAGE = 60;
+const cards = new Map(), rows = new Map();
+let streams = [], polls = 0, shown = PAGE, shownDead = PAGE, clockAhead = 0;
 
 function age(time) {
   const seconds = Math.max((Date.now() - clockAhead - new Date(time)) / 1000, 0);
@@ -29,13 +32,19 @@ function card(stream) {
   element.querySelector("small").textContent = facts.filter(Boolean).join(" · ");
   // The words wait for their picture, so that they never stand under another.
   const image = element.querySelector("img"), path = shotPath(stream.screenshot);
-  if (image.dataset.path !== (path ?? "")) paint(image, path).then(() => {
+  if (image.dataset.path !== (path ?? "")) element.painted = paint(image, path);
+  Promise.resolve(element.painted).then(() => {
     if (image.dataset.path !== (path ?? "")) return;
-    const own = { label: stream.picture_label, score: stream.picture_score };
-    element.querySelector("b").textContent = stream.time ? answer(own) : "no picture yet";
+    const words = element.querySelector("b"), correction = stream.picture_correction;
+    const own = stream.time ? answer({ label: stream.picture_label, score: stream.picture_score }) : "no picture yet";
+    words.textContent = correction ? `${correction} (corrected)` : own;
+    words.className = correction ? "corrected" : "";
   });
   return element;
 }
+
+// A link that was down when `watch` stopped is still a dead link.
+const isDead = (stream) => stream.state === "down" || (stream.state === "stopped" && stream.problem !== null);
 
 function deadRow(stream) {
   const element = kept(rows, stream.name, () => button(() => showHistory(stream.name), make("span", "", stream.name), make("small", "down")));
@@ -46,18 +55,18 @@ function deadRow(stream) {
 
 function showWall() {
   const words = nameKey($("#filter").value), first = $("#first").value.split(",").map(nameKey).filter(Boolean);
-  const copying = new Set(matches.map((event) => event.stream));
+  const copying = copyingStreams();
   const isWanted = (s) => first.length ? first.includes(nameKey(s.label ?? "unknown")) : s.wanted;
   const rank = (s) => s.state !== "up" ? 3 : copying.has(s.name) ? 0 : isWanted(s) ? 1 : 2;
-  const fitting = streams.filter((s) => nameKey(`${s.name} ${s.label ?? "unknown"} ${s.picture_label ?? ""} ${s.state}`).includes(words));
-  const dead = fitting.filter((s) => s.state === "down");
-  const live = fitting.filter((s) => s.state !== "down").sort((a, b) => rank(a) - rank(b));
+  const fitting = streams.filter((s) => nameKey(`${s.name} ${s.label ?? "unknown"} ${s.picture_correction ?? s.picture_label ?? ""} ${s.state}${isDead(s) ? " down" : ""}`).includes(words));
+  const dead = fitting.filter(isDead);
+  const live = fitting.filter((s) => !isDead(s)).sort((a, b) => rank(a) - rank(b));
   arrange($("#wall"), live.slice(0, shown).map(card));
   arrange($("#dead > div"), dead.slice(0, shownDead).map(deadRow));
   for (const map of [cards, rows]) for (const [name, element] of map) if (!element.isConnected) map.delete(name);
   const counts = ["up", "down", "connecting", "stopped"].map((s) => [streams.filter((x) => x.state === s).length, s]);
   $("#summary").textContent = counts.filter(([n]) => n).map((pair) => pair.join(" ")).join(" · ");
-  $("#dead summary").textContent = `${dead.length.toLocaleString()} down`;
+  $("#dead summary").textContent = `${dead.length.toLocaleString()} down${dead.every((s) => s.state === "stopped") ? " when last watched" : ""}`;
   $("#dead").hidden = !dead.length;
   $("#more").hidden = live.length <= shown;
   $("#more-dead").hidden = dead.length <= shownDead;
@@ -66,46 +75,31 @@ function showWall() {
   $("#nothing").textContent = words ? "No stream fits this filter." : "No stream is up.";
 }
 
-const dismiss = reporting("#notice", async (event, dismissed) => {
-  await send("PUT", `events/${event.id}/dismissed`, { dismissed });
-  $("#dismissed").replaceChildren(...dismissed ? [`Dismissed the copy on ${event.stream}. `, button(() => dismiss(event, false), "Undo")] : []);
-  await poll();
-});
-
-function article(event) {
-  const side = (shot, name) => make("figure", "", picture(shotPath(shot?.screenshot)), make("figcaption", "", name));
-  return kept(articles, event.id, () => make("article", "",
-    side(event.pairs.at(-1)?.stream, event.stream),
-    side(event.pairs.at(-1)?.reference, `copies ${event.reference}`),
-    make("span", "", make("b", "match", lateness(event)), make("small", "", ` ${when(event.time)}`)),
-    make("span", "actions", evidence(event, "#notice"), button(() => dismiss(event, true), "Dismiss"))));
-}
-
-function showMatches() {
-  $("#matches").hidden = !matches.length;
-  $("#matches h2").textContent = `Copies found${matches.length > MATCHES ? `: the latest ${MATCHES} of ${matches.length}` : ""}`;
-  arrange($("#matches > div"), matches.slice(0, MATCHES).map(article));
-  for (const [id, element] of articles) if (!element.isConnected) articles.delete(id);
-}
-
 async function poll() {
-  const wasStale = document.body.classList.contains("stale");
+  const number = ++polls;
   try {
-    const [response, found] = await Promise.all([request("streams", { signal: AbortSignal.timeout(8000) }), get("matches", { limit: 1000 })]);
+    const [response, list, matches] = await Promise.all([request("streams", { signal: AbortSignal.timeout(8000) }), get("list"), fetchMatches()]);
+    const listed = await response.json();
+    if (number !== polls) return;  // An action has asked again, so this answer may be from before it.
     clockAhead = Date.now() - new Date(response.headers.get("Date") ?? Date.now()) - 500;
-    [streams, matches] = [await response.json(), found];
+    streams = listed;
+    showMatches(matches);
+    setText("#list-problem", list.problem ?? "");
     document.body.classList.remove("stale");
-    if (wasStale) notice("");
+    setConnectionProblem("");
   } catch (error) {
+    if (number !== polls) return;
     document.body.classList.add("stale");
     const isKnown = error instanceof Lost || error.status;
-    notice(`${isKnown ? error.message : "The server does not answer."}${streams.length ? " What is shown is out of date." : ""}`.trim());
+    setConnectionProblem(`${isKnown ? error.message : "The server does not answer."}${streams.length ? " What is shown is out of date." : ""}`.trim());
     if (!streams.length) return;
   }
   showWall();
-  showMatches();
 }
 
+guardClicks({ paused: true });  // The wall plays no video.
+onMatchChange(poll);
+$("#history").onclose = poll;
 onLogin(poll);
 $("#first").value = localStorage.first ?? "";
 $("#first").oninput = () => { localStorage.first = $("#first").value; showWall(); };
@@ -113,7 +107,7 @@ $("#filter").oninput = showWall;
 $("#more").onclick = () => { shown += PAGE; showWall(); };
 $("#more-dead").onclick = () => { shownDead += 5 * PAGE; showWall(); };
 $("#corrections").onclick = showCorrections;
-$("#export").onclick = reporting("#notice", () => download("corrections.zip", "corrections.zip"));
+$("#export").onclick = attempt(() => download("corrections.zip", "corrections.zip"));
 
 for (;;) {
   await poll();
