@@ -3,8 +3,6 @@
 import os
 import re
 import socket
-import threading
-import time
 from collections.abc import Callable
 
 import uvicorn
@@ -15,7 +13,6 @@ from sportlens.core.messages import log
 from sportlens.web.guard import is_loopback
 
 MOST_CONNECTIONS = 256
-LAST_REQUESTS_S = 20  # After a stop, requests that are still at work get this long to end.
 
 
 def checked_token(host: str, token: str | None) -> str | None:
@@ -52,15 +49,4 @@ def listen(
             timeout_graceful_shutdown=3,
             ws="none",
         )
-        try:
-            uvicorn.Server(settings).run([listener])
-        finally:
-            _wait_for_requests()
-
-
-def _wait_for_requests() -> None:
-    """Python does not wait for these threads, and aborts if one is in ONNX Runtime at the exit."""
-    deadline = time.monotonic() + LAST_REQUESTS_S
-    for thread in threading.enumerate():
-        if thread.name == "AnyIO worker thread":
-            thread.join(max(deadline - time.monotonic(), 0))
+        uvicorn.Server(settings).run([listener])
