@@ -13,7 +13,7 @@ from sportlens.media.clips import Clip, open_clip
 from sportlens.media.digests import file_digest
 from sportlens.networks.pose import PoseNetwork
 
-VERSION = "tracks-2"  # it keys the cache, so it changes whenever the tracks would
+VERSION = "tracks-3"  # it keys the cache, so it changes whenever the tracks would
 JUDGED_STEPS = 10 * RATE  # people are compared over this long
 LEAST_ACTIVITY_SHARE = 0.3  # of the most active person's
 # Someone this much smaller than the largest athlete, and at the side, is on the next court.

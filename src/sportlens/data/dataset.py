@@ -158,7 +158,7 @@ def _scan_batch(batch: list[Sample], clips: bool) -> list[tuple[str, bytes] | Un
     def one(sample: Sample) -> tuple[str, bytes] | UnreadableError:
         try:
             content = content_digest(sample)
-            key = digest("clip-sketch-1" if clips else "sketch-1", content)
+            key = digest("clip-sketch-2" if clips else "sketch-1", content)
             picture = cache_get([key]).get(key)
             if picture is None:
                 if not clips and is_video(sample.source):

@@ -33,7 +33,7 @@ def cached_features(encoder: Encoder, data: Dataset, *, quick: bool = False) -> 
     info = encoder.backbone.info
     settings = info.preprocessing.model_dump_json(exclude_defaults=True)
     source = (info.digest, settings, encoder.name, f"quick={quick}")
-    keys = [digest("features-1", *source, content) for content in data.digests]
+    keys = [digest("features-2", *source, content) for content in data.digests]
     known = cache_get(keys)
     new = {key: row for row, key in enumerate(keys) if key not in known}
     samples = (data.samples[row] for row in new.values())

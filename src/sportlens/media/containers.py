@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 # These containers hold their own frames. FFmpeg's playlists would open other files and URLs.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe"
@@ -24,6 +25,8 @@ OPTIONS = FILE_OPTIONS | {
 }
 PACKETS_TO_CHOOSE_BY = 200
 MOST_FAILURES_IN_A_ROW = 1000
+NO_LANGUAGE = (None, "", "und")
+SPOKEN_VERSIONS = Disposition.dub | Disposition.visual_impaired | Disposition.hearing_impaired
 
 Packet: TypeAlias = "av.Packet[Any]"
 VideoSource = Path | bytes
@@ -56,10 +59,10 @@ def open_bytes(source: VideoSource) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def open_container(source: VideoSource) -> InputContainer:
+def open_container(source: VideoSource, **options: str) -> InputContainer:
     file = io.BytesIO(source) if isinstance(source, bytes) else f"file:{source}"
     try:
-        return av.open(file, "r", container_options=dict(OPTIONS), metadata_errors="replace")
+        return av.open(file, "r", container_options=OPTIONS | options, metadata_errors="replace")
     except av.InvalidDataError as error:
         with open_bytes(source) as start:
             if start.read(8)[4:] == b"ftyp":  # an MP4 file, whose index is usually written last
@@ -105,7 +108,7 @@ def video_tracks(container: InputContainer) -> list[av.VideoStream]:
     return [
         stream
         for stream in container.streams.video
-        if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
+        if stream.codec_context and not stream.disposition & Disposition.attached_pic
     ]
 
 
@@ -125,12 +128,34 @@ def choose_picture(container: InputContainer) -> av.VideoStream:
 
 def choose_sound(container: InputContainer, picture: av.VideoStream) -> av.AudioStream | None:
     """Choose the default sound track or else, as in a multiplex, the first after the picture's."""
-    tracks = [t for t in container.streams.audio if t.codec_context and t.sample_rate]
+    tracks = _sound_tracks(container)
     return max(tracks, key=lambda t: (_is_default(t), t.index > picture.index), default=None)
 
 
+def choose_microphones(container: InputContainer, picture: av.VideoStream) -> list[av.AudioStream]:
+    """Choose the sound tracks to mix, since a camera or a recorder gives each microphone its own.
+
+    Tracks that are meant in place of the main one are left out: another language or a description,
+    and in a broadcast another programme, or the same sound in another codec.
+    """
+    if (main := choose_sound(container, picture)) is None:
+        return []
+    others = [t for t in _sound_tracks(container) if t is not main]
+    others = [t for t in others if not t.disposition & SPOKEN_VERSIONS]
+    if container.format.name in BYTE_STREAMS:
+        is_one_programme = len(container.streams.video) == 1
+        others = [track for track in others if is_one_programme and track.name == main.name]
+    tracks = [main, *others]
+    language = next((t.language for t in tracks if t.language not in NO_LANGUAGE), None)
+    return [track for track in tracks if track.language in (language, *NO_LANGUAGE)]
+
+
+def _sound_tracks(container: InputContainer) -> list[av.AudioStream]:
+    return [t for t in container.streams.audio if t.codec_context and t.sample_rate]
+
+
 def _is_default(track: av.stream.Stream) -> bool:
-    return bool(track.disposition & av.stream.Disposition.default)
+    return bool(track.disposition & Disposition.default)
 
 
 def first_time_s(track: av.stream.Stream) -> float:

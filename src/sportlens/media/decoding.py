@@ -1,15 +1,13 @@
-"""Decodes one track's packets into frames or sound with times."""
+"""Decodes one track's packets into frames with times."""
 
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import cast
 
 import av
-from av.container import InputContainer
 
-from sportlens.media.containers import choose_sound, read_packets
+from sportlens.media.containers import read_packets
 from sportlens.media.packets import frame_rate, has_display_times
 from sportlens.media.pictures import PixelAspect
 
@@ -25,7 +23,6 @@ class Decoded:
 
 Frames = Iterator[Decoded | None]
 """Frames in the order of showing, with `None` for each packet that does not decode."""
-Sound = Iterator[tuple[float, av.AudioFrame]]
 
 
 class Decoder:
@@ -67,20 +64,3 @@ class Decoder:
             yield from timed(track.codec_context.decode(None))
         except av.FFmpegError:
             yield None
-
-
-def decode_sound(
-    container: InputContainer, picture: av.VideoStream, shift_s: float, start_s: float, end_s: float
-) -> Sound:
-    if (track := choose_sound(container, picture)) is None:
-        return
-    for packet in read_packets(container, [track]):
-        try:
-            frames = packet.decode() if packet.size else []
-        except av.FFmpegError:  # a damaged packet is a moment of silence
-            continue
-        for frame in cast("list[av.AudioFrame]", frames):
-            if frame.time is not None and (time_s := frame.time + shift_s) >= start_s:
-                if time_s >= end_s:
-                    return
-                yield time_s, frame

@@ -1,5 +1,6 @@
 """Reads frame times and signs of damage from a track's packets, without decoding them."""
 
+import copy
 from array import array
 from fractions import Fraction
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from sportlens.core.arrays import Floats
 from sportlens.media.containers import BARE_FORMATS, BYTE_STREAMS, Packet
+from sportlens.media.mp4_boxes import Edit
 
 ZEROS = bytes(512)  # a disk's smallest block; coded pictures rarely hold as many in a row
 HOLE_BYTES = 400  # more than any container's headers take between two packets
@@ -85,6 +87,30 @@ class PacketIndex:
     def starts(self) -> Floats:
         """Return when each frame starts, in rising order."""
         return np.sort(self._starts)
+
+    def edited(self, edit: Edit, shift_s: float, rounding_s: float) -> "PacketIndex":
+        """Give the index of the frames that an edit shows, with the times at which it does.
+
+        Adding `shift_s` to a time of this index gives the time in the edit's media.
+        """
+        first_s = edit.media_s - shift_s
+        end_s = edit.media_time(edit.end_s - rounding_s) - shift_s
+
+        def shown(rising: Floats) -> list[float]:
+            low, high = rising.searchsorted([first_s + 1e-6, end_s])
+            return [edit.shown_time(each + shift_s) for each in rising[low:high].tolist()]
+
+        index = copy.copy(self)
+        keys, index.suspects, index._holes = map(shown, self._marked_times)
+        index.keys = [(time_s, None) for time_s in (edit.start_s, *keys)]
+        index._starts, index.end_s = array("d", [edit.start_s, *shown(self.starts)]), edit.end_s
+        index.starts = np.array(index._starts)
+        return index
+
+    @cached_property
+    def _marked_times(self) -> list[Floats]:
+        keys = [time_s for time_s, _ in self.keys]
+        return [np.sort(times_s) for times_s in (keys, self.suspects, self._holes)]
 
     def lost(self) -> list[Stretch]:
         """Return the stretches that lack both frames and bytes. A long frame alone is no damage."""

@@ -10,23 +10,30 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 # These numbers are those of ITU-T H.273. FFmpeg's scaler refuses the other colour matrices.
-UNSPECIFIED, BT709_PRIMARIES = 2, 1
-KNOWN_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
+BT709, UNSPECIFIED, BT2020, DCI_P3, DISPLAY_P3 = 1, 2, 9, 11, 12
+KNOWN_MATRICES = (0, 1, 4, 5, 6, 7, 9)
+HD_WIDTH, HD_HEIGHT = 1280, 720
 PQ, HLG = 16, 18
 # FFmpeg expressions for the light of an HDR signal `X`, as a share of 1,000 nits (ITU-R BT.2100).
 LIGHT = {
     PQ: "10*pow(max(pow(X,1/78.84375)-0.8359375,0)/(18.8515625-18.6875*pow(X,1/78.84375)),6.27739)",
     HLG: "pow(if(lte(X,0.5),X*X/3,(exp((X-0.55991073)/0.17883277)+0.28466892)/12),1.2)",
 }
-WIDE_TO_USUAL_GAMUT = (
-    "rr=1.6605:rg=-0.5876:rb=-0.0728:gr=-0.1246:gg=1.1329:gb=-0.0083:"
-    "br=-0.0182:bg=-0.1006:bb=1.1187"
-)
+SRGB_LIGHT = "if(lte(X,0.04045),X/12.92,pow((X+0.055)/1.055,2.4))"
+SRGB_VALUE = "if(lte(X,0.0031308),12.92*X,1.055*pow(X,1/2.4)-0.055)"
+# These mix the light of wider primaries into that of BT.709, which are also those of sRGB.
+FROM_P3 = "rr=1.2249:rg=-0.2249:gr=-0.0421:gg=1.0421:br=-0.0196:bg=-0.0786:bb=1.0983"
+TO_USUAL_GAMUT = {
+    BT2020: "rr=1.6605:rg=-0.5876:rb=-0.0728:gr=-0.1246:gg=1.1329:gb=-0.0083:"
+    "br=-0.0182:bg=-0.1006:bb=1.1187",
+    DCI_P3: FROM_P3,
+    DISPLAY_P3: FROM_P3,
+}
 # HDR's white is 203 nits. Light above 0.6 of it is rolled off, so that highlights keep their detail
 # and 1,000 nits become white. The result is coded as sRGB.
 SCREEN_VALUE = (
     "st(0,X*1000/203);st(0,if(lte(ld(0),0.6),ld(0),0.6+(ld(0)-0.6)/(1+2.269*(ld(0)-0.6))));"
-    "if(lte(ld(0),0.0031308),12.92*ld(0),1.055*pow(ld(0),1/2.4)-0.055)"
+    + SRGB_VALUE.replace("X", "ld(0)")
 )
 
 Filter = tuple[str, str]
@@ -50,23 +57,29 @@ class PictureMaker:
         size = frame.width * (pixel_aspect if 0.2 <= pixel_aspect <= 5 else 1), frame.height
         scale = min((longest_side or math.inf) / max(size), 1)
         width, height = (max(round(side * scale), 1) for side in size)
-        if frame.colorspace not in KNOWN_MATRICES:
-            frame.colorspace = UNSPECIFIED
+        for each in (frame, following or frame):
+            if each.colorspace not in KNOWN_MATRICES:
+                each.colorspace = _assumed_matrix(each)
         whole = _deinterlaced(frame, following) if frame.interlaced_frame else frame
-        is_hdr = frame.color_trc in LIGHT
-        form = "rgb48le" if is_hdr else "rgb24"
+        is_wide = frame.color_trc in LIGHT or frame.color_primaries in TO_USUAL_GAMUT
+        form = "rgb48le" if is_wide else "rgb24"
         scaled = self._scaler.reformat(whole, width, height, form, interpolation="AREA")
-        if is_hdr:
+        if is_wide:
             scaled = self._tone_mapped(scaled, frame.color_trc, frame.color_primaries)
         return _turned(Image.fromarray(scaled.to_ndarray()), frame)
 
     def _tone_mapped(self, frame: av.VideoFrame, transfer: int, primaries: int) -> av.VideoFrame:
-        """Map HDR to SDR with simple filters, as the scaler's own way takes seconds to start."""
+        """Map HDR or a wide gamut to sRGB. The scaler's own way takes seconds to start."""
         frame.color_trc = frame.color_primaries = UNSPECIFIED  # or the scaler would act on them
         key = frame.width, frame.height, transfer, primaries
         if self._tone_mapper is None or self._tone_mapper[0] != key:
-            gamut = [("colorchannelmixer", WIDE_TO_USUAL_GAMUT)] * (primaries != BT709_PRIMARIES)
-            filters = [_curve(LIGHT[transfer]), *gamut, _curve(SCREEN_VALUE), ("format", "rgb24")]
+            mixing = TO_USUAL_GAMUT.get(primaries, TO_USUAL_GAMUT[BT2020])
+            filters = [
+                _curve(LIGHT.get(transfer, SRGB_LIGHT)),
+                *[("colorchannelmixer", mixing)] * (primaries != BT709),
+                _curve(SCREEN_VALUE if transfer in LIGHT else SRGB_VALUE),
+                ("format", "rgb24"),
+            ]
             self._tone_mapper = key, _graph(frame, filters)
         self._tone_mapper[1].vpush(frame)
         return self._tone_mapper[1].vpull()
@@ -83,6 +96,15 @@ class PixelAspect:
     def now(self) -> float:
         """Return the container's ratio if it overrules the codec's, or else the latest frame's."""
         return float(self._stated or self._track.codec_context.sample_aspect_ratio or 1)
+
+
+def _assumed_matrix(frame: av.VideoFrame) -> int:
+    """Guess as players do where a video names no colour matrix. Unspecified means BT.601."""
+    if frame.format.is_rgb:
+        return UNSPECIFIED
+    if frame.color_primaries == BT2020 or frame.color_trc in LIGHT:
+        return BT2020
+    return BT709 if frame.width >= HD_WIDTH or frame.height >= HD_HEIGHT else UNSPECIFIED
 
 
 def _curve(expression: str) -> Filter:

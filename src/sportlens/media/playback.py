@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sportlens.core.errors import UnreadableError
 from sportlens.core.storage import file_state
-from sportlens.media.containers import open_container
-from sportlens.media.cutting import has_sound, writing_mp4
+from sportlens.media.containers import choose_microphones, open_container
+from sportlens.media.cutting import write_piece
 from sportlens.media.recordings import IndexedRecording
 from sportlens.media.video import Video, named_video_errors, open_video
 
@@ -59,9 +59,8 @@ class Playback:
         if start_s >= video.duration_s:
             raise UnreadableError(str(path), f"it ends before {start_s} s")
         with named_video_errors(path):
-            size = video.frame_at(start_s).image.size
-            with writing_mp4(file, size, video.rate, has_sound=about.has_sound) as writer:
-                writer.add(video, start_s, min(start_s + PIECE_S, video.duration_s))
+            end_s = min(start_s + PIECE_S, video.duration_s)
+            write_piece(video, start_s, end_s, file, has_sound=about.has_sound)
         return file.getvalue()
 
     def _opened(self, path: Path) -> tuple[Video, Playable]:
@@ -69,7 +68,7 @@ class Playback:
             with ExitStack() as stack:
                 video = stack.enter_context(open_video(path, PIECE_SIDE))
                 times = video.duration_s, video.start_s, float(video.rate)
-                about = Playable(*times, has_sound(video), _is_plain(path, video))
+                about = Playable(*times, video.has_sound(), _is_plain(path, video))
                 self._open[key] = stack.pop_all(), video, about
             if len(self._open) > OPEN_VIDEOS:
                 self._open.popitem(last=False)[1][0].close()
@@ -89,4 +88,6 @@ def _is_plain(path: Path, video: Video) -> bool:
             and (first.name, first.pix_fmt) in (("h264", "yuv420p"), ("h264", "yuvj420p"))
             and first.field_order in PROGRESSIVE
             and all(sound and sound.name == "aac" for sound in sounds)
+            # A browser plays only one track.
+            and len(choose_microphones(container, container.streams.video[0])) < 2
         )

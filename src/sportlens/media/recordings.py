@@ -14,6 +14,7 @@ from av.container import InputContainer
 from sportlens.media.containers import (
     BARE_FORMATS,
     VideoSource,
+    choose_microphones,
     choose_picture,
     first_time_s,
     open_range,
@@ -21,12 +22,10 @@ from sportlens.media.containers import (
     seek_to_byte,
     video_tracks,
 )
-from sportlens.media.decoding import Decoder, Frames, Sound, decode_sound
+from sportlens.media.decoding import Decoder, Frames
 from sportlens.media.packets import PacketIndex, frame_rate
 from sportlens.media.parts import Part, find_parts
-
-SOUND_LEAD_S = 2.0  # a file may hold sound this far ahead of its picture, or behind it
-
+from sportlens.media.sound import SOUND_LEAD_S, Sound, decode_sound
 
 Opener = Callable[[], AbstractContextManager[InputContainer]]
 
@@ -50,7 +49,7 @@ class Recording(Protocol):
         """Decode from the key frame before that time. An earlier call's frames stop being valid."""
 
     def sound(self, start_s: float, end_s: float) -> Sound:
-        """Yield the sound that plays between those times, in pieces with their times."""
+        """Yield the pieces of each microphone that play between those times."""
 
 
 class IndexedRecording:
@@ -59,14 +58,16 @@ class IndexedRecording:
     def __init__(self, container: InputContainer, reopen: Opener, offset_s: float = 0) -> None:
         """`reopen` opens the same bytes again. Its clock starts at `offset_s`."""
         self._container, self._reopen, self._offset_s = container, reopen, offset_s
-        self._track = track = choose_picture(container)
+        self.track = track = choose_picture(container)
+        self.track_number = container.streams.video.index(track)
         self._decoder, self._tick_s = Decoder(track), float(track.time_base or 0)
         self.rate = frame_rate(track)
         # Sound may start before zero to prime its decoder. A player does not count that.
         file_start_s = max((container.start_time or 0) / av.time_base, 0)
         is_later = first_time_s(track) - file_start_s > 1e-5
-        self._origin_s = (file_start_s if is_later else first_time_s(track)) - offset_s
-        self.start_s = first_time_s(track) - self._origin_s
+        self.origin_s = (file_start_s if is_later else first_time_s(track)) - offset_s
+        """The time stamp at which the video's clock reads zero."""
+        self.start_s = first_time_s(track) - self.origin_s
         self.stated_s = self._stated_end_s()
         self.end_s, file_end_s = self._measured_ends_s()
         entries, size = track.index_entries, container.size or math.inf
@@ -75,52 +76,52 @@ class IndexedRecording:
         self.is_cut_off = lacks_bytes or file_end_s < self.stated_s - tolerance_s
 
     def _stated_end_s(self) -> float:
-        track = self._track
+        track = self.track
         # FFmpeg shortens an AVI's stated length to fit the file, but leaves its count of frames.
         ticks = track.frames if self._container.format.name == "avi" else track.duration
         if ticks:
             return self.start_s + ticks * self._tick_s
-        file_start_s = max(self._origin_s + self._offset_s, 0)
+        file_start_s = max(self.origin_s + self._offset_s, 0)
         return self._offset_s + (self._container.duration or 0) / av.time_base - file_start_s
 
     def _measured_ends_s(self) -> tuple[float, float]:
         """Measure where the picture and the last track end, since headers are often wrong."""
         for place_s in (self.stated_s, 0.9 * self.stated_s - 10, -math.inf):
             self._seek(place_s)
-            index, last_s = PacketIndex(self._track), -math.inf
+            index, last_s = PacketIndex(self.track), -math.inf
             for packet in read_packets(self._container):
                 index.add(packet)
                 if packet.pts is not None and packet.time_base:
                     last_s = max(last_s, packet.pts * float(packet.time_base))
             if len(index):
-                return index.end_s - self._origin_s, max(index.end_s, last_s) - self._origin_s
+                return index.end_s - self.origin_s, max(index.end_s, last_s) - self.origin_s
         raise ValueError("it has no frames")
 
     @cached_property
     def parts(self) -> list[Part]:
-        index = PacketIndex(self._track)
+        index = PacketIndex(self.track)
         with self._reopen() as container:
             for packet in read_packets(container):
                 index.add(packet)
-        return [Part(0, None, self._track.id, -self._origin_s, index)]
+        return [Part(0, None, self.track.id, -self.origin_s, index)]
 
     def _seek(self, time_s: float) -> None:
         try:
-            ticks = round((max(time_s, self.start_s - 1) + self._origin_s) / self._tick_s)
-            self._container.seek(ticks, stream=self._track)
+            ticks = round((max(time_s, self.start_s - 1) + self.origin_s) / self._tick_s)
+            self._container.seek(ticks, stream=self.track)
         except av.PermissionError:  # FFmpeg's way to say that no key frame lies before that
-            self._container.seek(self._track.start_time or 0, stream=self._track, backward=False)
+            self._container.seek(self.track.start_time or 0, stream=self.track, backward=False)
 
     def frames_from(self, time_s: float, *, need_key: bool = True) -> Frames:
         self._seek(time_s)
-        return self._decoder.frames(-self._origin_s, need_key)
+        return self._decoder.frames(-self.origin_s, need_key)
 
     def sound(self, start_s: float, end_s: float) -> Sound:
         with self._reopen() as container:
-            picture = container.streams.video[self._container.streams.video.index(self._track)]
+            tracks = choose_microphones(container, container.streams.video[self.track_number])
             if start_s - SOUND_LEAD_S > self.start_s:
-                container.seek(round((start_s - SOUND_LEAD_S + self._origin_s) * av.time_base))
-            yield from decode_sound(container, picture, -self._origin_s, start_s, end_s)
+                container.seek(round((start_s - SOUND_LEAD_S + self.origin_s) * av.time_base))
+            yield from decode_sound(container, tracks, -self.origin_s, start_s, end_s)
 
 
 class ScannedRecording:
@@ -157,7 +158,8 @@ class ScannedRecording:
                 seek_to_byte(container, _key_before(part, start_s - SOUND_LEAD_S)[1])
                 first_s = start_s if part is self.parts[0] else max(start_s, part.start_s)
                 span = first_s, min(end_s, part.end_s)
-                yield from decode_sound(container, _track_of(part, container), part.shift_s, *span)
+                tracks = choose_microphones(container, _track_of(part, container))
+                yield from decode_sound(container, tracks, part.shift_s, *span)
 
     def _parts_from(self, time_s: float) -> list[Part]:
         return self.parts[max(bisect_right(self._starts, time_s) - 1, 0) :]
@@ -213,7 +215,8 @@ class JoinedRecording:
         for offset_s, opener in self._pieces_from(start_s):
             if offset_s < end_s:
                 with opener() as container:
-                    yield from IndexedRecording(container, opener, offset_s).sound(start_s, end_s)
+                    piece = IndexedRecording(container, opener, offset_s)
+                    yield from piece.sound(max(start_s, offset_s), min(end_s, piece.end_s))
 
     def _pieces_from(self, time_s: float) -> list[tuple[float, Opener]]:
         return self._pieces[max(bisect_right(self._pieces, time_s, key=lambda p: p[0]) - 1, 0) :]

@@ -13,14 +13,18 @@ from functools import partial
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 from PIL import Image
 
+from sportlens.core.arrays import Floats
 from sportlens.core.errors import UnreadableError
 from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
 from sportlens.media.damage import Damage
 from sportlens.media.decoding import Decoded
+from sportlens.media.edited_recording import EditedRecording, needs_editing
 from sportlens.media.images import looks_like_image, open_file
 from sportlens.media.joined_files import piece_ranges
+from sportlens.media.mp4_boxes import edit_lists
 from sportlens.media.pictures import PictureMaker
 from sportlens.media.recordings import (
     IndexedRecording,
@@ -28,6 +32,7 @@ from sportlens.media.recordings import (
     Recording,
     ScannedRecording,
 )
+from sportlens.media.sound import mix, sample_at
 
 SEEK_BEYOND_S = 3.0  # a nearer frame is reached sooner by decoding on
 SAME_TIME_S = 1e-6
@@ -97,6 +102,24 @@ class Video:
                 self._move_to(checked_s)
                 tried, false = tried + 1, false + (not self.damage.is_near(time_s))
 
+    def times_from(self, time_s: float, count: int) -> list[float]:
+        """Return when the frame at that time starts, and those after it. None is made a picture."""
+        times_s = [self._move_to(time_s).time_s]
+        while self._coming and len(times_s) < count:
+            times_s.append(self._move_to(self._coming.time_s).time_s)
+        return times_s
+
+    def has_sound(self) -> bool:
+        return next(self.recording.sound(0, self.duration_s), None) is not None
+
+    def sound(self, start_s: float, end_s: float) -> Iterator[Floats]:
+        """Yield the mix of all microphones in that span, as blocks of 2 x N at `SOUND_RATE`.
+
+        The blocks follow each other and cover the span exactly, with silence where there is no
+        sound. The mix may go beyond -1 and 1. Reading it does not disturb the reading of frames.
+        """
+        return mix(self.recording.sound(start_s, end_s), sample_at(start_s), sample_at(end_s))
+
     def frames_at(self, times_s: Iterable[float]) -> Iterator[Frame]:
         """Yield the frames for those times, in rising order. One frame may serve several times."""
         return map(self.frame_at, sorted(times_s))
@@ -150,14 +173,21 @@ def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator
     """
     with named_video_errors(source), ExitStack() as stack:
         container = stack.enter_context(open_container(source))
-        recording: Recording
-        if (form := container.format.name) in BYTE_STREAMS:
-            recording = ScannedRecording(source, form, stack)
-        elif len(ranges := piece_ranges(source, form)) > 1:
-            recording = JoinedRecording(source, form, ranges, stack)
-        else:
-            recording = IndexedRecording(container, partial(open_container, source))
-        yield Video(recording, longest_side)
+        yield Video(_recording(source, container, stack), longest_side)
+
+
+def _recording(source: VideoSource, container: InputContainer, stack: ExitStack) -> Recording:
+    if (form := container.format.name) in BYTE_STREAMS:
+        return ScannedRecording(source, form, stack)
+    ranges = piece_ranges(source, form)
+    edited = list(filter(needs_editing, edit_lists(source))) if form.startswith("mov") else []
+    if len(ranges) > 1:
+        if any(edit.speed != 1 for lists in edited for own in lists.values() for edit in own):
+            raise ValueError("it is joined from several files, and one has edits of its speed")
+        return JoinedRecording(source, form, ranges, stack)
+    if edited:
+        return EditedRecording(source, edited[0], stack)
+    return IndexedRecording(container, partial(open_container, source))
 
 
 def has_video(source: VideoSource) -> bool:

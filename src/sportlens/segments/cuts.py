@@ -75,4 +75,4 @@ def _video_key(path: str) -> str:
 
 def _key(segment: Segment) -> str:
     source = _video_key(segment.path), file_state(Path(segment.path))
-    return digest(repr((*source, segment.start_s, segment.end_s, segment.label)))[:24]
+    return digest("cut-2", repr((*source, segment.start_s, segment.end_s, segment.label)))[:24]

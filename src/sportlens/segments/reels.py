@@ -1,8 +1,12 @@
 """Joins segments into one video."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
+
+from PIL import Image, ImageCms
 
 from sportlens.core.errors import DataError, OutputError
 from sportlens.core.messages import counted, log
@@ -13,10 +17,8 @@ from sportlens.media.cutting import writing_mp4
 from sportlens.media.images import read_image
 from sportlens.media.video import open_video
 from sportlens.segments.choosing import Passage, passages
-from sportlens.segments.footage_facts import PHOTO_S, sources_of
+from sportlens.segments.footage_facts import main_format, sources_of
 from sportlens.segments.segment import Segment
-
-PHOTOS_SIZE = (1920, 1080)  # of a reel with no video in it
 
 
 def write_reel(
@@ -52,26 +54,31 @@ def check_reel(target: Path) -> None:
 
 
 def join_passages(chosen: Sequence[Passage], target: Path) -> float:
-    """Write the reel at the size of its largest video, and give its length in seconds."""
+    """Write the reel in the format of most of its footage, and give its length in seconds."""
     facts = sources_of(chosen)
-    main = max(facts.values(), key=lambda f: (not f.is_photo, f.size[0] * f.size[1], f.rate))
-    size, has_sound = (
-        PHOTOS_SIZE if main.is_photo else main.size,
-        any(f.has_sound for f in facts.values()),
-    )
     spans = [(p.path, p.start_s, min(p.end_s, facts[p.path].duration_s)) for p in chosen]
-    spans = [(path, start_s, end_s) for path, start_s, end_s in spans if start_s < end_s]
     with (
-        writing_mp4(target, size, main.rate, has_sound=has_sound) as writer,
+        writing_mp4(target, main_format(chosen, facts)) as writer,
         progress("Joining the reel", len(spans)) as advance,
     ):
         for path, own in groupby(spans, lambda span: span[0]):
             if facts[path].is_photo:
-                writer.add_still(read_image(path), PHOTO_S)
-                advance(1)
+                photo = _in_srgb(read_image(path))
+                for _, start_s, end_s in own:
+                    writer.add_still(photo, end_s - start_s)
+                    advance(1)
                 continue
             with open_video(Path(path)) as video:
                 for _, start_s, end_s in own:
                     writer.add(video, start_s, end_s)
                     advance(1)
-    return sum(end_s - start_s for _, start_s, end_s in spans)
+    return writer.length_s
+
+
+def _in_srgb(photo: Image.Image) -> Image.Image:
+    """Apply a photo's colour profile. A phone's photos look pale without theirs."""
+    if profile := photo.info.get("icc_profile"):
+        with suppress(ImageCms.PyCMSError):  # It is damaged, or is one for grey or for print.
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(photo, BytesIO(profile), srgb) or photo
+    return photo
