@@ -8,7 +8,7 @@ WEIGHTS := .venv/weights
 # The tests start many processes, and each would otherwise compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install develop demo test lint pytest lowest
+.PHONY: install develop demo test lint pytest lowest wheels
 install: .venv/installed
 develop: .venv/installed-dev
 
@@ -44,7 +44,7 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lowest lint
+test: lowest lint wheels
 	$(MAKE) pytest
 
 # The pose network's makers also publish it in this wheel, of which nothing else is used.
@@ -73,3 +73,21 @@ lowest: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/env --resolution lowest-direct \
 		--requirements pyproject.toml $(LOWEST)/dist/*.whl
 	PYTHONPATH=examples $(LOWEST)/env/bin/python tests/smoke.py
+
+# A plain install needs no compiler. For each platform and Python, take the versions that pip would
+# choose, and require a wheel of each. Nothing is installed. PyAV's wheels need macOS 14.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+PYTHONS := 3.11 3.12 3.13 3.14
+WHEELS := $(foreach python,$(PYTHONS),$(PLATFORMS:%=wheels/$(python)/%))
+RESOLVE = MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile --quiet --python $(BIN)/python \
+	--python-version $(notdir $(@D)) --python-platform $(@F)
+
+# These wait for the network and not for a core, so they all run at once.
+wheels: | $(BIN)/uv
+	@$(MAKE) --silent --jobs $(words $(WHEELS)) $(WHEELS)
+
+.PHONY: $(WHEELS)
+$(WHEELS):
+	mkdir -p build/$(@D)
+	$(RESOLVE) --upgrade pyproject.toml --output-file build/$@.txt
+	$(RESOLVE) --only-binary :all: --no-deps build/$@.txt > /dev/null

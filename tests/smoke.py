@@ -38,7 +38,7 @@ def rows(command):
 
 def check_environment():
     assert Path(find_spec("sportlens").origin).is_relative_to(sys.prefix)
-    for name in ("torch", "torchvision", "timm", "transformers"):
+    for name in ("torch", "torchvision", "timm", "transformers", "opentimelineio"):
         assert find_spec(name) is None, f"{name} is installed"
     for needed in map(Requirement, requires("sportlens")):
         if not needed.marker:
@@ -83,6 +83,9 @@ def check_videos():
     assert any(Path("cuts").rglob("*.mp4"))
     run("timeline match.mp4 -m default --only tennis --reel reel.mp4 -o cut.edl")
     assert "match.mp4" in Path("cut.edl").read_text()
+    for name in ("cut.otio", "cut.fcpxml"):
+        run(f"timeline match.mp4 -m default --only tennis -o {name}")
+        assert "match.mp4" in Path(name).read_text()
     run("index match.mp4 photos/test")
     assert rows("search --like photos/test/tennis/000.jpg")[0]["path"].endswith("tennis/000.jpg")
     run("search tennis")

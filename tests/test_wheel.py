@@ -12,8 +12,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
-# OpenTimelineIO, Starlette and torch import these on demand.
-USED_BY_OTHERS = {"otio-cmx3600-adapter", "python-multipart", "onnxscript"}
+# Starlette and torch import these on demand.
+USED_BY_OTHERS = {"python-multipart", "onnxscript"}
+# Pydantic requires one exact version of this part of itself.
+BROUGHT_BY_OTHERS = {"pydantic-core"}
 
 
 def test_the_wheel_holds_every_file_of_the_source():
@@ -42,4 +44,4 @@ def test_the_dependencies_are_what_the_source_imports():
     extras = project["optional-dependencies"]
     declared = project["dependencies"] + extras["torch"] + extras["ray"]
     names = {canonicalize_name(Requirement(each).name) for each in declared}
-    assert imported | USED_BY_OTHERS == names
+    assert (imported - BROUGHT_BY_OTHERS) | USED_BY_OTHERS == names
