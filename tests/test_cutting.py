@@ -128,6 +128,13 @@ def test_a_clip_has_the_rate_of_its_own_part_of_a_broadcast():
     assert frames_of("clip.mp4") == (50, list(range(25, 50)))
 
 
+def test_a_clip_ends_with_its_video():
+    cut(Path(numbered("a.mp4", seconds=1)), 0.9, 60, Path("clip.mp4"))
+    assert frames_of("clip.mp4") == (30, [27, 28, 29])
+    with pytest.raises(UnreadableError, match=r"a\.mp4: it ends at 1\.0 s"):
+        cut(Path("a.mp4"), 2, 3, Path("late.mp4"))
+
+
 def test_a_reel_has_the_shape_of_most_of_its_footage():
     def size_of(*spans):
         with open_video(Path(reel(*spans))) as video:

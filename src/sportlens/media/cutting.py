@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from sportlens.core.arrays import Floats
+from sportlens.core.errors import UnreadableError
 from sportlens.media.encoding import Mp4Encoder, VideoFormat, encoding_mp4
 from sportlens.media.frame_rates import true_rate
 from sportlens.media.sound import BLOCK, sample_at, without_clipping
@@ -28,10 +29,13 @@ Redraw = Callable[[Frame], Image.Image]
 def cut(source: Path, start_s: float, end_s: float, target: Path) -> None:
     """Write an MP4 that looks and sounds as a player shows that span of `source`."""
     with open_video(source) as video:
+        if start_s >= video.duration_s:
+            ending = f"it ends at {video.duration_s:.1f} s, before the clip at {start_s:.1f} s"
+            raise UnreadableError(str(source), ending)
         size = video.frame_at(start_s + ROUNDING_S).image.size
         form = VideoFormat(size, true_rate(video, start_s), video.has_sound())
         with writing_mp4(target, form) as writer:
-            writer.add(video, start_s, end_s)
+            writer.add(video, start_s, min(end_s, video.duration_s))
 
 
 def write_piece(
