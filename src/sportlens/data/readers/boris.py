@@ -1,5 +1,6 @@
 """Reads BORIS's exports: aggregated events, and events with a row for each start and stop."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sportlens.data.readers.cells import SpanRow, Table, named_cells
@@ -32,7 +33,8 @@ def as_table(file: LabelFile, table: Table) -> Table:
 def _spans(
     file: LabelFile, table: Table, fields: list[str], tag_keys: list[str]
 ) -> Iterator[SpanRow]:
-    begun: dict[tuple[str, ...], tuple[str, str]] = {}
+    # For each subject's behavior, the place and time of every open state, by its modifiers.
+    begun: dict[tuple[str, ...], dict[tuple[str, ...], tuple[str, str]]] = defaultdict(dict)
     media_of: dict[str, str] = {}
     for place, row in named_cells(table):
         _check_offset(file, place, row.get("timeoffsets", ""))
@@ -48,15 +50,19 @@ def _spans(
             )
         kind = (row.get("status") or row.get("behaviortype", "")).upper()
         event = (observation, media, name_key(row.get("subject", "")), name_key(row["behavior"]))
+        states = begun[event]
+        modifiers = tuple(name_key(row[key]) for key in row if key.startswith("modifier"))
+        if kind == "STOP" and len(states) == 1:
+            (modifiers,) = states  # It can end only that one, even if its modifiers were edited.
         time = row.get("time") or row.get("times", "")
         start, stop = (row.get(f"{key}s") or row.get(key, "") for key in ("start", "stop"))
         tags = ["" if name_key(row[key]) == NOBODY else row[key] for key in tag_keys]
         if kind == "POINT":
             yield SpanRow(place, media, "", "", labels, [time or start, *tags])
-        elif kind == "START" and event not in begun:
-            begun[event] = place, time
-        elif kind == "STOP" and event in begun:
-            first_place, start = begun.pop(event)
+        elif kind == "START" and modifiers not in states:
+            states[modifiers] = place, time
+        elif kind == "STOP" and modifiers in states:
+            first_place, start = states.pop(modifiers)
             yield SpanRow(first_place, media, start, time, labels, ["", *tags])
         elif kind in ("START", "STOP"):
             raise file.error(place, f"this {kind} of {row['behavior']} is not one of a pair")
@@ -64,8 +70,9 @@ def _spans(
             if not start:
                 raise file.error(place, "it has no Start (s), nor a status of START or STOP")
             yield SpanRow(place, media, start, stop, labels, ["", *tags])
-    for (*_, behavior), (place, _time) in begun.items():
-        raise file.error(place, f"this START of {behavior} has no STOP")
+    for (*_, behavior), states in begun.items():
+        for place, _time in states.values():
+            raise file.error(place, f"this START of {behavior} has no STOP")
 
 
 def _check_offset(file: LabelFile, place: str, text: str) -> None:

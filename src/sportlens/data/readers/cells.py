@@ -62,6 +62,8 @@ class Table:
     """It is empty unless the header and the rows are those of a text file, cell for cell."""
     place: str = ""
     """The header's place, as the rows have theirs."""
+    has_markers: bool = False
+    """Whether its tool writes events with no length among the spans."""
 
     @classmethod
     def of_spans(cls, spans: Iterable[SpanRow], *more: str) -> "Table":

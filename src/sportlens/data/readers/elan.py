@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from sportlens.data.readers.cells import SpanRow, Table
 from sportlens.data.readers.columns import column_key, time_name
+from sportlens.data.readers.elan_times import annotation_spans
 from sportlens.data.readers.label_file import NO_HEADER, LabelFile
 from sportlens.data.readers.times import parse_seconds
 from sportlens.data.readers.xml import read_xml
@@ -113,29 +114,26 @@ def _annotation(file: LabelFile, place: str, row: list[str], first: int, media: 
 def _table_of_tiers(file: LabelFile, annotations: list[Annotation]) -> Table:
     names = {column_key(each[1]): each[1] for each in annotations}
     tiers = set(map(column_key, file.label_fields(list(names.values()))))
-    return Table.of_spans(
+    rows = [
         SpanRow(place, media, start, end, [value])
         for place, tier, media, start, end, value in annotations
         if column_key(tier) in tiers
-    )
+    ]
+    if untimed := next((row for row in rows if not row.start), None):
+        raise file.error(untimed.place, "it has no time. Align it with the video in ELAN.")
+    return Table.of_spans(rows)
 
 
 def read_document(file: LabelFile) -> Table:
-    """Read an .eaf file.
-
-    An annotation has time slots in milliseconds, or refers to one that has.
-    """
+    """Read an .eaf file."""
     root = read_xml(file.path)
     linked = root.iter("MEDIA_DESCRIPTOR")
     media = _video(file, ((e.get("MEDIA_URL", ""), e.get("TIME_ORIGIN", "")) for e in linked))
-    slots = {e.get("TIME_SLOT_ID"): e.get("TIME_VALUE", "") for e in root.iter("TIME_SLOT")}
-    aligned = {e.get("ANNOTATION_ID"): e for e in root.iter("ALIGNABLE_ANNOTATION")}
-    annotations = []
+    spans, annotations = annotation_spans(file, root), []
     for tier in root.iter("TIER"):
         for element in tier.iterfind("ANNOTATION/*"):
-            timed = aligned.get(element.get("ANNOTATION_REF"), element)
-            texts = (slots.get(timed.get(f"TIME_SLOT_REF{n}"), "") for n in (1, 2))
-            start, end = (f"{float(t) / 1000:.4f}" if t.isdecimal() else "unset" for t in texts)
+            span = spans.get(element.get("ANNOTATION_ID", ""))
+            start, end = (f"{time_s:.4f}" for time_s in span) if span else ("", "")
             place = f"annotation {element.get('ANNOTATION_ID')}"
             value = element.findtext("ANNOTATION_VALUE", "")
             annotations.append((place, tier.get("TIER_ID", ""), media, start, end, value))

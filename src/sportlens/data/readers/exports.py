@@ -12,6 +12,7 @@ from sportlens.data.readers.columns import column_key, time_name
 from sportlens.data.readers.cvat import read_cvat
 from sportlens.data.readers.label_file import LabelFile
 from sportlens.data.readers.label_studio import read_studio
+from sportlens.data.readers.markers import without_markers
 from sportlens.data.readers.sportscode import read_sportscode
 from sportlens.data.readers.tables import read_labelled_table
 from sportlens.data.readers.xml import read_xml
@@ -50,5 +51,5 @@ def read_tagged_xml(file: LabelFile) -> Iterator[Sample]:
     if root.tag == "annotations":
         return read_cvat(file, root)
     if root.find(".//all_instances") is not None:
-        return read_sportscode(file, root)
+        return without_markers(file, read_sportscode(file, root))
     raise file.error("", "not CVAT's XML, nor Sportscode's")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from sportlens.data.readers.cells import SpanRow, Table
 from sportlens.data.readers.columns import column_key
@@ -23,7 +24,7 @@ def as_table(file: LabelFile, table: Table) -> Table:
         raise file.error("", f"the block {labels[0]} lacks its header, Name;Time;Start;Stop")
     if file.options.label_columns:
         raise file.error("", "its labels are the headings of its blocks: drop --label-column")
-    return Table.of_spans(_spans(file, table, labels[0]))
+    return replace(Table.of_spans(_spans(file, table, labels[0])), has_markers=True)
 
 
 def _heading(row: list[str]) -> str | None:

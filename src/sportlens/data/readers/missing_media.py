@@ -46,7 +46,8 @@ def missing_media(samples: Sequence[Sample], absent: set[Path], lengths: Lengths
         if absent and sample.path in absent:
             problems[index] = f"{sample.path}: no such file"
         if sample.end_s is not None and sample.end_s <= (sample.start_s or 0):
-            problems[index] = f"{sample}: it ends before it starts"
+            fault = "has no length" if sample.end_s == sample.start_s else "ends before it starts"
+            problems[index] = f"{sample}: it {fault}"
             continue
         length_s = lengths.get(sample.path) if lengths else None
         if length_s and not fits_video(sample, length_s):

@@ -14,6 +14,7 @@ from sportlens.data.readers.columns import LABEL_NAMES, PATH_NAMES, column_key
 from sportlens.data.readers.headings import rows_by_video, split_of_sheet, videos_in
 from sportlens.data.readers.label_file import NO_HEADER, NO_TAGS, LabelFile, Times
 from sportlens.data.readers.layout import Layout, find_layout, is_header, may_be_header
+from sportlens.data.readers.markers import without_markers
 from sportlens.data.readers.moment_columns import read_moments
 from sportlens.data.readers.spans import Rows, read_spans
 from sportlens.data.readers.stray_columns import refuse_times
@@ -50,9 +51,9 @@ def is_label_table(path: Path) -> bool:
         return False
 
 
-def read_entries(file: LabelFile, *, with_score: bool = True) -> Iterator[Entry]:
+def read_entries(file: LabelFile) -> Iterator[Entry]:
     for table in tables_of(file):
-        yield from entries_of(file, table, with_score=with_score)
+        yield from entries_of(file, table, with_score=True)
 
 
 def tables_of(file: LabelFile, text: str | None = None) -> Iterator[Table]:
@@ -212,8 +213,13 @@ def _kinetics(
 
 def read_labelled_table(file: LabelFile, table: Table | None = None) -> Iterator[Sample]:
     """Read the file's tables, or the `table` that another reader has made of it."""
-    entries = entries_of(file, table) if table else read_entries(file, with_score=False)
-    for place, path, labels, span, cells, time_s, tags, _ in entries:
+    for each in [table] if table else tables_of(file):
+        samples = _samples(file, each)
+        yield from without_markers(file, samples) if each.has_markers else samples
+
+
+def _samples(file: LabelFile, table: Table) -> Iterator[Sample]:
+    for place, path, labels, span, cells, time_s, tags, _ in entries_of(file, table):
         group = name_key(group) if (group := cells.get("group")) else original_of(path)
         split = cells.get("split", "")
         yield from file.samples(place, path, labels, split, group, span, time_s, tags)
