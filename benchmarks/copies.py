@@ -1,6 +1,6 @@
 """`identify`: the given copies, a larger set of edited ones, a live copy, and a large index.
 
-The thresholds were set on the `tuning` part, whose footage no other part uses.
+The thresholds were set on the parts `tuning` and `streams-tuning`, whose footage no other uses.
 """
 
 import csv
@@ -21,6 +21,7 @@ from sportlens.core.parallel import map_threads
 from sportlens.media.video import open_video
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from copies_in_streams import Stitched, count_matches, stitched_streams
 from rig import Server, Watch, ffmpeg, stream_file
 
 QUERY_S = 8
@@ -34,7 +35,7 @@ EDITS = {
     "mirrored": lambda c: "hflip",
     "border": lambda c: f"scale=480:270,pad=640:360:{c.randrange(160)}:{c.randrange(90)}:gray",
     "inset": lambda c: (
-        f"scale=352:198[a];testsrc2=640x360:25:{QUERY_S}[b];[b][a]overlay={c.randrange(280)}:40"
+        f"scale=352:198[a];testsrc2=640x360:25[b];[b][a]overlay={c.randrange(280)}:40:shortest=1"
     ),
     "logo": lambda c: LOGO,
     "colour": lambda c: (
@@ -167,6 +168,28 @@ def padded(data: Path, work: Path) -> None:
     edited(work / "padded", sports, 36, 36, PADDINGS)
 
 
+def streams_of(work: Path, sports: dict[str, list[Path]], count: int) -> list[Stitched]:
+    work.mkdir(exist_ok=True)
+    chance, streams = random.Random(0), []
+    for sport, clips in sports.items():
+        chance.shuffle(clips)
+        stitch(clips[::2], reference := work / f"{sport}-reference.mp4")
+        stitch(clips[1::2], other := work / f"{sport}-other.mp4")
+        streams += stitched_streams(reference, other, EDITS, count // len(sports))
+    return streams
+
+
+def streams_tuning(data: Path, work: Path) -> None:
+    sports = {name: distinct_clips(data / "clips" / name) for name in ("cricket", "tennis")}
+    sports["badminton"] = sorted((data / "video/badminton").rglob("*.mp4"))
+    count_matches(streams_of(work / "streams-tuning", sports, 33))
+
+
+def streams(data: Path, work: Path) -> None:
+    sports = {name: distinct_clips(data / "clips" / name) for name in ("hockey-lt", "table-tennis")}
+    count_matches(streams_of(work / "streams", sports, 20))
+
+
 def live(data: Path, work: Path) -> None:
     source, feed, copy = data / "video/copies/reference.mp4", work / "feed.mp4", work / "copy.mp4"
     ffmpeg("-i", source, *CODING, "-g", 50, feed)
@@ -238,4 +261,5 @@ def search_in(videos: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (given, tuning, larger, padded, live, search)})
+    parts = (given, tuning, larger, padded, streams_tuning, streams, live, search)
+    main(__doc__, {part.__name__.replace("_", "-"): part for part in parts})

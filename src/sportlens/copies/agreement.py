@@ -2,10 +2,12 @@
 
 Two frames of one rink look alike whatever the play. So each frame is compared with the most
 similar other frame of the copy, which cancels the scenery, and it is the differences that must
-agree with the reference's. Stills and black frames have none.
+agree with the reference's. Stills and black frames have none. Screenshots of a stream are far
+apart, so they get a blend of several others instead.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
@@ -15,12 +17,12 @@ import numpy as np
 from PIL import Image
 
 from sportlens.copies.references import Reference
+from sportlens.copies.scenery import distances_between, less_blend, less_nearest, scenery_of
 from sportlens.copies.signatures import GRID, RATE, WORK, shrunk
-from sportlens.core.arrays import Bools, Floats, Ints, Pixels, unit
+from sportlens.core.arrays import Bools, Floats, Pixels, unit
 
 FINE = (64, 36)
 LEAST_ALIGNMENT = 0.55
-PARTNER_GAP_S = 0.45
 NOISE = 0.08  # A change below this share of a frame's contrast is ignored.
 LEAST_CHANGE = 0.004
 AGREES = 0.5
@@ -28,6 +30,10 @@ MISS = 2.0  # A frame that disagrees cancels this many that agree.
 LEAST_MOMENTS, MOMENT_GAP_S = 5, 0.7
 REACH_S = 900
 LEAST_SCORE = 0.68
+# Screenshots that are this far apart are sparse. Each is also checked alone, so a miss counts less.
+SPARSE_S, SPARSE_MISS, LEAST_SHARE = 0.45, 0.4, 0.4
+AROUND = (-8, -4, -2, 2, 4, 8)  # The reference's frames at these ticks show a moment's scenery.
+SAME_FRAME_S = 0.06  # A query this near to one of the reference's frames is compared with it alone.
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,13 @@ class Alignment:
     def error_s(self, query: QueryFrame) -> float:
         return abs(self.tick(query) / RATE - query.time_s - self.offset_s)
 
+    def ticks_around(self, query: QueryFrame) -> list[int]:
+        """A query that falls between two frames may look like either, as when a cut is there."""
+        if self.error_s(query) <= SAME_FRAME_S:
+            return [self.tick(query)]
+        before = math.floor((query.time_s + self.offset_s) * RATE)
+        return [before, before + 1]
+
     def nearest(self, queries: Sequence[QueryFrame]) -> list[QueryFrame]:
         """Keep, for each of the reference's frames, the query that is nearest to it in time."""
         best = {
@@ -72,11 +85,17 @@ class Alignment:
 class Agreement:
     queries: list[QueryFrame]
     """The queries that agree with the reference, within the best stretch of time."""
+    ticks: list[int]
+    """The reference's frame that each of them shows."""
     score: float
 
     @property
     def moments(self) -> int:
         return len(spaced_apart(self.queries, MOMENT_GAP_S))
+
+    @property
+    def weight(self) -> float:
+        return len(self.queries) * self.score**2
 
     @property
     def is_match(self) -> bool:
@@ -163,14 +182,6 @@ def _band_pass(frames: Floats, shown: Bools, blur: float) -> Floats:
     return result
 
 
-def _most_similar_frames(rows: Floats, times: Floats) -> Ints:
-    rows = np.ascontiguousarray(rows)
-    lengths = np.square(rows).sum(axis=1)
-    distances = lengths[:, None] + lengths - 2 * np.einsum("nd,md->nm", rows, rows)
-    distances[np.abs(times[:, None] - times) < PARTNER_GAP_S] = np.inf
-    return np.asarray(distances.argmin(axis=1))
-
-
 def likely_offsets(queries: Sequence[QueryFrame], alignment: Alignment, count: int) -> list[float]:
     """Return the `count` offsets near `alignment` at which the two videos change most alike.
 
@@ -188,7 +199,7 @@ def likely_offsets(queries: Sequence[QueryFrame], alignment: Alignment, count: i
     is_there, total = np.asarray(frames.any(axis=1)), np.zeros(len(grids) + span)
     frames -= frames.mean(axis=1, keepdims=True)
     lengths = np.einsum("nd,nd->n", frames, frames)
-    partners = _most_similar_frames(rows, ticks / RATE)
+    partners = distances_between(rows, ticks / RATE).argmin(axis=1)
     pairs = sorted({(min(pair), max(pair)) for pair in enumerate(partners.tolist())})
     # `einsum` avoids BLAS, whose idle threads would take processor time from the model.
     products = np.einsum("nd,pd->np", frames, unit(np.array([rows[a] - rows[b] for a, b in pairs])))
@@ -205,31 +216,80 @@ def likely_offsets(queries: Sequence[QueryFrame], alignment: Alignment, count: i
     return offsets
 
 
-def agreement(queries: Sequence[QueryFrame], alignment: Alignment) -> Agreement:
-    """Find the stretch of queries that best changes as the reference does, and score it."""
+def agreement(
+    queries: Sequence[QueryFrame], alignment: Alignment, *, is_final: bool = False
+) -> Agreement:
+    """Find the stretch of queries that best changes as the reference does, and score it.
+
+    In the final test before a match, each sparse screenshot must also pass on its own.
+    """
+    reference = alignment.reference
     found = [
-        (query, picture)
+        (query, pictures)
         for query in alignment.nearest(queries)
-        if (picture := reference_picture(alignment.reference, alignment.tick(query))) is not None
+        if (pictures := _pictures_at(reference, alignment.ticks_around(query)))
     ]
     if len(found) < 3:
-        return Agreement([], 0)
-    own, shown = unwarp([query.picture for query, _ in found], alignment.warp, FINE)
+        return Agreement([], [], 0)
+    warped, shown = unwarp([query.picture for query, _ in found], alignment.warp, FINE)
     if shown.mean() < 0.3:
-        return Agreement([], 0)
-    theirs = np.array([picture for _, picture in found])
-    sides = [_band_pass(frames, shown, 1.0)[:, shown] for frames in (own, theirs)]
-    partners = _most_similar_frames(sides[0], np.array([query.time_s for query, _ in found]))
-    changes = [rows - rows[partners] for rows in sides]
-    changes = [change - change.clip(-NOISE, NOISE) for change in changes]
-    moves = [np.sqrt(np.square(change).mean(axis=1)) > LEAST_CHANGE for change in changes]
-    scores = np.einsum("nd,nd->n", unit(changes[0]), unit(changes[1]))
+        return Agreement([], [], 0)
+    own = _detail(warped, shown)
+    ticks, theirs = _closest(own, [pictures for _, pictures in found], shown)
+    times = np.array([query.time_s for query, _ in found])
+    is_sparse = np.median(np.diff(times)) >= SPARSE_S
+    changes = (less_blend if is_sparse else less_nearest)(own, theirs, times)
+    sides = [change - change.clip(-NOISE, NOISE) for change in changes]
+    moves = [np.sqrt(np.square(side).mean(axis=1)) > LEAST_CHANGE for side in sides]
+    scores = np.einsum("nd,nd->n", unit(sides[0]), unit(sides[1]))
     agrees = moves[0] & moves[1] & (scores >= AGREES)
+    is_strict = is_final and is_sparse and agrees.sum() >= LEAST_MOMENTS
+    if is_strict:
+        for row in np.flatnonzero(agrees):
+            agrees[row] = _share_of_moment(own[row], reference, ticks[row], shown) >= LEAST_SHARE
     # Noise changes a poor copy even in a still scene, so a miss counts only if the reference moves.
-    totals = np.concatenate([[0], np.where(agrees, 1, -MISS * moves[1]).cumsum()])
+    misses = (SPARSE_MISS if is_sparse else MISS) * moves[1]
+    totals = np.concatenate([[0], np.where(agrees, 1, -misses).cumsum()])
     end = int((totals - np.minimum.accumulate(totals)).argmax())
     start = int(totals[: end + 1].argmin())
     rows = start + np.flatnonzero(agrees[start:end])
-    return Agreement(
-        [found[row][0] for row in rows], float(scores[rows].mean()) if len(rows) else 0
-    )
+    if is_strict and len(rows) >= LEAST_MOMENTS:  # An end beyond a miss may be a chance likeness.
+        rows = rows[int(rows[1] - rows[0] > 1) : len(rows) - int(rows[-1] - rows[-2] > 1)]
+    score = float(scores[rows].mean()) if len(rows) else 0
+    return Agreement([found[row][0] for row in rows], [ticks[row] for row in rows], score)
+
+
+def _pictures_at(reference: Reference, ticks: Iterable[int]) -> dict[int, Floats]:
+    pictures = ((tick, reference_picture(reference, tick)) for tick in ticks)
+    return {tick: picture for tick, picture in pictures if picture is not None}
+
+
+def _detail(frames: Floats, shown: Bools) -> Floats:
+    return _band_pass(frames, shown, 1.0)[:, shown]
+
+
+def _closest(
+    own: Floats, choices: list[dict[int, Floats]], shown: Bools
+) -> tuple[list[int], Floats]:
+    """Choose for each of a copy's frames the most similar of its pictures, and give their ticks."""
+    pictures = {tick: picture for each in choices for tick, picture in each.items()}
+    rows = dict(zip(pictures, _detail(np.array(list(pictures.values())), shown), strict=True))
+    ticks = [
+        min((float(np.square(rows[tick] - row).sum()), tick) for tick in each)[1]
+        for row, each in zip(own, choices, strict=True)
+    ]
+    return ticks, np.array([rows[tick] for tick in ticks])
+
+
+def _share_of_moment(own: Floats, reference: Reference, tick: int, shown: Bools) -> float:
+    """Say how much a frame has of what sets this moment of the reference apart from those around.
+
+    It is near one for a copy of that moment, and near zero for other play on the same rink.
+    """
+    pictures = _pictures_at(reference, (tick + step for step in (0, *AROUND)))
+    if len(pictures) < 2:
+        return 0
+    rows = _detail(np.array(list(pictures.values())), shown)
+    [scenery] = scenery_of(rows[:1], rows[None, 1:])
+    moment = rows[0] - scenery
+    return float(((own - scenery) * moment).sum() / max(np.square(moment).sum(), 1e-6))

@@ -122,7 +122,10 @@ def _matches(path: str, index: Index) -> list[Match]:
                 matcher.add(QueryFrame(last_s := frame.time_s, grey(frame.image)))
             if (number + 1) % (UPDATE_S * QUERIES_A_SECOND) == 0 or number == count - 1:
                 if new := matcher.update([index]):
-                    new.queries = []  # This keeps memory from growing with the video.
+                    new.queries, new.ticks = (
+                        [],
+                        [],
+                    )  # This keeps memory from growing with the video.
                     found.append(new)
                 advance(UPDATE_S)
         length_s = video.duration_s

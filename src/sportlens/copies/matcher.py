@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from sportlens.copies.agreement import (
 from sportlens.copies.index import Hit, Index
 from sportlens.copies.signatures import RATE, CandidateWarps, find_boxes
 
-HISTORY_S, RECENT_S, LEAST_QUERIES = 30, 8, 8
+HISTORY_S, RECENT_S, LEAST_QUERIES, LEAST_BOX_QUERIES = 30, 8, 8, 4
 TRIED_HITS, TRIED_REFERENCES, TRIED_OFFSETS = 6, 3, 2
 SAME_OFFSET_S = 0.6
 
@@ -31,6 +32,8 @@ class OngoingMatch:
     score: float
     queries: list[QueryFrame]
     """The frames that showed the match."""
+    ticks: list[int]
+    """The reference's frame that each of them shows."""
 
     def is_continued_by(
         self, other: "OngoingMatch", most_gap_s: float, most_drift_s: float
@@ -48,11 +51,13 @@ class Matcher:
         self.current: OngoingMatch | None = None
         """The latest match. It may be over."""
         self._searched_s = -np.inf
+        self._suspect: Alignment | None = None
+        """The latest search's best failure. The next frames may be all that it lacks."""
 
     def add(self, query: QueryFrame) -> None:
         if self._queries and query.time_s <= self._queries[-1].time_s:  # The clock went back.
             self._queries.clear()
-            self.current, self._searched_s = None, -np.inf
+            self.current, self._suspect, self._searched_s = None, None, -np.inf
         self._queries.append(query)
         while (
             len(self._queries) > LEAST_QUERIES + 4
@@ -74,23 +79,34 @@ class Matcher:
             return None
         probes = [query for query in recent if query.time_s > self._searched_s][-4:]
         self._searched_s = recent[-1].time_s
-        for start in _candidate_alignments(recent, probes, indexes):
-            if found := _refine_and_verify(queries, start):
-                self.current = found
-                return found
+        suspects, self._suspect, most = [self._suspect] if self._suspect else [], None, 0.0
+        refined = (
+            _refined(queries, each) for each in _candidate_alignments(recent, probes, indexes)
+        )
+        for best in filter(None, chain(suspects, refined)):
+            result = agreement(queries, best, is_final=True)
+            if result.is_match:
+                span = result.queries[0].time_s, result.queries[-1].time_s
+                self.current = OngoingMatch(best, *span, result.score, result.queries, result.ticks)
+                self._suspect = None
+                return self.current
+            is_alive = result.moments >= 2 and result.queries[-1].time_s >= recent[-2].time_s
+            if is_alive and result.weight > most:
+                self._suspect, most = best, result.weight
         return None
 
 
-def _recent(queries: list[QueryFrame]) -> list[QueryFrame]:
+def _recent(queries: list[QueryFrame], least: int = LEAST_QUERIES) -> list[QueryFrame]:
     count = sum(query.time_s > queries[-1].time_s - RECENT_S for query in queries)
-    return queries[-max(count, LEAST_QUERIES) :]
+    return queries[-max(count, least) :]
 
 
 def _candidate_alignments(
     recent: list[QueryFrame], probes: list[QueryFrame], indexes: Sequence[Index]
 ) -> Iterator[Alignment]:
     """Yield a first alignment for each reference frame that a probe can be warped onto."""
-    guesses = CandidateWarps(find_boxes([query.picture for query in recent]))
+    latest = _recent(recent, LEAST_BOX_QUERIES)  # Earlier play may have had no border.
+    guesses = CandidateWarps(find_boxes([query.picture for query in latest]))
     hits: dict[tuple[str, float], tuple[Hit, QueryFrame]] = {}
     for query in probes:
         descriptors = guesses.describe(query.picture)
@@ -103,7 +119,7 @@ def _candidate_alignments(
             yield Alignment(hit.reference, hit.tick / RATE - query.time_s, warp)
 
 
-def _refine_and_verify(queries: list[QueryFrame], start: Alignment) -> OngoingMatch | None:
+def _refined(queries: list[QueryFrame], start: Alignment) -> Alignment | None:
     recent = _recent(queries)
     offsets = [start.offset_s, *likely_offsets(spaced_apart(recent, 0.45), start, TRIED_OFFSETS)]
     result, best = _best(recent, [replace(start, offset_s=offset_s) for offset_s in offsets])
@@ -120,13 +136,9 @@ def _refine_and_verify(queries: list[QueryFrame], start: Alignment) -> OngoingMa
         warp = np.median([w for w in warps if w is not None] or [best.warp], axis=0)
         near = [Alignment(best.reference, best.offset_s + k * step_s, warp) for k in (-1, 0, 1)]
         result, best = _best(recent, [best, *near])
-    if not (result := agreement(queries, best)).is_match:
-        return None
-    return OngoingMatch(
-        best, result.queries[0].time_s, result.queries[-1].time_s, result.score, result.queries
-    )
+    return best
 
 
 def _best(queries: list[QueryFrame], alignments: list[Alignment]) -> tuple[Agreement, Alignment]:
     results = ((agreement(queries, alignment), alignment) for alignment in alignments)
-    return max(results, key=lambda pair: len(pair[0].queries) * pair[0].score ** 2)
+    return max(results, key=lambda pair: pair[0].weight)

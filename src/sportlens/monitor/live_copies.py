@@ -129,8 +129,7 @@ class CopyFinder:
 
         pairs: list[dict[str, Any]] = []
         for index in sorted({i * (len(found.queries) - 1) // (PAIRS - 1) for i in range(PAIRS)}):
-            query = found.queries[index]
-            tick = found.alignment.tick(query)
+            query, tick = found.queries[index], found.ticks[index]
             place = {"time_s": tick / RATE} if stored else {"time": iso_time(tick / RATE)}
             if jpeg := reference.screenshot(tick):
                 own = kept(stream, query.time_s, query.jpeg) | {"time": iso_time(query.time_s)}
