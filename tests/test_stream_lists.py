@@ -113,6 +113,7 @@ def test_a_list_is_followed_after_one_of_its_files_is_deleted(name, form):
         ("http://h/12\n", "http://h/1", ["1"]),
         ("http://h/12\nhttp://h/1", "http://h/1", ["1"]),
         ("http://h/1", "http://h/1http://h/2\n", ["1", "2"]),
+        ("http://h/a-1", "http://h/a-1#EXTINF:-1,Two\nhttp://h/2", ["a-1", "2"]),
         ("http://h/1", "http://h/http://i/?u=rtsp://j", ["http://i/?u=rtsp://j"]),
     ],
 )

@@ -78,7 +78,6 @@ def test_a_double_click_dismisses_one_match_and_any_can_be_restored(site, record
     page.evaluate("window.now = 0")
     place = named(page, "Dismiss").first.bounding_box()
     for _ in range(2):
-        page.evaluate("scrollTo(0, 0)")
         page.mouse.click(place["x"] + 9, place["y"] + 9)
         expect(page.locator("#matches article").first).not_to_contain_text("feed 7")
     page.evaluate("window.now = 1000")

@@ -27,7 +27,7 @@ HEADER_OPTIONS = {
 }
 _TITLE = re.compile(r'#EXTINF:((?:[^",]|"[^"]*")*),?(.*)', re.IGNORECASE)
 # `echo URL >> list` joins two addresses if the list's last line has no line break.
-_JOINED = re.compile(rf"([./=]\w+?)(?=(?:{'|'.join(SCHEMES)})://)")
+_JOINED = re.compile(rf"([./=][\w-]*?[^\W_])(?=(?:{'|'.join(SCHEMES)})://|#EXTINF)")
 
 
 def read_toml_list(text: str, path: Path, followed: Container[str] = ()) -> Plan:

@@ -15,7 +15,6 @@ const setDismissed = attempt(async (event, isDismissed) => {
   await send("PUT", `events/${event.id}/dismissed`, { dismissed: isDismissed });
   latest = isDismissed ? event : null;
   await onChange();
-  if (isDismissed) $("#dismissed").scrollIntoView({ block: "nearest" });
 });
 
 const facts = (event) => [make("b", "match", lateness(event)), make("small", "", ` ${when(event.time)}`)];
