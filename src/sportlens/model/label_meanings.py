@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sportlens.core.arrays import Floats, unit
-from sportlens.model.vocabulary import MOST_FILMED, Vocabulary, logit_scale, term_features
+from sportlens.model.vocabulary import (
+    EVENNESS_AMONG_SPORTS,
+    MOST_FILMED,
+    Vocabulary,
+    logit_scale,
+    term_features,
+)
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import (
     PROMPTS,
@@ -38,7 +44,11 @@ class Meaning:
     set_aside: list[int] = field(default_factory=list)
     """The entries that do not compete with it."""
     weight: Floats | None = None
-    """The weight that its own words give, unless the vocabulary has the label."""
+    """The weight that its own words have in the gate, unless the vocabulary has the label."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.weight is None
 
 
 def meanings(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -> list[Meaning]:
@@ -62,7 +72,7 @@ def _by_their_words(backbone: Backbone, vocabulary: Vocabulary, labels: list[str
     rarity = RARITY_STEP * (MOST_FILMED - np.array([term.filmed for term in terms]))
     to_terms = _similarities(texts, term_texts) - pull.clip(min=0) - rarity
     to_subjects = _similarities(plain_texts, vocabulary.subject_features(backbone))
-    as_sports = vocabulary.sport_weights(backbone, texts)
+    as_sports = vocabulary.sport_weights(backbone, texts, EVENNESS_AMONG_SPORTS)
     as_subjects = logit_scale(backbone) * plain_texts
     groups = np.array([group for group, _ in vocabulary.subjects])
 

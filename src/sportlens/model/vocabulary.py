@@ -17,6 +17,9 @@ from sportlens.networks.text_features import name_features, name_sentences, sent
 SHARPNESS = 1.6  # times the backbone's own scale
 RARITY_STEP = 0.8  # a sport's logit loses this for each step that it is filmed less
 LEAST_SIMILARITY = 0.06  # fewer than 1% of sports photos are less like their best name
+# Where one sport is weighed against another, their names are evened out only halfway. That is as
+# accurate on the common sports, and a rare sport loses less often to its common neighbour.
+EVENNESS_AMONG_SPORTS = 0.5
 MOST_FILMED = 3
 ANY_SPORT = "sport"
 
@@ -31,6 +34,10 @@ class Term:
     kinds: tuple[str, ...]
     other_names: tuple[str, ...]
     filmed: int = MOST_FILMED
+
+    def is_called(self, label: str) -> bool:
+        """Tell whether a label is this term's first name."""
+        return loose_key(label) == loose_key(self.name)
 
 
 @dataclass(frozen=True)
@@ -80,9 +87,9 @@ class Vocabulary:
 
         return [number for number, name in enumerate(self.names) if is_under(name)]
 
-    def entries(self, backbone: Backbone) -> tuple[Floats, Floats]:
+    def entries(self, backbone: Backbone, evenness: float = 1) -> tuple[Floats, Floats]:
         """Give the weight and the bias that turn unit features into each entry's logit."""
-        sports = self.sport_weights(backbone, term_features(backbone, self.sports))
+        sports = self.sport_weights(backbone, term_features(backbone, self.sports), evenness)
         scale = logit_scale(backbone)
         subjects = scale * self.subject_features(backbone)
         rarity = RARITY_STEP * np.array([sport.filmed for sport in self.sports])
@@ -91,16 +98,19 @@ class Vocabulary:
         bias = np.array([*rarity, *[0] * len(subjects), scale * LEAST_SIMILARITY], np.float32)
         return np.vstack([sports, subjects, 0 * subjects[:1]]), bias
 
-    def sport_weights(self, backbone: Backbone, texts: Floats) -> Floats:
-        """Turn the text features of sports into weights, all equally far from the sports' mean.
+    def sport_weights(self, backbone: Backbone, texts: Floats, evenness: float = 1) -> Floats:
+        """Turn the text features of sports into weights, and even out their distances.
 
-        A familiar name such as tennis lies near the mean, and an odd one such as pickleball far
-        from it. Left so, the odd name would outscore the familiar one on the pictures of both.
+        A familiar name such as tennis lies near the sports' mean, and an odd one such as pickleball
+        far from it. Left so, at an `evenness` of 0, the odd name claims some pictures of the
+        familiar sport. At 1 all are equally far, and the odd name loses some of its own.
         """
         sports = term_features(backbone, self.sports)
         centre = sports.mean(axis=0)
-        distance = np.linalg.norm(sports - centre, axis=1).mean()
-        weights: Floats = logit_scale(backbone) * (centre + distance * unit(texts - centre))
+        usual = np.linalg.norm(sports - centre, axis=1).mean()
+        own = np.linalg.norm(texts - centre, axis=1, keepdims=True)
+        distances = usual**evenness * own ** (1 - evenness)
+        weights: Floats = logit_scale(backbone) * (centre + distances * unit(texts - centre))
         return weights
 
     def subject_features(self, backbone: Backbone) -> Floats:

@@ -1,22 +1,33 @@
 """Heads that are made from names alone: the built-in sports, or a user's labels."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from sportlens.core.arrays import Floats
+from sportlens.core.arrays import Floats, unit
 from sportlens.core.errors import UsageError
 from sportlens.data.samples import class_names
 from sportlens.model.gate import Gate
 from sportlens.model.head import Head
-from sportlens.model.label_meanings import PLAIN_WORDS, meanings
-from sportlens.model.vocabulary import Vocabulary, built_in
+from sportlens.model.label_meanings import PLAIN_WORDS, Meaning, meanings
+from sportlens.model.vocabulary import (
+    EVENNESS_AMONG_SPORTS,
+    MOST_FILMED,
+    Vocabulary,
+    built_in,
+    logit_scale,
+    term_features,
+)
 from sportlens.networks.backbone import Backbone
-from sportlens.networks.text_features import name_sentences
+from sportlens.networks.text_features import name_features, name_sentences
 
 MAX_LABELS = 10_000
 # A few labels are weighed against hundreds of other things together, so a third is enough.
 LEAST_LABEL_ODDS = 0.5
+ASKED_FOR = 1.5  # what a user asks for starts this many times as likely as it otherwise would
+# The logit of a sport that a label covers without naming it loses this for each step of rarity.
+UNNAMED_RARITY_STEP = 1.6
 
 
 def built_in_sentences() -> list[str]:
@@ -48,35 +59,89 @@ def sports_head(backbone: Backbone, vocabulary: Vocabulary) -> Head:
     weight, bias = vocabulary.entries(backbone)
     count = len(vocabulary.sports)
     gate = odds_gate((weight[:count], bias[:count]), (weight[count:], bias[count:]))
-    return Head.of_rows(weight[:count], bias[:count], np.arange(count), gate)
+    choices = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)[0][:count]
+    return Head.of_rows(choices, bias[:count], np.arange(count), gate)
 
 
 def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -> Head:
-    """Make the head that chooses among `labels`, and "something else"."""
-    weight, bias = vocabulary.entries(backbone)
+    """Make the head that chooses among `labels`, and "something else".
+
+    These are two questions. The labels' own words choose, and the vocabulary only rejects.
+    """
     found = meanings(backbone, vocabulary, labels)
-    common = bias[: len(vocabulary.sports)].max()  # what a user asks for is not rare to them
-    bias[[sport for meaning in found for sport in meaning.named]] = common
+    rows = _label_rows(backbone, vocabulary, labels, found)
+    weight, bias, owners = map(np.array, zip(*rows, strict=True))
+    return Head.of_rows(weight, bias, owners, _labels_gate(backbone, vocabulary, found))
+
+
+def _label_rows(
+    backbone: Backbone, vocabulary: Vocabulary, labels: list[str], found: list[Meaning]
+) -> list[tuple[Floats, float, int]]:
+    """Give the rows that choose among the labels. Each has a weight, a bias and a label's number.
+
+    A label is read as it is written, and is never evened out. A name of several sports, such as
+    `racket sport`, is read as those sports. Another name of one sport is read together with the
+    built-in name, since the text tower knows ice hockey better than `Eishockey`.
+    """
+    scale, texts = logit_scale(backbone), term_features(backbone, vocabulary.sports)
+    rows: list[tuple[Floats, float, int]] = []
+    written: dict[int, Floats] = {}  # by label, what is added to its own words
+    for owner, sports in enumerate(_own_sports(vocabulary, labels, found)):
+        named = found[owner].named
+        if not sports:
+            written[owner] = 0 * texts[0]
+        for number in sports:
+            sport = vocabulary.sports[number]
+            if named == [number] and not sport.is_called(labels[owner]):
+                written[owner] = texts[number]
+            else:
+                steps = 0 if number in named else MOST_FILMED - sport.filmed
+                rows.append((scale * texts[number], -UNNAMED_RARITY_STEP * steps, owner))
+    if written:
+        words = name_features(backbone, [labels[owner] for owner in written])
+        weights = scale * unit(words + np.stack(list(written.values())))
+        rows += [(weight, 0, owner) for weight, owner in zip(weights, written, strict=True)]
+    return rows
+
+
+def _own_sports(vocabulary: Vocabulary, labels: list[str], found: list[Meaning]) -> list[list[int]]:
+    """List the built-in sports that stand for each label. With none, its own words do."""
     # A sport goes to the label that covers the least, so that tennis goes before racket sports.
     narrowest: dict[int, int] = {}
     for meaning in sorted(found, key=lambda meaning: -len(meaning.covered)):
-        if meaning.weight is None:
+        if meaning.is_built_in:
             narrowest |= dict.fromkeys(meaning.covered, len(meaning.covered))
-    rows: list[tuple[Floats, float, int]] = []
-    for owner, meaning in enumerate(found):
-        if meaning.weight is not None:
-            rows.append((meaning.weight, common, owner))
-        else:
-            own = [n for n in meaning.covered if narrowest[n] == len(meaning.covered)]
-            rows += [(weight[n], bias[n], owner) for n in own or meaning.covered]
+    claims = [
+        [n for n in meaning.covered if narrowest[n] == len(meaning.covered)]
+        if meaning.is_built_in
+        else meaning.covered
+        for meaning in found
+    ]
+    claimants = Counter(sport for sports in claims for sport in sports)
+
+    def own(label: str, meaning: Meaning, sports: list[int]) -> list[int]:
+        if not meaning.is_built_in:
+            return []
+        if meaning.named and any(claimants[sport] > 1 for sport in sports):
+            # Rugby union and rugby league are both rugby, so only their words tell them apart.
+            return [n for n in sports if vocabulary.sports[n].is_called(label)]
+        return sports
+
+    return list(map(own, labels, found, claims))
+
+
+def _labels_gate(backbone: Backbone, vocabulary: Vocabulary, found: list[Meaning]) -> Gate:
+    """Make the gate that weighs the labels, and all that they cover, against everything else."""
+    weight, bias = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)
+    common = bias[: len(vocabulary.sports)].max()  # what a user asks for is not rare to them
+    bias[[sport for meaning in found for sport in meaning.named]] = common
     ours = sorted({sport for meaning in found for sport in meaning.covered})
     aside = [entry for meaning in found for entry in meaning.set_aside]
     others = np.setdiff1d(np.arange(len(bias)), [*ours, *aside])
     texts = [m.weight for m in found if m.weight is not None]
-    our_entries = np.vstack([weight[ours], *texts]), np.append(bias[ours], [common] * len(texts))
-    gate = odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
-    row_weight, row_bias, owners = map(np.array, zip(*rows, strict=True))
-    return Head.of_rows(row_weight, row_bias, owners, gate)
+    our_bias = np.append(bias[ours], [common] * len(texts)) + np.log(ASKED_FOR)
+    our_entries = np.vstack([weight[ours], *texts]), our_bias
+    return odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
 
 
 def odds_gate(

@@ -19,7 +19,7 @@ from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
 from sportlens.model.encoder import Encoder
 from sportlens.model.head import Head
-from sportlens.model.vocabulary import Vocabulary, built_in, logit_scale
+from sportlens.model.vocabulary import EVENNESS_AMONG_SPORTS, Vocabulary, built_in, logit_scale
 from sportlens.model.zero_shot import odds_gate
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
@@ -103,7 +103,7 @@ def extended_head(
     backbone: Backbone, vocabulary: Vocabulary, classes: list[str], features: Floats, labels: Ints
 ) -> Head:
     """`labels` are places in `classes`, or `NO_SPORT`. Each new class needs an example."""
-    weight, bias = vocabulary.entries(backbone)
+    weight, bias = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)
     count, scale = len(vocabulary.sports), logit_scale(backbone)
     owners = np.where(np.arange(len(bias)) < count, np.arange(len(bias)), NO_SPORT)
     rows = list(zip(weight, bias.tolist(), owners.tolist(), strict=True))
@@ -113,7 +113,8 @@ def extended_head(
     for label in np.unique(labels[labels != NO_SPORT]).tolist():
         own, lead = labels == label, PROTOTYPE_LEAD
         if label >= count:
-            [name] = vocabulary.sport_weights(backbone, name_features(backbone, [classes[label]]))
+            text = name_features(backbone, [classes[label]])
+            [name] = vocabulary.sport_weights(backbone, text, EVENNESS_AMONG_SPORTS)
             name_lead = np.median(features[own] @ name + common - best[own])
             if name_lead > -NAME_LAG:
                 rows.append((name, common, label))
@@ -130,17 +131,20 @@ def extended_head(
             rows.append((prototype(features[own].mean(axis=0)), level, label))
 
     weight, bias, owners = map(np.array, zip(*rows, strict=True))
-    logits = features @ weight.T + bias
+    in_gate = vocabulary.entries(backbone)[0]
+    # An example must win twice: in the choice of a sport, and in the gate.
+    both = np.stack([weight, np.vstack([in_gate, weight[len(in_gate) :]])])
+    logits = features @ both.transpose(0, 2, 1) + bias
     is_ours = owners == labels[:, None]
     ours, others = (np.where(mask, logits, -np.inf) for mask in (is_ours, ~is_ours))
-    is_doubtful = ours.max(axis=1) < np.logaddexp.reduce(others, axis=1)
+    is_doubtful = (ours.max(axis=2) < np.logaddexp.reduce(others, axis=2)).any(axis=0)
     for row in np.flatnonzero(is_doubtful).tolist():
-        level = logits[row].max() - REMEMBERED_SCALE * REMEMBERED_COSINE
+        level = logits[:, row].max() - REMEMBERED_SCALE * REMEMBERED_COSINE
         rows.append((REMEMBERED_SCALE * features[row], level, labels[row]))
 
     weight, bias, owners = map(np.array, zip(*rows, strict=True))
-    is_sport = owners != NO_SPORT
-    gate = odds_gate((weight[is_sport], bias[is_sport]), (weight[~is_sport], bias[~is_sport]))
+    is_sport, in_gate = owners != NO_SPORT, np.vstack([in_gate, weight[len(in_gate) :]])
+    gate = odds_gate((in_gate[is_sport], bias[is_sport]), (in_gate[~is_sport], bias[~is_sport]))
     return Head.of_rows(weight[is_sport], bias[is_sport], owners[is_sport], gate)
 
 
