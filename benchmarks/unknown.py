@@ -9,7 +9,7 @@ from images import BUILT_IN, SPORTS
 
 import sportlens
 from sportlens.core.arrays import unit
-from sportlens.data.dataset import read_samples, scan
+from sportlens.data.dataset import Dataset, read_samples, scan
 from sportlens.evaluation.metrics import Answers, measure
 from sportlens.jobs.features import cached_features, deciding_features
 from sportlens.model.vocabulary import built_in
@@ -18,6 +18,13 @@ from sportlens.training.extending import extended_head
 
 OTHER_TELEVISION = "no sport"
 DRAWS = 5
+FEW_SPORTS, FEW_PHOTOS, FEW_PHOTO_DRAWS = 10, 3, 20
+LOOK_ALIKES = [
+    ("bobsled", "luge"),
+    ("bull riding", "steer wrestling"),
+    ("motorcycle racing", "sidecar racing"),
+    ("pommel horse", "uneven bars"),
+]
 
 
 def sport_of(folder: str) -> str:
@@ -86,6 +93,69 @@ def names(data: Path, work: Path) -> None:
         )
 
 
+def answers(model: sportlens.Model, data: Dataset) -> list[sportlens.Prediction]:
+    return [model.decide(b"", row[None]) for row in deciding_features(model, data)]
+
+
+def look_alikes(data: Path, work: Path) -> None:
+    """Fine distinctions among a user's labels, and among the built-in sports."""
+    test, sports = photos(data / "images/look-alikes")
+    truth = [sample.label for sample in test.samples]
+    pairs = list(zip(answers(sportlens.zero_shot(sorted(set(truth))), test), truth, strict=True))
+    right = mean(answer.best == label for answer, label in pairs)
+    given = mean(answer.label == label for answer, label in pairs)
+    show("look-alikes by their names: accuracy; right and not unknown", f"{right:.1%}; {given:.1%}")
+    pairs = list(zip(answers(sportlens.zero_shot(), test), sports, strict=True))
+    flags = [answer.label == sport for answer, sport in pairs if sport in built_in().names]
+    show("Those that are built-in sports, with no labels: right", f"{sum(flags)} of {len(flags)}")
+
+
+def few_photos(data: Path, work: Path) -> None:
+    """Models of ten sports from three photos each, with classes named c0 to c9.
+
+    In the second kind, four of the ten are one sport from each pair of look-alikes.
+    """
+    (train, taught), (test, truth) = (
+        photos(data / "images" / SPORTS / s) for s in ("train", "test")
+    )
+    alike, alike_sports = photos(data / "images/look-alikes")
+    ordinary = np.setdiff1d(taught, alike_sports)
+    plain, close = [], []
+    for seed in range(FEW_PHOTO_DRAWS):
+        chance = np.random.default_rng(seed)
+        chosen = chance.choice(np.unique(truth), FEW_SPORTS, replace=False)
+        examples = {sport: some_photos(train, taught == sport, chance) for sport in chosen}
+        plain += outcomes(examples, test, truth)
+        chosen = [sport_of(pair[chance.integers(2)]) for pair in LOOK_ALIKES]
+        examples = {sport: some_photos(alike, alike_sports == sport, chance) for sport in chosen}
+        for sport in chance.choice(ordinary, FEW_SPORTS - len(chosen), replace=False):
+            examples[sport] = some_photos(train, taught == sport, chance)
+        close += outcomes(examples, alike, alike_sports)
+    for what, results in (("the other 12", plain), ("their look-alikes", close)):
+        refused, right = (mean(ok for is_own, ok in results if is_own == own) for own in (0, 1))
+        show(
+            f"Models of 10 sports from 3 photos each: {what} unknown; their own right",
+            f"{refused:.1%}; {right:.1%}",
+        )
+
+
+def some_photos(data: Dataset, rows: np.ndarray, chance: np.random.Generator) -> list[Path]:
+    return [data.samples[row].path for row in chance.permutation(np.flatnonzero(rows))[:FEW_PHOTOS]]
+
+
+def outcomes(examples: dict, test: Dataset, sports: np.ndarray) -> list[tuple[bool, bool]]:
+    """Train. Tell for each unseen photo if its sport was taught, and if its answer is right."""
+    names = {sport: f"c{number}" for number, sport in enumerate(examples)}
+    model = sportlens.train(
+        [sportlens.Sample(path, names[sport]) for sport in examples for path in examples[sport]]
+    )
+    return [
+        (sport in names, answer.label == names.get(sport))
+        for sample, sport, answer in zip(test.samples, sports, answers(model, test), strict=True)
+        if sample.path not in examples.get(sport, ())
+    ]
+
+
 def few_sports(data: Path, work: Path) -> None:
     """The classes are named c0 to c4, so that only the examples can help."""
     (train, taught), (test, truth) = (
@@ -148,4 +218,5 @@ def extend(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {f.__name__: f for f in (channels, names, few_sports, extend)})
+    parts = channels, names, look_alikes, few_photos, few_sports, extend
+    main(__doc__, {part.__name__: part for part in parts})

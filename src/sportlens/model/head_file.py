@@ -22,7 +22,11 @@ def head_tensors(head: Head) -> dict[str, Any]:
 
 
 def gate_tensors(gate: Gate) -> dict[str, Any]:
-    return {GATE + name: np.ascontiguousarray(v, np.float32) for name, v in vars(gate).items()}
+    return {
+        GATE + name: np.ascontiguousarray(value, np.float32)
+        for name, value in vars(gate).items()
+        if value is not None
+    }
 
 
 def head_from(tensors: dict[str, Any]) -> Head:

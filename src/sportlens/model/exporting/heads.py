@@ -56,23 +56,29 @@ def is_close(g: Graph, head: Head, features: str) -> str:
         rival_logit, rival = best(rivals, head.rivals)
         distances.append(distance(g("Sub", rival_logit, logit), g("Sub", rival, weight)))
     if gate := head.gate:
-        evidence, shares, doubts = _evidence(g, gate, features)
-        support = g("Mul", best(g("MatMul", shares, gate.profiles.T), gate.profiles)[1], shares)
+        evidence, shares, supports, doubts = _evidence(g, gate, features)
+        support = g("Mul", best(supports, gate.profiles)[1], shares)
         parts = (g("Div", x, g("Add", g("ReduceSum", x, [1]), TINY)) for x in (support, doubts))
         normal = g("MatMul", g("Sub", *parts), gate.weight)
+        if gate.leans is not None:
+            normal = g("Add", normal, best(supports, gate.leans)[1])
         distances.append(distance(g("Sub", evidence, float(gate.least)), normal))
     least = g("ReduceMin", g("Concat", *distances, axis=1), keepdims=0)
     return g("Less", least, CLEAR_MARGIN)
 
 
-def _evidence(g: Graph, gate: Gate, features: str) -> tuple[str, str, str]:
-    """Give the evidence (N x 1), the shares, and each entry's part in the norm of the doubt."""
+def _evidence(g: Graph, gate: Gate, features: str) -> tuple[str, str, str, str]:
+    """Give the evidence (N x 1), shares, each profile's support and each entry's doubt."""
     rows = g.unit(g("Slice", features, [0], [gate.weight.shape[1]], [1]))
     shares = g("Softmax", g("Gemm", rows, gate.weight, gate.bias, transB=1))
-    support = g("ReduceMax", g("MatMul", shares, gate.profiles.T), [1])
+    supports = g("MatMul", shares, gate.profiles.T)
+    if gate.leans is not None:
+        supports = g("Mul", supports, g("Exp", g("MatMul", rows, gate.leans.T)))
+    support = g("ReduceMax", supports, [1])
     doubts = g("Pow", g("Mul", shares, gate.against), float(gate.order))
     doubt = g("Pow", g("ReduceSum", doubts, [1]), 1 / gate.order)
-    return g("Sub", *(g("Log", g("Add", x, TINY)) for x in (support, doubt))), shares, doubts
+    evidence = g("Sub", *(g("Log", g("Add", x, TINY)) for x in (support, doubt)))
+    return evidence, shares, supports, doubts
 
 
 def _maps(g: Graph, head: Head, features: str) -> tuple[str, list[str], str | None]:
