@@ -15,9 +15,9 @@ import numpy as np
 import opentimelineio as otio
 import pytest
 from drawn import write_video
-from playground import page_of_text
 from playwright.sync_api import expect
 from rig import served, until
+from searched import scenes
 from synthetic import draw, draw_classes
 
 import sportlens
@@ -29,11 +29,6 @@ from sportlens.catalogue.shots import SHOT, Content, packed
 from sportlens.core.arrays import unit
 from sportlens.networks.backbone import find_backbone
 from sportlens.networks.graphs.siglip_text import SiglipTextTower
-
-
-def scenes(*parts):
-    pictures = [(draw(sport, "train 0") if sport else page_of_text(), s) for sport, s in parts]
-    return [picture.resize((320, 180)) for picture, seconds in pictures for _ in range(5 * seconds)]
 
 
 @pytest.fixture(scope="module")

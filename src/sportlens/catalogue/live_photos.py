@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 from sportlens.catalogue.entries import Entry
 from sportlens.catalogue.folders import one_spelling
-from sportlens.catalogue.queries import LEAST_FOR_PICTURES
 from sportlens.catalogue.shots import Records, unpacked
 from sportlens.core.parallel import batched
 
 LONGEST_S = 5.0
+ALIKE = 0.8  # Frames a second or two apart have this cosine, and those of other videos seldom do.
 # Beside IMG_1.HEIC, the video is IMG_1.MOV. Some exporters write IMG_1_HEVC.MOV or IMG_1.HEIC.MOV.
 _ENDING = re.compile(r"(_hevc|\.hei[cf]|\.jpe?g)?\.\w+$")
 
@@ -42,7 +42,7 @@ def without_live_videos(
         for video, file, photo in batch:
             if video in vectors and photo in vectors:
                 cosines = unpacked(vectors[video]) @ unpacked(vectors[photo])[0]
-                if cosines.min() >= LEAST_FOR_PICTURES:
+                if cosines.max() >= ALIKE:
                     live.add(file)
     # A copy of the video that has no photo beside it stays.
     rest = {e.content: e._replace(files=[f for f in e.files if f not in live]) for e in short}

@@ -18,7 +18,8 @@ _BEFORE = (
     "außer|ausser|ausgenommen|ohne|nicht|kein(?:e[mnrs]?)?|behalve|zonder|niet|geen",
     "utom|utan|inte|unntatt|undtagen|uten|uden|ikke|paitsi|ilman",
     # The Romance languages
-    r"sauf|excepté|hormis|sans|(?:mais|et) pas|pas de|excepto|menos|sin|(?:pero|que|y) no",
+    r"sauf|excepté|hormis|sans|(?:mais|et) pas|pas de(?! deux)",
+    r"excepto|menos|sin(?! bin)|(?:pero|que|y) no",
     "exceto|sem|não|tranne|eccetto|senza|fără",
     # The Slavic languages, Greek, Arabic and Indonesian
     "кроме|крім|без|не|oprócz|kromě|okrem|osim|bez|εκτός|χωρίς|باستثناء|ما عدا|بدون|kecuali|tanpa",

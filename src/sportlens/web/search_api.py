@@ -106,7 +106,7 @@ def search_routes(served: ServedArchive, playback: Playback) -> list[APIRouter]:
             image = read_image(file.file.read())
         except UnreadableError as error:
             raise UsageError(f"{file.filename}: {error.cause}") from None
-        steps = packed(queries.features_of(image))["steps"]
+        steps = packed(queries.features_of(image)[None])["steps"]
         return {
             "picture": base64.urlsafe_b64encode(steps.tobytes()).decode(),
             "thumbnail": f"data:image/jpeg;base64,{base64.b64encode(thumbnail_of(image)).decode()}",
@@ -137,6 +137,8 @@ def _selection_routes(catalogue: Catalogue) -> APIRouter:
             if not (entry := catalogue.entry_with(each.digest)):
                 return {"problem": "unindexed"}
             file, problem = entry.locate(lambda path: path == each.path, is_thorough=True)
+            if problem and file.is_gone:
+                return {"problem": "unindexed"}
             return {"file": file.number, "path": file.path, "problem": problem}
 
         return _json(list(map(located, selected)))
