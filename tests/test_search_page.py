@@ -122,6 +122,9 @@ def test_the_selection_is_edited_and_kept_and_exports_what_it_lists(opened):
     expect(chess.get_by_label("Select")).to_be_checked()
     assert table(page) == [("match.mp4", 2.5, 3.5), ("match.mp4", 0, 8), ("pitch.jpg", 0, 3)]
     assert reel_s(page) == 1 + 8 + 3
+    page.get_by_label("End", exact=True).last.fill("2")  # The click on Export ends this edit.
+    assert reel_s(page) == 1 + 2 + 3
+    page.get_by_role("button", name="Undo").click()
     page.get_by_role("button", name="Remove").first.dblclick()
     expect(page.locator("#selection b")).to_have_text("2 selected · 0:11")
 
