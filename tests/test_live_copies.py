@@ -81,6 +81,15 @@ def test_a_short_copy_after_other_play_is_found_with_only_its_own_pictures(store
     assert first_s >= 45
 
 
+def test_a_game_that_stands_still_between_its_moves_is_found(store):
+    write_video("moves.mp4", [frame("moves", 5 * (second // 5)) for second in range(40)], 1)
+    index_video(store, Path("moves.mp4"))
+    run = Run(store, 0)
+    assert run.show("other", 0, 40, 5) == 0
+    run.now += 2.4
+    assert run.show("moves", 0, 35, 5) == 1
+
+
 @pytest.mark.parametrize("interval_s", [1, 2])
 def test_a_loop_is_one_match_whose_evidence_is_of_one_lap(store, interval_s):
     run = Run(store, 0)

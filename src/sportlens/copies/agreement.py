@@ -239,9 +239,8 @@ def agreement(
     times = np.array([query.time_s for query, _ in found])
     is_sparse = np.median(np.diff(times)) >= SPARSE_S
     changes = (less_blend if is_sparse else less_nearest)(own, theirs, times)
-    sides = [change - change.clip(-NOISE, NOISE) for change in changes]
-    moves = [np.sqrt(np.square(side).mean(axis=1)) > LEAST_CHANGE for side in sides]
-    scores = np.einsum("nd,nd->n", unit(sides[0]), unit(sides[1]))
+    moves = [_moves(change) for change in changes]
+    scores = np.einsum("nd,nd->n", *(unit(_less_noise(change)) for change in changes))
     agrees = moves[0] & moves[1] & (scores >= AGREES)
     is_strict = is_final and is_sparse and agrees.sum() >= LEAST_MOMENTS
     if is_strict:
@@ -257,6 +256,14 @@ def agreement(
         rows = rows[int(rows[1] - rows[0] > 1) : len(rows) - int(rows[-1] - rows[-2] > 1)]
     score = float(scores[rows].mean()) if len(rows) else 0
     return Agreement([found[row][0] for row in rows], [ticks[row] for row in rows], score)
+
+
+def _less_noise(changes: Floats) -> Floats:
+    return np.asarray(changes - changes.clip(-NOISE, NOISE))
+
+
+def _moves(changes: Floats) -> Bools:
+    return np.asarray(np.sqrt(np.square(_less_noise(changes)).mean(axis=-1)) > LEAST_CHANGE)
 
 
 def _pictures_at(reference: Reference, ticks: Iterable[int]) -> dict[int, Floats]:
@@ -284,7 +291,8 @@ def _closest(
 def _share_of_moment(own: Floats, reference: Reference, tick: int, shown: Bools) -> float:
     """Say how much a frame has of what sets this moment of the reference apart from those around.
 
-    It is near one for a copy of that moment, and near zero for other play on the same rink.
+    It is near one for a copy of that moment, and near zero for other play on the same rink. Where
+    nothing moves, as between the moves of chess, there is nothing to lack, so it is one.
     """
     pictures = _pictures_at(reference, (tick + step for step in (0, *AROUND)))
     if len(pictures) < 2:
@@ -292,4 +300,6 @@ def _share_of_moment(own: Floats, reference: Reference, tick: int, shown: Bools)
     rows = _detail(np.array(list(pictures.values())), shown)
     [scenery] = scenery_of(rows[:1], rows[None, 1:])
     moment = rows[0] - scenery
-    return float(((own - scenery) * moment).sum() / max(np.square(moment).sum(), 1e-6))
+    return (
+        float(((own - scenery) * moment).sum() / np.square(moment).sum()) if _moves(moment) else 1
+    )
