@@ -229,7 +229,7 @@ def test_a_photo_joins_any_videos_edit_list_and_a_missing_file_is_explained(arch
     sportlens.write_edit(both, "both.edl")
     clips = otio.adapters.read_from_file("both.edl", rate=30).find_clips()
     assert [clip.duration().value for clip in clips] == [90, 30]
-    (archive / "tv/b.ts").unlink()
-    result = run("search", "--sport=tennis", "--reel=a.mp4")
+    (archive / "tv/<b>a.mp4").unlink()
+    result = run("search", "--sport=chess", "--reel=a.mp4")
     assert result.status == 1
-    assert "b.ts: it is no longer there" in result.err
+    assert "a.mp4: it is no longer there" in result.err
