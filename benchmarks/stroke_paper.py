@@ -1,4 +1,4 @@
-"""The stroke paper's runs, at sizes that fit two cores and until they stop improving."""
+"""The stroke paper's runs. `hockey_table` needs a GPU, and the others are cut to fit two cores."""
 
 import sys
 from importlib.resources import files
@@ -65,13 +65,6 @@ def adamw_recipe(work: Path, name: str) -> Path:
     return path
 
 
-def short_run(data: Path, work: Path) -> None:
-    options = ("--recipe=video-swin", SWIN_T, "--frames=4", "--image-size=96", "--epochs=4")
-    output = ("-o", work / "short", "--overwrite")
-    [row] = sportlens("train", data / "clips/hockey-lt", *output, *options).rows
-    show("hockey-lt, 4 epochs", percent(row["balanced_accuracy"]))
-
-
 def tennis(data: Path, work: Path, own: Path | None = None) -> None:
     options = (SWIN_T, "--close-up", "--frames=8", "--image-size=96", "--overwrite")
     own, output = own or recipe(work, "sgd", [], patience=6), ("-o", work / "tennis")
@@ -84,8 +77,8 @@ def tennis_adamw(data: Path, work: Path) -> None:
 
 
 def hockey_table(data: Path, work: Path) -> None:
-    recipes = [recipe(work, name, changes, patience=2) for name, changes in RUNS.items()]
-    table(data / "clips/hockey-lt", work, recipes, "--frames=4", "--image-size=80")
+    recipes = [recipe(work, name, changes, patience=30) for name, changes in RUNS.items()]
+    table(data / "clips/hockey-lt", work, recipes, "--frames=16")
 
 
 def tennis_table(data: Path, work: Path) -> None:
@@ -104,9 +97,9 @@ def tennis_table(data: Path, work: Path) -> None:
 
 
 def paper_loss(data: Path, work: Path) -> None:
-    own = recipe(work, "paper-loss", [("frames = 32", "paper_loss = true")], patience=2)
-    options = (SWIN_T, "--recipe", own, "--frames=4", "--image-size=80", "--seeds=2")
-    show_rows(sportlens("compare", data / "clips/hockey-lt", "-o", work / "runs", *options).rows)
+    losses = {"our-loss": [], "paper-loss": [("frames = 32", "paper_loss = true")]}
+    recipes = [recipe(work, name, changes, patience=2) for name, changes in losses.items()]
+    table(data / "clips/hockey-lt", work, recipes, "--frames=4", "--image-size=80")
 
 
 def misleading_background(data: Path, work: Path) -> None:
@@ -139,13 +132,5 @@ def misleading_background(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = (
-        short_run,
-        tennis,
-        tennis_adamw,
-        hockey_table,
-        tennis_table,
-        paper_loss,
-        misleading_background,
-    )
+    parts = (tennis, tennis_adamw, tennis_table, paper_loss, misleading_background, hockey_table)
     main(__doc__, {f.__name__: f for f in parts})

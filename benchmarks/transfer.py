@@ -1,4 +1,4 @@
-"""The two-stage paper's experiments, reduced to fit two cores, and the distill recipe."""
+"""The two-stage paper's experiments, and the distill recipe. `paper_size` needs a GPU."""
 
 import shutil
 from pathlib import Path
@@ -18,7 +18,6 @@ from common import (
 
 SMALL = ("--backbone", "resnet18.tv_in1k", "--image-size", 128)
 SHEETS = shutil.ignore_patterns("*.csv")
-METHODS = "none,weight,log-weight,oversample,undersample,imbalance-fit,logit-adjust"
 ONE_STEP = """
 backbone = "resnet18"
 augmentation = { rotation_degrees = 90, shift = 0.2, zoom = 0.2, flip_horizontal = true }
@@ -36,10 +35,10 @@ def compare(images: Path, work: Path, *options: object) -> None:
     show_rows(sportlens("compare", target, "-o", work / "comparison", *options).rows)
 
 
-def recipes(images: Path, work: Path) -> None:
+def paper_size(images: Path, work: Path) -> None:
     bridge = ("--bridge", images / "five-sports/bridge")
-    compare(images, work, *SMALL, *bridge, "--recipe=two-stage,one-stage", "--seeds=1")
-    compare(images, work, *SMALL[:2], *bridge, "--recipe=two-stage", "--seeds=1")
+    methods = "--balance=none,weight,log-weight,undersample,oversample,imbalance-fit"
+    compare(images, work, *bridge, "--recipe=one-stage,two-stage", methods)
 
 
 def video_bridge(images: Path, work: Path) -> None:
@@ -54,12 +53,15 @@ def video_bridge(images: Path, work: Path) -> None:
         shutil.copytree(images.parent / "video/badminton", videos / "badminton", ignore=SHEETS)
         run = sportlens("frames", videos, "-o", bridge, "--per-class=100")
         show("frames", f"{sum(row['kept'] for row in run.rows)} kept; {run.seconds:.0f} s")
-    compare(images, work, *SMALL, "--bridge", bridge, "--recipe=two-stage", "--seeds=1")
+    for each in (bridge, images / "five-sports/bridge"):
+        compare(images, work, *SMALL, "--bridge", each, "--recipe=two-stage", "--seeds=1")
 
 
-def balancing(images: Path, work: Path) -> None:
-    bridge = ("--bridge", images / "five-sports/bridge", "--recipe=two-stage")
-    compare(images, work, *SMALL, *bridge, "--balance", METHODS, "--seeds=1")
+def weights(images: Path, work: Path) -> None:
+    """Without clipping, `weight` wrecks ResNet-50 even in so small a run."""
+    options = ("--recipe=one-stage", "--balance=weight,log-weight", "--image-size=64", "--epochs=4")
+    compare(images, work, *options, "--seeds=2")
+    compare(images, work, *options, *SMALL[:2])
 
 
 def subset(source: Path, copy: Path, **per_class: int) -> Path:
@@ -116,8 +118,5 @@ def trainer(images: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        __doc__,
-        {f.__name__: f for f in (recipes, video_bridge, balancing, backbones, distill, trainer)},
-        "images",
-    )
+    parts = (video_bridge, weights, backbones, distill, trainer, paper_size)
+    main(__doc__, {f.__name__: f for f in parts}, "images")

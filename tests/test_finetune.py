@@ -21,7 +21,7 @@ from synthetic import draw, draw_classes
 
 import sportlens
 from sportlens.core.options import Balance
-from sportlens.evaluation.history import best_epoch
+from sportlens.evaluation.history import best_epoch, kept_epoch
 from sportlens.jobs.features import deciding_features
 from sportlens.networks.backbone import find_backbone
 from sportlens.training.finetune import checkpoint
@@ -101,6 +101,67 @@ def test_a_step_stops_early_and_keeps_its_best_weights(own_fields):
     assert len(epochs) == best_epoch(epochs) + 3 < 30
     train(own_fields, "short", recipe, epochs=best_epoch(epochs) + 1)
     assert same(weights("long"), weights("short"))
+
+
+SOUND = 'layers = "head", learning_rate = 0.01, epochs = 3'
+RUINOUS = 'layers = "all", optimizer = "adamw", learning_rate = 0.1, epochs = 2'
+
+
+@pytest.fixture
+def validated(tmp_path):
+    for split, count in (("train", 8), ("val", 10)):
+        draw_classes(tmp_path / "data" / split, dict.fromkeys(("soccer", "chess", "tennis"), count))
+    return tmp_path / "data"
+
+
+def is_same_model(one, other):
+    scores = [sportlens.load(folder).predict(draw("chess", 0)).scores for folder in (one, other)]
+    return same(weights(one), weights(other)) and scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("stop_after", [3, 4])
+def test_a_step_that_ruins_the_network_is_undone_also_after_a_stop(
+    validated, monkeypatch, stop_after
+):
+    train(validated, "sound", own_recipe(SOUND), epochs=None)
+    shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"))
+    recipe, write = own_recipe(SOUND, RUINOUS), checkpoint.Checkpoint.write
+
+    def stopping(self, state):
+        write(self, state)
+        if len(state.position.epochs) == stop_after:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint.Checkpoint, "write", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        train(validated, None, recipe, epochs=None)
+    train(validated, "model", recipe, epochs=None, report="r.html")
+    assert is_same_model("model", "sound")
+    assert "Step 2 of the target stage was undone" in Path("r.html").read_text()
+
+
+def test_a_stage_that_ruins_the_one_before_is_undone(validated, tmp_path):
+    bridge = draw_classes(tmp_path / "bridge", dict.fromkeys(("soccer", "chess", "tennis"), 10))
+    top = f'[[stages]]\ndata = "bridge"\nsteps = [{{ {SOUND} }}]'
+    model = train(validated, "model", own_recipe(RUINOUS, top=top), epochs=None, bridge=bridge)
+    assert kept_epoch(model.history[-1].epochs) is None
+    assert model.evaluation.metrics.balanced_accuracy.value > 0.8
+    assert "Step 1 of the target stage was undone" in " ".join(model.evaluation.notes)
+
+
+def test_small_losses_do_not_add_up_over_the_steps(validated, monkeypatch):
+    figures = iter([(1, 0.9), (1, 0.82), (1, 0.74), (1, 0.6), (2, 0.85)])
+    monkeypatch.setattr(Trainer, "_validate", lambda _: next(figures))
+    steps = [f'layers = "head", learning_rate = 0.01, epochs = {n}' for n in (1, 1, 1, 2)]
+    epochs = train(validated, None, own_recipe(*steps), epochs=None).history[0].epochs
+    assert [kept_epoch([e for e in epochs if e.step == n]) for n in range(4)] == [0, 0, None, 1]
+
+
+def test_weight_does_not_blow_up_on_a_long_tail(tmp_path):
+    draw_classes(tmp_path / "data/train", {"soccer": 60, "tennis": 2, "chess": 1})
+    draw_classes(tmp_path / "data/val", dict.fromkeys(("soccer", "chess", "tennis"), 5))
+    epochs = train(tmp_path / "data", balance="weight", epochs=2).history[0].epochs
+    assert max(epoch.validation_loss for epoch in epochs) < np.log(3)
 
 
 @pytest.mark.parametrize("balance", get_args(Balance))

@@ -14,7 +14,7 @@ from sportlens.networks.backbone import find_backbone
 from sportlens.networks.with_torch.network import layout, out_of_memory_as
 from sportlens.training.finetune.classifier import Classifier
 from sportlens.training.finetune.trainer import Examples, StagePlan
-from sportlens.training.finetune.validation import judged, monitored
+from sportlens.training.finetune.validation import is_far_below, judged, monitored
 from sportlens.training.recipe import load_recipe
 
 pytestmark = pytest.mark.usefixtures("no_stages_kept")
@@ -37,6 +37,13 @@ def test_two_rare_samples_do_not_choose_the_best_epoch():
     step = load_recipe("video-swin").stages[-1].steps[-1]
     assert monitored(step, LABELS) == "training loss"
     assert monitored(step, np.repeat(range(7), 4)) == "top1"
+
+
+def test_one_rare_sample_does_not_undo_a_step():
+    assert not is_far_below(0.75, 1, LABELS)
+    assert is_far_below(0.5, 1, LABELS)
+    hundred = np.repeat(range(5), 20)
+    assert [is_far_below(each, 0.9, hundred) for each in (0.87, 0.86)] == [False, True]
 
 
 def test_a_batch_with_a_rare_sample_is_clipped_less(fields, monkeypatch, too_short_to_learn):

@@ -44,6 +44,17 @@ def test_epochs_is_a_cap():
     assert {t.epochs for s in recipe.with_options(epochs=2).stages for t in s.steps} == {2}
 
 
+def test_weight_clips_the_steps_of_its_own_stages_that_set_no_limit():
+    def limits(name, balance):
+        stages = load_recipe(name).with_options(balance=balance).stages
+        return [[step.most_gradient for step in stage.steps] for stage in stages]
+
+    assert limits("two-stage", "weight") == [[None, None], [5, 5]]
+    assert limits("two-stage", "log-weight") == [[None, None], [None, None]]
+    Path("mine.toml").write_text(STAGE.replace("epochs", "most_gradient = 50, epochs"))
+    assert limits("mine.toml", "weight") == [[50]]
+
+
 STAGE = (
     '[[stages]]\ndata = "target"\nsteps = [{ layers = "all", learning_rate = 1e-2, epochs = 2 }]'
 )

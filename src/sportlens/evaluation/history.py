@@ -17,6 +17,8 @@ class Epoch:
     validation_loss: float | None
     validation_accuracy: float | None
     monitor: Monitor = "loss"
+    is_setback: bool = False
+    """Whether it validated far below a network that was kept before. It is then never kept."""
 
     @property
     def rank(self) -> tuple[float, float]:
@@ -42,6 +44,12 @@ def best_epoch(epochs: list[Epoch]) -> int:
         return len(epochs) - 1
     ranks = [epoch.rank for epoch in epochs]
     return ranks.index(min(ranks))
+
+
+def kept_epoch(epochs: list[Epoch]) -> int | None:
+    """Return the index of the epoch whose weights a step keeps, or None if the step is undone."""
+    sound = [index for index, epoch in enumerate(epochs) if not epoch.is_setback]
+    return sound[best_epoch([epochs[index] for index in sound])] if sound else None
 
 
 def stage_order(timings: Iterable[Mapping[str, float]]) -> list[str]:

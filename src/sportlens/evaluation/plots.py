@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sportlens.core.arrays import Floats, Ints, unit
-from sportlens.evaluation.history import StageHistory, best_epoch, stage_order
+from sportlens.evaluation.history import StageHistory, kept_epoch, stage_order
 from sportlens.evaluation.metrics import Metrics
 
 P = ParamSpec("P")
@@ -108,9 +108,10 @@ def curves(stage: StageHistory) -> Figure:
         losses.plot(places, training, ".-", color=GREY, label=None if step else "training")
         losses.plot(places, validation, ".-", color=BLUE, label=None if step else "validation")
         accuracies.plot(places, 100 * accuracy, ".-", color=BLUE)
-        best = best_epoch(epochs)
-        for axes, value in ((losses, validation[best]), (accuracies, 100 * accuracy[best])):
-            axes.plot(places[best], value, "o", color=INK, fillstyle="none", markersize=10)
+        kept = kept_epoch(epochs)
+        for axes, line in ((losses, validation), (accuracies, 100 * accuracy)):
+            if kept is not None:
+                axes.plot(places[kept], line[kept], "o", color=INK, fillstyle="none", markersize=10)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             if step:
                 axes.axvline(places[0] - 0.5, color=GREY, linestyle=":")

@@ -16,6 +16,9 @@ from sportlens.networks.backbone import DINOV2_DIGEST, Backbone, find_backbone
 
 ATHLETE_SIDE = 140  # for the default backbone of clips: 10 x 10 patches
 IMAGE_NETWORK_FRAMES = 8
+# The `weight` method multiplies a rare sample's gradient by the whole imbalance, such as 40, which
+# no usual learning rate survives. Scaling the weights to a mean of one does not prevent that.
+MOST_WEIGHTED_GRADIENT = 5.0
 
 
 class Augmentation(Settings):
@@ -177,7 +180,10 @@ class Recipe(Settings):
         frames: int | None = None,
         close_up: bool = False,
     ) -> "Recipe":
-        """The recipe with a user's options applied. `epochs` caps every step."""
+        """The recipe as it is run, with a user's options applied.
+
+        `epochs` caps every step. With the `weight` method, every step's gradient is clipped.
+        """
         given = {
             "backbone": backbone,
             "balance": balance,
@@ -196,6 +202,10 @@ class Recipe(Settings):
                 step["epochs"] = min(step["epochs"], epochs)
         for stage in fields["stages"][:-1]:
             stage["balance"] = stage["balance"] or self.balance
+        for stage in fields["stages"]:
+            if (stage["balance"] or fields["balance"]) == "weight":
+                for step in stage["steps"]:
+                    step["most_gradient"] = step["most_gradient"] or MOST_WEIGHTED_GRADIENT
         try:
             return Recipe.model_validate(fields)
         except ValidationError as error:

@@ -25,6 +25,8 @@ class Position(BaseModel):
     step: int = 0
     """This is the step under way, or one past the last when the stage is finished."""
     epochs: list[Epoch] = []
+    accuracy_to_hold: float = 0
+    """This is the highest validation accuracy that a step has started from."""
     scaler: dict[str, int | float] = {}
     """This is the state of the gradient scaler, which float16 needs."""
 
@@ -34,7 +36,7 @@ class State:
     position: Position = field(default_factory=Position)
     weights: Tensors = field(default_factory=dict)
     best: Tensors = field(default_factory=dict)
-    """These are the weights of this step's best epoch, or empty if that is the latest one."""
+    """These are the weights to keep if the step ended now, or empty if those are the latest."""
     optimizer: Tensors = field(default_factory=dict)
 
 

@@ -35,6 +35,8 @@ class Classifier(nn.Module):
             if isinstance(module, nn.Conv2d):
                 module.to(memory_format=layout(device))
         self.classes: list[str] = []
+        self.has_trained_rows = False
+        """Whether any row of the head was carried over from the stage before."""
         shape, width = recipe.head, self.network.width
         self.hidden = nn.Linear(width, shape.hidden).to(device) if shape.hidden else None
         self.dropout = nn.Dropout(shape.dropout)
@@ -55,6 +57,7 @@ class Classifier(nn.Module):
         for row, name in enumerate(classes):
             if (source := old.get(name_key(name))) is not None:
                 head.weight[row], head.bias[row] = self.head.weight[source], self.head.bias[source]
+        self.has_trained_rows = any(name_key(name) in old for name in classes)
         self.classes, self.head = list(classes), head
 
     def keep_decoded(self, sources: Sequence[Source]) -> None:

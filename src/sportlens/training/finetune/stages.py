@@ -11,10 +11,11 @@ import torch
 from sportlens.core.arrays import Floats, Ints
 from sportlens.core.cache import digest
 from sportlens.core.errors import TrainingError
+from sportlens.core.messages import note
 from sportlens.core.progress import progress
 from sportlens.data.dataset import Dataset, concatenate, read_samples, scan
 from sportlens.data.splits import with_validation
-from sportlens.evaluation.history import StageHistory
+from sportlens.evaluation.history import StageHistory, kept_epoch
 from sportlens.evaluation.metrics import Answers
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.with_torch.network import out_of_memory_as
@@ -61,11 +62,25 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
             classifier.set_classes(plan.classes)
             epochs = Trainer(classifier, plan, job, world, timed).run(checkpoint)
             history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
+            _note_undone_steps(history[-1], job.notes)
 
         trained = _calibrated(classifier, backbone, target, recipe, plans[-1].offset_counts)
     choices = {"epochs": {stage.name: len(stage.epochs) for stage in history if stage.epochs}}
     # Bridge stages stay in the cache for other targets. The last goes once the model is safe.
     return replace(trained, choices=choices, history=history, seen=seen, tidy=checkpoint.remove)
+
+
+def _note_undone_steps(stage: StageHistory, notes: list[str]) -> None:
+    for step in sorted({epoch.step for epoch in stage.epochs}):
+        epochs = [epoch for epoch in stage.epochs if epoch.step == step]
+        if kept_epoch(epochs) is None:
+            highest = max(epoch.validation_accuracy or 0 for epoch in epochs)
+            note(
+                notes,
+                f"Step {step + 1} of the {stage.name} stage was undone: it validated at "
+                f"{highest:.0%} at best, well below the network before it. More epochs, or a "
+                "lower learning_rate in the recipe, may let it help.",
+            )
 
 
 def _forecaster(plans: list[StagePlan], job: Job) -> Callable[[float], None]:
@@ -79,7 +94,7 @@ def _first_key(backbone: Backbone, job: Job) -> str:
     shared = job.recipe.model_dump_json(exclude={"name", "backbone", "balance", "onnx", "stages"})
     info = backbone.info.model_dump_json(include={"digest", "preprocessing"})
     run = (str(job.seed), job.runtime.precision)
-    return digest("stage-2", info, json.dumps(backbone.config), shared, *run)
+    return digest("stage-3", info, json.dumps(backbone.config), shared, *run)
 
 
 def _plans(

@@ -17,7 +17,7 @@ from sportlens.core.messages import log
 from sportlens.core.options import Balance, Precision
 from sportlens.core.parallel import prefetched
 from sportlens.core.progress import Advance, progress
-from sportlens.evaluation.history import Epoch, best_epoch
+from sportlens.evaluation.history import Epoch, best_epoch, kept_epoch
 from sportlens.media.clips import Source
 from sportlens.training.balancing import Phase, phases
 from sportlens.training.finetune.augment import augment, draw
@@ -26,7 +26,7 @@ from sportlens.training.finetune.classifier import Classifier
 from sportlens.training.finetune.erasing import distracted, feature_loss_sum
 from sportlens.training.finetune.processes import World
 from sportlens.training.finetune.schedules import learning_rate
-from sportlens.training.finetune.validation import judged, monitored
+from sportlens.training.finetune.validation import is_far_below, judged, monitored
 from sportlens.training.job import Job
 from sportlens.training.recipe import Augmentation, Step
 
@@ -117,6 +117,10 @@ class Trainer:
         if position.scaler:
             self._scaler.load_state_dict(position.scaler)
         self._classifier.keep_decoded(self._plan.train.sources + self._plan.validation.sources)
+        if not state.weights and self._classifier.has_trained_rows:
+            # The stage before left a working network, and this one must not end far below it.
+            position.accuracy_to_hold = self._validate()[1] or 0
+            state.weights = _copy(self._classifier.state_dict())
         with progress(name, self._images_left(state)) as advance:
             while position.step < len(self._steps):
                 self._run_step(state, checkpoint, advance)
@@ -130,7 +134,7 @@ class Trainer:
 
     def _run_step(self, state: State, checkpoint: Checkpoint, advance: Advance) -> None:
         classifier, position = self._classifier, state.position
-        number = position.step
+        number, labels = position.step, self._plan.validation.labels
         step, phase = self._steps[number]
         optimizer = self._optimizer(step, state.optimizer)
         done = [epoch for epoch in position.epochs if epoch.step == number]
@@ -138,20 +142,24 @@ class Trainer:
             start = time.monotonic()
             loss = self._train_epoch(number, done, optimizer, advance)
             validation, seconds = self._validate(), time.monotonic() - start
-            monitor = monitored(step, self._plan.validation.labels)
-            done.append(Epoch(number, len(phase.rows), seconds, loss, *validation, monitor))
+            is_setback = is_far_below(validation[1], position.accuracy_to_hold, labels)
+            figures = (seconds, loss, *validation, monitored(step, labels), is_setback)
+            done.append(Epoch(number, len(phase.rows), *figures))
             position.epochs.append(done[-1])
             position.scaler = self._scaler.state_dict()
             self._log(number, done)
             self._timed(done[-1].seconds / (len(phase.rows) * step.passes))
 
-            since_best = len(done) - 1 - best_epoch(done)
-            state.best = (state.best or state.weights) if since_best else {}
+            since_best, kept = len(done) - 1 - best_epoch(done), kept_epoch(done)
+            state.best = {} if kept == len(done) - 1 else state.best or state.weights
             state.weights = _copy(classifier.state_dict())
             state.optimizer = _copy(_optimizer_tensors(optimizer))
             if len(done) == step.epochs or since_best >= step.patience:
                 state.weights, state.best, state.optimizer = state.best or state.weights, {}, {}
                 classifier.load_state_dict(state.weights)
+                if kept is not None:
+                    accuracy = done[kept].validation_accuracy or 0
+                    position.accuracy_to_hold = max(position.accuracy_to_hold, accuracy)
                 position.step += 1
                 advance(-(step.epochs - len(done)) * len(phase.rows))
             checkpoint.write(state)

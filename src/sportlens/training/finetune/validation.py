@@ -8,6 +8,8 @@ from sportlens.training.calibration import rare_class_offsets, sample_weights
 from sportlens.training.recipe import Step
 
 LEAST_FOR_TOP1 = 20  # samples of equal weight
+SETBACK_SAMPLES = 3  # an accuracy may fall by this many validation samples, as luck can do that
+SETBACK_LIMITS = (0.03, 0.3)  # the least and the most that this allowance comes to
 
 
 def monitored(step: Step, labels: Ints) -> Monitor:
@@ -16,9 +18,22 @@ def monitored(step: Step, labels: Ints) -> Monitor:
     Where two rare samples decide half of the top-1 accuracy, it picks an epoch by luck, often one
     that has learnt nothing yet.
     """
-    sizes = np.unique(labels, return_counts=True)[1]
-    is_steady = len(sizes) ** 2 >= LEAST_FOR_TOP1 * (1 / sizes).sum()
+    is_steady = len(labels) == 0 or _effective_size(labels) >= LEAST_FOR_TOP1
     return step.monitor if is_steady or step.monitor == "loss" else "training loss"
+
+
+def is_far_below(accuracy: float | None, earlier: float, labels: Ints) -> bool:
+    """Tell whether an accuracy fell from an earlier one on the same samples, and not by luck."""
+    if accuracy is None:
+        return False
+    allowance = float(np.clip(SETBACK_SAMPLES / _effective_size(labels), *SETBACK_LIMITS))
+    return round(earlier - accuracy - allowance, 6) > 0
+
+
+def _effective_size(labels: Ints) -> float:
+    """Count the samples of equal weight that would give as steady an accuracy as these do."""
+    sizes = np.unique(labels, return_counts=True)[1]
+    return float(len(sizes) ** 2 / (1 / sizes).sum())
 
 
 def judged(logits: Floats, labels: Ints, counts: Ints | None) -> tuple[float, float]:
