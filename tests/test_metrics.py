@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import accuracy_score, confusion_matrix, recall_score
+from sklearn.metrics import accuracy_score, confusion_matrix, precision_score, recall_score
 
 from sportlens.evaluation.metrics import Answers, measure, wilson
 
@@ -25,6 +25,21 @@ def test_a_case_worked_by_hand():
     assert metrics.unknown_rate == pytest.approx(1 / 6)
     assert metrics.answered_accuracy == pytest.approx(4 / 5)
     assert (metrics.other_images, metrics.other_unknown_rate) == (2, 0.5)
+
+
+@given(
+    *[st.lists(st.integers(0, 2))] * 2, st.lists(st.tuples(*[st.integers(0, 2)] * 2), min_size=1)
+)
+def test_a_miss_is_a_wrong_answer_and_a_false_moment_a_wrong_claim(missed, false, found):
+    truth, best = map(list, zip(*found, strict=True))
+    metrics = measure(answers(truth, best), "abc", [0] * 3, missed=missed, false=false)
+    pairs = truth + missed + [3] * len(false), best + [3] * len(missed) + false
+    options = {"labels": [0, 1, 2], "average": None, "zero_division": 0}
+    recalls = [result.recall.value if result.recall else 0 for result in metrics.classes]
+    assert recalls == pytest.approx(recall_score(*pairs, **options))
+    precisions = [result.precision or 0 for result in metrics.classes]
+    assert precisions == pytest.approx(precision_score(*pairs, **options))
+    assert all(bool(result.recall) != bool(result.unchecked) for result in metrics.classes)
 
 
 def test_wilson_intervals():

@@ -23,8 +23,6 @@ def write_timeline_scores(scores: "TimelineScores", form: Format) -> None:
 
 
 def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
-    from sportlens.evaluation.summary import interval, percent
-
     metrics, moments = evaluation.metrics, evaluation.moments
     if form == "jsonl":
         unreadable = [error.path for error in evaluation.data.unreadable]
@@ -37,35 +35,42 @@ def write_evaluation(evaluation: "Evaluation", form: Format) -> None:
         write_json(asdict(metrics) | extra | checks | (moments.row() if moments else {}))
     elif form == "csv":
         header = "class,group,training_images,images,recall,low,high,precision,unknown_rate"
-        write_csv(header.split(","))
+        extras = ["missed", "false", "unchecked"] if moments else ["unchecked"]
+        write_csv([*header.split(","), *extras])
         for row in metrics.classes:
             recall = asdict(row.recall).values() if row.recall else [None] * 3
-            shares = [*recall, row.precision, row.unknown_rate]
-            write_csv([row.name, row.group, row.training_images, row.images, *shares])
+            cells = [*recall, row.precision, row.unknown_rate, *(getattr(row, n) for n in extras)]
+            write_csv([row.name, row.group, row.training_images, row.images, *cells])
     else:
-        rows = [
-            [
-                r.name,
-                r.training_images,
-                r.images,
-                percent(r.recall),
-                interval(r.recall),
-                percent(r.precision),
-                percent(r.unknown_rate),
-            ]
-            for r in metrics.classes
-            if r.images
+        _write_tables(evaluation)
+
+
+def _write_tables(evaluation: "Evaluation") -> None:
+    from sportlens.evaluation.summary import interval, moment_outcome, percent
+
+    if moments := evaluation.moments:
+        print(moment_outcome(moments, evaluation.metrics))
+        print(f"A moment counts as found within {moments.tolerance_s:g} s of its tag.\n")
+    header = ["class", "trained on", "scored", "recall", "95% interval", "precision"]
+    rows = [
+        [
+            r.name,
+            r.training_images,
+            r.images,
+            percent(r.recall) if r.recall else "not checked",
+            interval(r.recall),
+            percent(r.precision),
+            *([r.missed, r.false] if moments else [percent(r.unknown_rate)]),
         ]
-        if moments:
-            counts = f"{moments.found} found, {moments.missed} missed, {moments.false} false"
-            print(f"Within {moments.tolerance_s:g} s: {counts}. The labels of those found:\n")
-        if rows:
-            header = "class,trained on,scored,recall,95% interval,precision,unknown"
-            write_table([header.split(","), *rows])
-            print()
-        title = [f"On {evaluation.count:,} {evaluation.basis}", "", "95% interval"]
-        figures = [[f.name, f.value, f.interval] for f in evaluation.headline]
-        figures += [[each.name, percent(each.accuracy), ""] for each in evaluation.attributes]
-        if bias := evaluation.scene_bias:
-            figures.append(["From the background alone", percent(bias.balanced_accuracy), ""])
+        for r in evaluation.class_rows
+    ]
+    if rows:
+        write_table([[*header, *(["missed", "false"] if moments else ["unknown"])], *rows])
+        print()
+    title = [f"On {evaluation.count:,} {evaluation.basis}", "", "95% interval"]
+    figures = [[f.name, f.value, f.interval] for f in evaluation.headline]
+    figures += [[each.name, percent(each.accuracy), ""] for each in evaluation.attributes]
+    if bias := evaluation.scene_bias:
+        figures.append(["From the background alone", percent(bias.balanced_accuracy), ""])
+    if figures:
         write_table([title, *figures])

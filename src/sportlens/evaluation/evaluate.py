@@ -21,6 +21,7 @@ from sportlens.data.splits import copies_of
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation, score
+from sportlens.evaluation.unchecked import left_out
 from sportlens.model.folder import fingerprint
 from sportlens.model.predictor import Model, as_model
 
@@ -129,8 +130,10 @@ def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> 
             notes,
             f"The model was trained or tuned on these {data.noun}s, so new ones will score lower.",
         )
-        return score(model, data.where(wanted), f"{data.noun}s that it has seen", notes)
+        return score(model, data.where(wanted), f"{data.noun}s that it has seen", notes, {})
     if seen.any():
         first, count = data.samples[seen.argmax()], counted(seen.sum(), data.noun)
         note(notes, f"Left out {count} that the model saw in training, such as {first}.")
-    return score(model, data.where(wanted & ~seen), f"{SPLIT_WORDS[split]}{data.noun}s", notes)
+    new, basis = data.where(wanted & ~seen), f"{SPLIT_WORDS[split]}{data.noun}s"
+    reason = f"the model saw all such {basis} in training"
+    return score(model, new, basis, notes, left_out(data.where(seen).samples, new.samples, reason))

@@ -1,6 +1,6 @@
 """Accuracy, calibration and the unknown rate. Shares run from 0 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,9 +41,16 @@ class ClassResult:
     group: str
     training_images: int
     images: int
+    """This counts the samples that were scored. For moments, it includes the missed ones."""
     recall: Estimate | None
     precision: float | None
     unknown_rate: float | None
+    missed: int = 0
+    """This counts the tagged moments at which nothing was found. They lower the recall."""
+    false: int = 0
+    """This counts the moments that got this class where none is tagged. They lower precision."""
+    unchecked: str | None = None
+    """This says why the class could not be checked, if it has no recall."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,8 @@ class CalibrationBin:
 class Metrics:
     """Accuracies are of the best class, whether or not the answer was unknown.
 
-    A figure is None when no image bears on it.
+    A figure is None when no image bears on it. For moments, `classes`, `balanced_accuracy` and
+    `groups` count the missed ones too, and the other figures are about those that were found.
     """
 
     images: int
@@ -103,24 +111,52 @@ def group_of(training_images: int) -> str:
     return "head" if training_images > 100 else "middle" if training_images >= 20 else "tail"
 
 
-def measure(answers: Answers, classes: Sequence[str], training_counts: Sequence[int]) -> Metrics:
-    own = answers.truth >= 0
+def measure(
+    answers: Answers,
+    classes: Sequence[str],
+    training_counts: Sequence[int],
+    *,
+    missed: Sequence[int] = (),
+    false: Sequence[int] = (),
+    unchecked: Mapping[int, str] | None = None,
+    absent: str = "there are no samples to check on",
+) -> Metrics:
+    """Work out the figures. Classes are given by their places in `classes`.
+
+    Args:
+        answers: What was answered for each sample, or for each moment that was found.
+        classes: The model's classes.
+        training_counts: How many samples of each it was trained on.
+        missed: The class of each tagged moment that was not found.
+        false: The class that each false moment got.
+        unchecked: The reason for each class whose answers prove nothing. They count in no figure.
+        absent: The reason for any other class that has no samples.
+    """
+    unchecked, is_other = unchecked or {}, answers.truth < 0
+    own = ~is_other & ~np.isin(answers.truth, list(unchecked))
     truth, best, known = answers.truth[own], answers.best[own], answers.known[own]
     right = best == truth
     confusion = np.zeros((len(classes), len(classes)), np.int64)
     np.add.at(confusion, (truth, best), 1)
-    results = [
-        ClassResult(
-            name=name,
-            group=group_of(trained),
-            training_images=trained,
-            images=int(confusion[index].sum()),
-            recall=_estimate(right[truth == index]),
-            precision=_mean(right[best == index]),
-            unknown_rate=_mean(~known[truth == index]),
+    results = []
+    for index, (name, trained) in enumerate(zip(classes, training_counts, strict=True)):
+        misses, false_ones = missed.count(index), false.count(index)
+        scored = 0 if index in unchecked else int(confusion[index].sum()) + misses
+        hits, given = int(confusion[index, index]), int(confusion[:, index].sum()) + false_ones
+        results.append(
+            ClassResult(
+                name=name,
+                group=group_of(trained),
+                training_images=trained,
+                images=scored,
+                recall=wilson(hits / scored, scored) if scored else None,
+                precision=hits / given if given and index not in unchecked else None,
+                unknown_rate=_mean(~known[truth == index]),
+                missed=misses,
+                false=false_ones,
+                unchecked=None if scored else unchecked.get(index, absent),
+            )
         )
-        for index, (name, trained) in enumerate(zip(classes, training_counts, strict=True))
-    ]
     groups = {name: balanced([r for r in results if r.group == name]) for name in GROUPS}
     bins = _calibration(answers.scores[own].max(axis=1)[known], right[known])
     gap = sum(part.images * abs(part.score - part.accuracy) for part in bins)
@@ -135,8 +171,8 @@ def measure(answers: Answers, classes: Sequence[str], training_counts: Sequence[
         calibration=bins,
         unknown_rate=_mean(~known),
         answered_accuracy=_mean(right[known]),
-        other_images=int((~own).sum()),
-        other_unknown_rate=_mean(~answers.known[~own]),
+        other_images=int(is_other.sum()),
+        other_unknown_rate=_mean(~answers.known[is_other]),
     )
 
 

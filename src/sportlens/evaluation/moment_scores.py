@@ -71,6 +71,10 @@ class MomentScores:
         return sum(slip.kind == "false" for slip in self.slips)
 
     @property
+    def mislabelled(self) -> int:
+        return sum(slip.kind == "mislabelled" for slip in self.slips)
+
+    @property
     def precision(self) -> float:
         return self.found / max(self.found + self.false, 1)
 
@@ -83,5 +87,5 @@ class MomentScores:
         return 2 * self.found / max(2 * self.found + self.missed + self.false, 1)
 
     def row(self) -> dict[str, Any]:
-        names = ("tolerance_s", "found", "missed", "false", "precision", "recall", "f1", "tags")
-        return {name: getattr(self, name) for name in names}
+        counts = ("tolerance_s", "found", "missed", "false", "mislabelled")
+        return {n: getattr(self, n) for n in (*counts, "precision", "recall", "f1", "tags")}

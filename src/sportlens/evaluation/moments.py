@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,17 @@ from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 from sportlens.core.errors import DataError
-from sportlens.core.messages import counted, note
+from sportlens.core.messages import counted, listed, note
 from sportlens.core.options import DEFAULT_TOLERANCE_S
 from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.moments import middle_s, tagged_stretches
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.readers.missing_media import video_length
-from sportlens.data.samples import PLAYER, Sample, class_indices, name_key
+from sportlens.data.samples import PLAYER, Sample, class_indices, class_names, name_key
 from sportlens.evaluation.metrics import Answers
 from sportlens.evaluation.moment_scores import MomentScores, Slip
 from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.unchecked import Reasons, left_out
 from sportlens.jobs.athletes import athletes_of
 from sportlens.model.folder import Description, fingerprint
 from sportlens.model.moment_encoder import MomentEncoder
@@ -97,7 +98,13 @@ def evaluate_moments(
             f"Left out {counted(len(seen), 'video')} that it was trained on, such as {seen[0]}.",
         )
     basis = "moments" if split == "train" else f"{split} moments"
-    return score_moments(name, basis, model.parts.description, judged, notes, tolerance_s)
+    unchecked = left_out(
+        (sample for path in seen for sample in videos[path]),
+        (sample for each in judged for sample in each.samples),
+        f"all such {basis} are in videos that the model was trained on",
+    )
+    description = model.parts.description
+    return score_moments(name, basis, description, judged, notes, unchecked, tolerance_s)
 
 
 def score_moments(
@@ -106,9 +113,13 @@ def score_moments(
     model: Description,
     judged: list[Judged],
     notes: list[str],
+    unchecked: Reasons,
     tolerance_s: float = DEFAULT_TOLERANCE_S,
 ) -> Evaluation:
-    """The usual figures are about the labels of the moments that were found."""
+    """Count the found, missed and false moments, and score the labels of those that were found.
+
+    A moment of an `unchecked` class is found or missed like any other, but its label is not judged.
+    """
     pairs: list[tuple[Sample, Found]] = []
     in_time: list[tuple[Sample, Found]] = []
     slips = []
@@ -134,7 +145,8 @@ def score_moments(
             if f not in found
         ]
         for sample, hit in own:
-            if name_key(answer := model.classes[hit.scores.argmax()]) != name_key(sample.label):
+            answer, truth = model.classes[hit.scores.argmax()], name_key(sample.label)
+            if name_key(answer) != truth and truth not in unchecked:
                 both, track = f"{sample.label}, answered {answer},", hit.spotted.moment.track
                 slips.append(Slip("mislabelled", each.path, middle_s(sample), both, [track]))
     tags = {}
@@ -152,8 +164,16 @@ def score_moments(
     blank = np.zeros((count, 0), np.uint8)
     data = Dataset(name, found_samples, [""] * count, blank, [], blank)
     features = np.array([found.spotted.features for _, found in pairs])
-    evaluation = Evaluation.of(basis, model, data, answers, features, notes)
-    return replace(evaluation, moments=MomentScores(tolerance_s, count, slips, tags))
+    _note_other_classes([sample for each in judged for sample in each.samples], model, notes)
+    moments = MomentScores(tolerance_s, count, slips, tags)
+    return Evaluation.of(basis, model, data, answers, features, notes, unchecked, moments)
+
+
+def _note_other_classes(samples: list[Sample], model: Description, notes: list[str]) -> None:
+    rows = np.flatnonzero(class_indices(samples, model.classes) < 0)
+    if others := class_names(samples[row].label for row in rows):
+        lacking = f"The model lacks {listed(others)} ({counted(len(rows), 'moment')})"
+        note(notes, f"{lacking}. They count as found or missed, but can never get their label.")
 
 
 def _matched(

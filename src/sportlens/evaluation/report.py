@@ -13,7 +13,7 @@ from sportlens.evaluation import plots
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.moment_scores import Slip
 from sportlens.evaluation.results import Evaluation
-from sportlens.evaluation.summary import advice, duration, interval, percent
+from sportlens.evaluation.summary import advice, duration, interval, moment_outcome, percent
 from sportlens.evaluation.thumbnails import skeleton_strip, thumbnail
 
 MISTAKES = 24
@@ -40,7 +40,8 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         load_template(__package__, "report.html", **filters),
         stages=[(stage, plots.curves(stage)) for stage in history if stage.epochs],
         evaluation=evaluation,
-        advice=advice(metrics, evaluation.noun),
+        outcome=moment_outcome(evaluation.moments, metrics) if evaluation.moments else None,
+        advice=advice(metrics, evaluation.noun, evaluation.moments),
         metrics=metrics,
         figures=evaluation.headline,
         noun=evaluation.noun,
@@ -48,7 +49,7 @@ def write_report(evaluation: Evaluation, path: Path, history: Sequence[StageHist
         attributes=[
             (a, plots.confusion_matrix(a.confusion, a.values, 0.6)) for a in evaluation.attributes
         ],
-        classes=[result for result in metrics.classes if result.images or result.training_images],
+        classes=evaluation.class_rows,
         matrix=plots.confusion_matrix(metrics.confusion, evaluation.model.classes)
         if metrics.images
         else None,

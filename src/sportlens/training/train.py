@@ -23,6 +23,7 @@ from sportlens.evaluation.attributes import Attributes, AttributeSource, read_at
 from sportlens.evaluation.evaluate import score_split
 from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.unchecked import not_held_out
 from sportlens.media.clips import open_clip
 from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
@@ -50,6 +51,8 @@ class TrainedModel(Model):
         self.attributes: Attributes | None = None
         self.frames: Scratch | None = None
         """This keeps any frames that were taken from videos, which the report shows."""
+        self.before_frames: list[Sample] = []
+        """These are the samples as they were given, if frames were taken from any."""
         self._trained, self._data, self._notes = trained, data, job.notes
 
     @property
@@ -64,19 +67,21 @@ class TrainedModel(Model):
     def evaluation(self) -> Evaluation:
         """The figures for the test split if the data has one, or else for held-out samples."""
         notes, checked, data = self._notes, self._trained.checked, self._data
-        if not self._trained.calibration.held_out:
+        own = data.where(
+            np.array([s.split != "test" and s.label != NO_ACTION for s in data.samples])
+        )
+        held_out = checked.data.samples if self._trained.calibration.held_out else []
+        if not held_out:
             note(notes, f"Too few separate {data.noun}s to hold out, so scores are not calibrated.")
         if data.in_split("test").any():
             evaluation = score_split(self, data, "test", notes)
         else:
-            tested = set(checked.answers.truth)
-            taught = np.flatnonzero(self.parts.description.training_counts).tolist()
-            if untested := [self.classes[row] for row in taught if row not in tested]:
-                note(notes, f"Learnt but not measured, with none to spare: {listed(untested)}.")
+            tried = {name_key(sample.label) for sample in held_out}
+            noun = "example" if self.before_frames else data.noun
+            unchecked = not_held_out(self.before_frames or own.samples, tried, noun, notes)
             about = (checked.basis, self.parts.description, checked.data)
-            evaluation = Evaluation.of(*about, checked.answers, checked.features, notes)
-        own = np.array([s.split != "test" and s.label != NO_ACTION for s in data.samples])
-        return evaluation.with_checks(data.where(own), self.attributes)
+            evaluation = Evaluation.of(*about, checked.answers, checked.features, notes, unchecked)
+        return evaluation.with_checks(own, self.attributes)
 
 
 def train(
@@ -185,7 +190,7 @@ def _classifier(
 ) -> TrainedModel:
     if tags := sorted({tag for sample in samples for tag in sample.tags} - {PLAYER}):
         note(job.notes, f"Not learnt, as only a model of moments has tags: {listed(tags)}.")
-    frames = Scratch() if job.extend else None
+    frames, given = Scratch() if job.extend else None, samples
     if frames:
         samples = as_pictures(samples, frames.path, job.notes)
     elif gaps and (idle := gap_samples(samples)):
@@ -195,6 +200,7 @@ def _classifier(
     grouping = read_attributes(attributes, class_names(s.label for s in dataset.samples))
     model = fit(dataset, job)
     model.frames = frames
+    model.before_frames = given if frames and given != samples else []
     model.attributes = grouping if attributes else None
     return model
 

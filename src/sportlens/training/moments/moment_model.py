@@ -1,5 +1,6 @@
 """Decides whether timed labels are learnt by spotting, and makes that model from them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from sportlens.data.readers.missing_media import video_length
 from sportlens.data.samples import Sample, by_path, class_indices, name_key
 from sportlens.evaluation.moments import Judged, evaluate_moments, score_moments
 from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.unchecked import not_held_out
 from sportlens.jobs.athletes import athletes_of
 from sportlens.media.digests import file_digest
 from sportlens.model.encoders import make_encoder
@@ -32,7 +34,7 @@ from sportlens.model.predictor import Model
 from sportlens.model.spotter import SpotterSettings, spotter_backbone
 from sportlens.networks.backbone import Backbone, find_backbone
 from sportlens.training.job import Job
-from sportlens.training.moments.lessons import Lesson, lessons_of
+from sportlens.training.moments.lessons import Lesson, in_folds, lessons_of
 from sportlens.training.moments.spotting import FittedSpotter, fit_spotter
 from sportlens.training.no_action import UNKNOWN_LABELS
 from sportlens.training.profiles import fit_gate
@@ -79,7 +81,22 @@ class MomentModel(Model):
             )
             for lesson, found in self._fitted.held_out
         ]
-        return score_moments(self._name, basis, self.parts.description, judged, self._notes)
+        # A class was tried only if two folds have it: one to learn from while the other is scored.
+        videos = list(by_path(sample for sample in self._samples if sample.split == "train"))
+        lessons = sorted(
+            (lesson for lesson, _ in self._fitted.held_out), key=lambda s: videos.index(s.path)
+        )
+        folds = in_folds(lessons)[0] if kind in ("groups", "videos") else [[s] for s in lessons]
+        spread = Counter(
+            label
+            for fold in folds
+            for label in {name_key(tag.sample.label) for lesson in fold for tag in lesson.tags}
+        )
+        tried = [label for label, count in spread.items() if count > 1]
+        tagged = [sample for each in judged for sample in each.samples]
+        unchecked = not_held_out(tagged, tried, "moment", self._notes)
+        description = self.parts.description
+        return score_moments(self._name, basis, description, judged, self._notes, unchecked)
 
     def tidy(self) -> None:
         """Nothing is kept for resuming but the tracks, which stay in the cache."""
@@ -178,7 +195,7 @@ def _scene_gate(scene: Backbone, samples: list[Sample], job: Job) -> Gate:
     encoder = make_encoder(scene, replace(job.runtime, ray=None))
     # The choice goes by a digest, so that most of it stays the same when more is tagged.
     keyed = {
-        digest("scene", encoder.name, file_digest(s.path), str(round(middle_s(s) * RATE))): s
+        digest("scene-2", encoder.name, file_digest(s.path), str(round(middle_s(s) * RATE))): s
         for s in samples
     }
     keys = sorted(keyed)[:MOST_SCENES]
