@@ -92,10 +92,11 @@ def test_a_broad_or_foreign_name_stands_for_its_sports(backbone, pictures):
     ("rare", "common"), [("wheelchair tennis", "tennis"), ("sledge hockey", "ice hockey")]
 )
 def test_a_rare_sport_does_not_lose_to_its_common_neighbour(backbone, pictures, rare, common):
-    features = np.vstack([pictures({rare: share, common: 1 - share}) for share in (0.4, 0.1)])
-    best = sports_head(backbone, built_in()).logits(features).argmax(axis=1)
+    sure, doubtful, other = (pictures({rare: x, common: 1 - x}) for x in (0.47, 0.33, 0.1))
+    best = sports_head(backbone, built_in()).logits(np.vstack([sure, other])).argmax(axis=1)
     assert [built_in().names[n] for n in best] == [rare, common]
-    assert labels_head(backbone, built_in(), [rare]).known(features).tolist() == [True, False]
+    alone = labels_head(backbone, built_in(), [rare])
+    assert alone.known(np.vstack([doubtful, other])).tolist() == [True, False]
 
 
 def taught_gate(backbone, pictures, odd=None, count=3):
@@ -133,10 +134,10 @@ def test_classes_that_split_one_sport_accept_it_in_a_new_look(backbone, pictures
 
 def test_a_gate_is_stored_with_or_without_leans(backbone, pictures):
     features = pictures({"judo": 1}, 5)
-    for count in (1, 3):
+    for count in (1, 3, 8):
         gate = taught_gate(backbone, pictures, count=count)
         tensors = gate_tensors(gate)
-        assert ("gate_leans" in tensors) == (count > 1)
+        assert ("gate_leans" in tensors) == (count == 3)
         assert gate_from(tensors).evidence(features) == pytest.approx(gate.evidence(features))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sportlens.core.arrays import Floats, unit
 from sportlens.model.vocabulary import (
-    EVENNESS_AMONG_SPORTS,
+    EVENNESS_FOR_LABELS,
     MOST_FILMED,
     Vocabulary,
     logit_scale,
@@ -72,7 +72,7 @@ def _by_their_words(backbone: Backbone, vocabulary: Vocabulary, labels: list[str
     rarity = RARITY_STEP * (MOST_FILMED - np.array([term.filmed for term in terms]))
     to_terms = _similarities(texts, term_texts) - pull.clip(min=0) - rarity
     to_subjects = _similarities(plain_texts, vocabulary.subject_features(backbone))
-    as_sports = vocabulary.sport_weights(backbone, texts, EVENNESS_AMONG_SPORTS)
+    as_sports = vocabulary.sport_weights(backbone, texts, EVENNESS_FOR_LABELS)
     as_subjects = logit_scale(backbone) * plain_texts
     groups = np.array([group for group, _ in vocabulary.subjects])
 

@@ -17,9 +17,10 @@ from sportlens.networks.text_features import name_features, name_sentences, sent
 SHARPNESS = 1.6  # times the backbone's own scale
 RARITY_STEP = 0.8  # a sport's logit loses this for each step that it is filmed less
 LEAST_SIMILARITY = 0.06  # fewer than 1% of sports photos are less like their best name
-# Where one sport is weighed against another, their names are evened out only halfway. That is as
+# Where one sport is weighed against another, their names are evened out only in part. That is as
 # accurate on the common sports, and a rare sport loses less often to its common neighbour.
-EVENNESS_AMONG_SPORTS = 0.5
+EVENNESS_IN_CHOICE = 0.75  # among the built-in sports
+EVENNESS_FOR_LABELS = 0.5  # between a user's labels and the rest
 MOST_FILMED = 3
 ANY_SPORT = "sport"
 

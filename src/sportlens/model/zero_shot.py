@@ -12,7 +12,8 @@ from sportlens.model.gate import Gate
 from sportlens.model.head import Head
 from sportlens.model.label_meanings import PLAIN_WORDS, Meaning, meanings
 from sportlens.model.vocabulary import (
-    EVENNESS_AMONG_SPORTS,
+    EVENNESS_FOR_LABELS,
+    EVENNESS_IN_CHOICE,
     MOST_FILMED,
     Vocabulary,
     built_in,
@@ -59,7 +60,7 @@ def sports_head(backbone: Backbone, vocabulary: Vocabulary) -> Head:
     weight, bias = vocabulary.entries(backbone)
     count = len(vocabulary.sports)
     gate = odds_gate((weight[:count], bias[:count]), (weight[count:], bias[count:]))
-    choices = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)[0][:count]
+    choices = vocabulary.entries(backbone, EVENNESS_IN_CHOICE)[0][:count]
     return Head.of_rows(choices, bias[:count], np.arange(count), gate)
 
 
@@ -132,7 +133,7 @@ def _own_sports(vocabulary: Vocabulary, labels: list[str], found: list[Meaning])
 
 def _labels_gate(backbone: Backbone, vocabulary: Vocabulary, found: list[Meaning]) -> Gate:
     """Make the gate that weighs the labels, and all that they cover, against everything else."""
-    weight, bias = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)
+    weight, bias = vocabulary.entries(backbone, EVENNESS_FOR_LABELS)
     common = bias[: len(vocabulary.sports)].max()  # what a user asks for is not rare to them
     bias[[sport for meaning in found for sport in meaning.named]] = common
     ours = sorted({sport for meaning in found for sport in meaning.covered})

@@ -19,7 +19,7 @@ from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
 from sportlens.model.encoder import Encoder
 from sportlens.model.head import Head
-from sportlens.model.vocabulary import EVENNESS_AMONG_SPORTS, Vocabulary, built_in, logit_scale
+from sportlens.model.vocabulary import EVENNESS_IN_CHOICE, Vocabulary, built_in, logit_scale
 from sportlens.model.zero_shot import odds_gate
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
@@ -103,7 +103,7 @@ def extended_head(
     backbone: Backbone, vocabulary: Vocabulary, classes: list[str], features: Floats, labels: Ints
 ) -> Head:
     """`labels` are places in `classes`, or `NO_SPORT`. Each new class needs an example."""
-    weight, bias = vocabulary.entries(backbone, EVENNESS_AMONG_SPORTS)
+    weight, bias = vocabulary.entries(backbone, EVENNESS_IN_CHOICE)
     count, scale = len(vocabulary.sports), logit_scale(backbone)
     owners = np.where(np.arange(len(bias)) < count, np.arange(len(bias)), NO_SPORT)
     rows = list(zip(weight, bias.tolist(), owners.tolist(), strict=True))
@@ -114,7 +114,7 @@ def extended_head(
         own, lead = labels == label, PROTOTYPE_LEAD
         if label >= count:
             text = name_features(backbone, [classes[label]])
-            [name] = vocabulary.sport_weights(backbone, text, EVENNESS_AMONG_SPORTS)
+            [name] = vocabulary.sport_weights(backbone, text, EVENNESS_IN_CHOICE)
             name_lead = np.median(features[own] @ name + common - best[own])
             if name_lead > -NAME_LAG:
                 rows.append((name, common, label))

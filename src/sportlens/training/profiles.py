@@ -2,8 +2,9 @@
 
 Examples of a few sports say nothing about the many others. The vocabulary does: badminton lies
 near tennis in the features, but its shares over the vocabulary's entries are quite different.
-Where the vocabulary has one name for two sports, only the pictures differ. So each class also
-leans towards what sets its own examples apart from those of the other classes.
+
+A few examples give a blurred profile, which lets related sports in. There each class also leans
+towards what sets its own pictures apart from those of the other classes.
 """
 
 from dataclasses import replace
@@ -20,12 +21,13 @@ from sportlens.training.linear import Linear
 SOFTNESS = 0.2  # of the vocabulary's logits: softer shares also show what a picture is second like
 USUAL_COSINE = 0.93  # uniform examples lie nearer their profile, but new pictures will not
 LONE_COSINE = 0.8  # what is usual for a class of one example, where it cannot be measured
+LOST_SHARE = 0.015  # of the examples, at the most, where there are enough
+# With fewer than this in a class on average, more may be lost, so that no odd photo sets the
+# threshold. The next three settings apply only then.
+ENOUGH_EXAMPLES = 8
 LEAN = 2.0  # the evidence for each unit that a picture lies along its class's way
 USUAL_LEAN = 0.18  # the most that is expected of new pictures, however uniform the examples are
-POOLED_EXAMPLES = 6  # what is usual for all classes counts as this many of a class's own examples
-LOST_SHARE = 0.015  # of the examples, at the most, unless the classes are small
-# In small classes this many examples of each may be lost, so that no odd one sets the threshold.
-LOST_IN_A_CLASS = 0.3
+POOLED_EXAMPLES = 2  # what is usual for all classes counts as this many of a class's own examples
 HIGHEST_THRESHOLD = 0.8  # as a share of what is usual for a class
 SLOPE = 25.0
 
@@ -38,21 +40,22 @@ def fit_gate(
     everything = np.ones(len(bias), np.float32)
     gate = Gate(SOFTNESS * weight, SOFTNESS * bias, everything[None], everything, 2, SLOPE, 0)
     classes = [train & (labels == label) for label in np.unique(labels[train])]
+    shortage = max(1, ENOUGH_EXAMPLES * len(classes) / train.sum())
+    lean, pooled = (LEAN, POOLED_EXAMPLES) if shortage > 1 else (0, 0)
     profiles, cosines = _profiles(unit(gate.shares(features)), classes)
     leans, along = _leans(unit(features[:, : weight.shape[1]]), classes)
-    usual_cosine = _usual(cosines, classes, USUAL_COSINE, LONE_COSINE)
-    usual_lean = _usual(along, classes, USUAL_LEAN, 0)
-    usual = usual_cosine * np.exp(LEAN * usual_lean)
-    ratios = (cosines * np.exp(LEAN * along) / usual).max(axis=1)
+    usual = _usual(cosines, classes, pooled, USUAL_COSINE, LONE_COSINE)
+    usual *= np.exp(lean * _usual(along, classes, pooled, USUAL_LEAN, 0))
+    ratios = (cosines * np.exp(lean * along) / usual).max(axis=1)
 
-    lost = max(LOST_SHARE, LOST_IN_A_CLASS * len(classes) / train.sum())
+    lost = LOST_SHARE * shortage**2
     weights = sample_weights(labels[train])
     lowest = np.quantile(ratios[train], lost, weights=weights, method="inverted_cdf")
     threshold = min(float(lowest), HIGHEST_THRESHOLD) - 1e-3
-    profiles = profiles * (np.exp(LEAN * leans.bias) / (threshold * usual))[:, None]
+    profiles = profiles * (np.exp(lean * leans.bias) / (threshold * usual))[:, None]
     gate = replace(gate, profiles=profiles.astype(np.float32))
-    if leans.weight.any():
-        gate = replace(gate, leans=(LEAN * leans.weight).astype(np.float32))
+    if lean and leans.weight.any():
+        gate = replace(gate, leans=(lean * leans.weight).astype(np.float32))
     return gate, np.log(ratios / threshold)
 
 
@@ -86,13 +89,11 @@ def _leans(rows: Floats, classes: list[Bools]) -> tuple[Linear, Floats]:
     return Linear(ways, -ways @ centre), along
 
 
-def _usual(values: Floats, classes: list[Bools], most: float, lone: float) -> Floats:
-    """Estimate each class's usual value. A few examples say little, so the other classes help."""
+def _usual(values: Floats, classes: list[Bools], pooled: int, most: float, lone: float) -> Floats:
+    """Estimate each class's usual value. That of all classes counts as `pooled` more examples."""
     counts = np.array([members.sum() for members in classes])
     if (counts == 1).all():
-        return np.full(len(classes), lone)
+        return np.full(len(classes), float(lone))
     own = np.array([np.median(values[members, n]) for n, members in enumerate(classes)])
-    pooled = (counts * own + POOLED_EXAMPLES * np.median(own[counts > 1])) / (
-        counts + POOLED_EXAMPLES
-    )
-    return np.where(counts > 1, pooled.clip(max=most), lone)
+    mixed = (counts * own + pooled * np.median(own[counts > 1])) / (counts + pooled)
+    return np.where(counts > 1, mixed.clip(max=most), lone)
