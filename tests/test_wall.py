@@ -100,13 +100,10 @@ def test_an_old_correction_is_removed_and_comes_back(recorder, store, phone):
     store.run("UPDATE screenshots SET spared_until = 0")
     recorder.record([shot() for _ in range(RECENT_SCREENSHOTS + 5)])
     named(phone, "Corrections").tap()
-    phone.get_by_text("Remove it").wait_for()
-    phone.wait_for_timeout(500)  # A quicker tap would be the second half of a double one.
     named(phone, "Remove it").tap()
     phone.get_by_text("It has no correction now.").wait_for()
     phone.get_by_label("The right label").press("Enter")
     recorder.record([shot()])
-    phone.wait_for_timeout(500)
     named(phone, "Undo").tap()
     phone.get_by_text("Saved as tennis.").wait_for()
     assert store.screenshot_path(old).read_bytes() == TENNIS

@@ -1,11 +1,10 @@
 // The wall: copies first, then the streams with a wanted label, and the dead links folded away.
-import { guardClicks } from "./clicks.js";
 import { $, Lost, arrange, button, download, get, make, nameKey, onLogin, paint, pause, picture, request, setText } from "./common.js";
 import { answer, shotPath, showCorrections, showHistory } from "./history.js";
 import { copyingStreams, fetchMatches, onMatchChange, showMatches } from "./wall-matches.js";
 import { attempt, setConnectionProblem } from "./wall-notice.js";
 
-const POLL_MS = 2000, PAGE = 60;
+const POLL_MS = 2000, PAGE = 60, DOUBLE_MS = 500, DOUBLE_PIXELS = 30;
 const cards = new Map(), rows = new Map();
 let streams = [], polls = 0, shown = PAGE, shownDead = PAGE, clockAhead = 0;
 
@@ -97,7 +96,21 @@ async function poll() {
   showWall();
 }
 
-guardClicks({ paused: true });  // The wall plays no video.
+// A double click counts once. A browser may not count two taps as one, so where a decision moves the
+// next match under the finger, the time and the place are compared too.
+let decided = null;
+document.addEventListener("click", (event) => {
+  if (!event.detail || !event.target.closest("button")) return;
+  const { timeStamp, clientX: x, clientY: y } = event;
+  const isRepeat = decided && timeStamp - decided.timeStamp < DOUBLE_MS && Math.hypot(x - decided.x, y - decided.y) < DOUBLE_PIXELS;
+  if (event.detail > 1 || isRepeat) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else {
+    decided = event.target.closest("#matches, #dismissed-matches") && { timeStamp, x, y };
+  }
+}, { capture: true });
+
 onMatchChange(poll);
 $("#history").onclose = poll;
 onLogin(poll);
