@@ -3,17 +3,20 @@
 The pose network sees no person in a drawing, so the tracks are put into the cache.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from drawn import write_video
 from synthetic import draw
 
-from sportlens.athletes import bodies
-from sportlens.athletes.selection import cache_key
+from sportlens.athletes import joints as bodies
+from sportlens.athletes.record import Record
 from sportlens.athletes.steps import RATE
-from sportlens.athletes.tracks import Track, packed
+from sportlens.athletes.tracks import Track
 from sportlens.core.cache import cache_put
+from sportlens.jobs.athletes import Following, plan
+from sportlens.media.video import open_video
 
 PLAYERS = {"near": (0.25, 0.4), "far": (-0.25, 0.2)}  # how far down each stands, and their size
 STANDING = {
@@ -43,8 +46,9 @@ def figure(player, hits, seconds, seed, left_handed=False):
         metres[:, hand] += bell * ((0, -1, 0) if label == "high" else (0.7, 0, -0.3))
         metres[:, bodies.KNEES] += bell * (0, -0.2, -0.3) * (force == "hard")
     down, side = PLAYERS[player]
-    parts = [metres[..., :2] * side / 2 + (0, down), metres, np.full(len(steps), side)]
-    parts += [np.zeros((len(steps), 2)), np.full(len(steps), 0.2), np.full(3, 0.5)]
+    parts = [metres[..., :2] * side / 2 + (0, down), metres, np.ones(metres.shape[:2])]
+    parts += [np.full(len(steps), side), np.zeros((len(steps), 2)), np.full(len(steps), 0.2)]
+    parts += [np.full((2, 3), 0.5)]
     track = Track(0, *(part.astype(np.float32) for part in parts))
     return track.mirrored() if left_handed else track
 
@@ -60,8 +64,24 @@ def rally(path, seed, seconds=12, scene="tennis", left_handed=False):
         time_s += chance.uniform(0.8, 1.4)
     write_video(path, [draw(scene, f"rally {seed}")] * 5 * seconds)
     tracks = [figure(p, hits, seconds, [seed, n], left_handed) for n, p in enumerate(PLAYERS)]
-    cache_put({cache_key(Path(path)): packed(tracks)})
+    put_in_cache(path, tracks)
     return hits
+
+
+def record_of(tracks, size=(480, 360), frame_rate=25):
+    end = max(track.end for track in tracks)
+    return Record(0, end, RATE, frame_rate, size, list(tracks), [], np.zeros((0, 5)))
+
+
+def put_in_cache(path, tracks, onsets=(), slowed=1):
+    """Have these tracks stand for what the pose network would see in a video."""
+    with open_video(Path(path)) as video:
+        frame_rate = float(video.rate)
+    for task in plan(Path(path), Following(slowed=slowed))[1]:
+        record = record_of(tracks, task.part.size, frame_rate)
+        record = replace(record, end=task.part.steps.stop, rate=task.part.rate)
+        record = replace(record, onsets=np.reshape(onsets, (-1, 5)))
+        cache_put({task.keys[0]: record.between(task.part.steps.start, record.end).packed()})
 
 
 def write_sheet(path, videos):

@@ -12,10 +12,10 @@ import pytest
 
 from sportlens.core.arrays import unit
 from sportlens.core.options import DEFAULT_BACKBONE
+from sportlens.model.classifier import CLEAR_MARGIN
 from sportlens.model.exporting import heads
 from sportlens.model.head import Head
 from sportlens.model.head_file import gate_from, gate_tensors
-from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.model.vocabulary import built_in
 from sportlens.model.zero_shot import labels_head, sports_head
 from sportlens.networks.backbone import find_backbone

@@ -18,7 +18,7 @@ from rig import ffmpeg
 import sportlens
 from sportlens import Segment, UsageError
 from sportlens.media.timecodes import timecode_text
-from sportlens.segments.editors import edit_text
+from sportlens.outputs.editors import edit_text
 
 
 @pytest.fixture(autouse=True)

@@ -14,10 +14,10 @@ from playground import page_of_text
 from synthetic import draw
 
 import sportlens
+from sportlens.model.classifier import CLEAR_MARGIN
 from sportlens.model.encoders import TorchEncoder
 from sportlens.model.exporting import heads, pixels
 from sportlens.model.head import Head
-from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.model.zero_shot import odds_gate
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import open_session

@@ -18,7 +18,7 @@ from sportlens import DataError, Sample, read_labels
 from sportlens.data.cleaned import write_samples
 from sportlens.data.gaps import gap_samples
 from sportlens.data.readers.times import parse_seconds
-from sportlens.segments.writers import clock
+from sportlens.outputs.writers import clock
 
 PICTURES = [("tennis/a b.jpg", "tennis"), ("échecs/b.jpg", "échecs")]
 SPANS = [("match.mp4", "serve", 1, 2.5), ("match.mp4", "smash", 83.5, 85)]

@@ -22,7 +22,7 @@ from sportlens.core import pages
 from sportlens.core.names import folded, folder_names, safe_name, with_extension
 from sportlens.core.storage import atomic, atomic_folder, check_new_folder, file_state
 from sportlens.core.storage.scratch import PREFIX, remove_drafts
-from sportlens.segments import cuts, writers
+from sportlens.outputs import cuts, writers
 from sportlens.training import train as train_module
 
 

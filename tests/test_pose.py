@@ -3,26 +3,25 @@
 import os
 import random
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import playground
 import pytest
 from drawn import write_video
 from PIL import ImageDraw, ImageOps
-from rallies import figure
+from rallies import figure, record_of
+from rig import ffmpeg
 from synthetic_clips import draw_ground
 
+import sportlens
 from sportlens import ModelError
-from sportlens.athletes.bodies import Body
-from sportlens.athletes.selection import find_athletes
+from sportlens.athletes import following
+from sportlens.athletes.record import Record
 from sportlens.athletes.steps import RATE
-from sportlens.athletes.tracking import _Followed, _Shot
-from sportlens.athletes.tracks import packed, unpacked
+from sportlens.jobs.athletes import Following, follow_one
 from sportlens.media.clips import open_clip
 from sportlens.networks import pose
 
@@ -35,13 +34,14 @@ def makers(tmp_path, monkeypatch):
     monkeypatch.setenv("SPORTLENS_CACHE", str(tmp_path / "cache"))
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(pose, "ADDRESS", f"http://127.0.0.1:{server.server_port}/pose")
+        addresses = [f"http://127.0.0.1:{server.server_port}/{name}" for name in ("gone", "pose")]
+        monkeypatch.setattr(pose, "ADDRESSES", addresses)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield tmp_path / "pose", content
         server.shutdown()
 
 
-def test_the_download_is_checked_and_happens_once(makers):
+def test_the_download_tries_both_addresses_is_checked_and_happens_once(makers):
     served, content = makers
     with pytest.raises(ModelError, match=r"download failed.*SPORTLENS_WEIGHTS"):
         pose.find_pose_weights()
@@ -65,15 +65,14 @@ def test_a_named_folder_must_hold_the_true_file(monkeypatch):
 
 def test_tracks_survive_the_cache_and_two_mirrors():
     track = figure("near", [(1, "low", "near", "hard")], 3, 0).between(4, 30)
-    [same] = unpacked(packed([track.mirrored().mirrored()]))
+    [same] = Record.unpacked(record_of([track.mirrored().mirrored()]).packed()).tracks
     assert (same.first, same.end) == (4, 30)
     assert all(np.array_equal(value, getattr(same, name)) for name, value in vars(track).items())
     assert not np.array_equal(track.mirrored().metres, track.metres)
 
 
 def athletes(path):
-    with open_clip(path, 1280) as clip:
-        return find_athletes(pose.PoseNetwork(pose.find_pose_weights()), clip)
+    return follow_one(path, Following()).tracks
 
 
 def test_a_ball_is_no_athlete():
@@ -94,7 +93,7 @@ THINGS = {
 
 
 @pytest.mark.parametrize("thing", THINGS)
-def test_a_thing_is_no_athlete_even_if_the_network_is_fairly_sure(thing):
+def test_a_thing_is_no_athlete_even_if_the_network_is_fairly_sure(thing, monkeypatch):
     """The presence is held at 0.99, so that no processor's rounding decides the test."""
     network = pose.PoseNetwork(pose.find_pose_weights())
 
@@ -106,8 +105,8 @@ def test_a_thing_is_no_athlete_even_if_the_network_is_fairly_sure(thing):
     for step, frame in enumerate(frames):
         THINGS[thing](ImageDraw.Draw(frame), 60 + 3 * step, 45 + 2 * step)
     write_video("thing.mp4", frames, RATE)
-    with open_clip("thing.mp4", 1280) as clip:
-        assert find_athletes(fairly_sure, clip) == []
+    monkeypatch.setattr(following, "PoseNetwork", lambda _: fairly_sure)
+    assert athletes("thing.mp4") == []
 
 
 @pytest.mark.parametrize("name", ["forehand volley/10", "serve/15"])
@@ -116,14 +115,53 @@ def test_a_player_who_crouches_or_is_cut_off_is_an_athlete(shared, name):
     assert max(map(len, tracks)) > 1.5 * RATE
 
 
-def test_a_person_who_loses_every_pose_to_another_is_forgotten():
-    body = Body(np.eye(21, 2), np.zeros((21, 3)), np.array([0, 0, 100.0]), 1, np.zeros(3), 1)
-    rival = _Followed({1: replace(body, square=np.array([9, 0, 100.0]))})
-    shot, person = _Shot(None, None), _Followed({0: replace(body)})
-    shot._people = [person, rival]
-    shot._claim(person, body, SimpleNamespace(number=1), 1)
-    assert list(person.bodies) == [0, 1]
-    assert shot._people == [person]
+HARD_VIEWS = {
+    "dark": "lutyuv=y=16+(val-16)*0.3:u=128+(val-128)*0.3:v=128+(val-128)*0.3",
+    "flickering": "eq=brightness='0.05*sin(2*PI*20*t)':eval=frame",
+}
+
+
+@pytest.mark.parametrize("view", HARD_VIEWS)
+def test_both_players_are_followed_in_poor_light(shared, view):
+    rally = shared / "video/badminton/rally-26.mp4"
+    ffmpeg("-i", rally, "-t", 4, "-vf", HARD_VIEWS[view], "-preset", "ultrafast", "hall.mp4")
+    assert followed_share(sportlens.poses("hall.mp4"), 2, 4) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("view", "picture"), [("from the waist up", "crop=iw:ih*0.55:0:0"), ("lying", "transpose=1")]
+)
+def test_a_player_is_followed_in_part_or_lying(shared, view, picture):
+    drill = min(shared.glob("video/strokes/drills/*.mp4"))
+    ffmpeg("-i", drill, "-t", 3, "-vf", picture, "-preset", "ultrafast", "view.mp4")
+    assert followed_share(sportlens.poses("view.mp4"), 1, 3) > 0.9
+
+
+def test_doubles_have_four_athletes_and_an_area_keeps_its_own(shared):
+    doubles = shared / "video/strokes/doubles/unlabelled-tennis.mp4"
+    seen = sportlens.poses(doubles, end=3)
+    assert followed_share(seen, 4, 3) > 0.85
+    assert len(set(seen.athlete)) == 4
+    (width, height), net = seen.size, np.sort([seen.of(n).box[:, 3].mean() for n in (1, 2, 3, 4)])
+    line = net[1:3].mean()
+    near = sportlens.poses(
+        doubles, end=3, area=f"0,{line} {width},{line} {width},{height} 0,{height}"
+    )
+    assert len(set(near.athlete)) == 2
+    assert near.box[:, 3].min() > line
+
+
+def followed_share(seen, count, seconds):
+    """Give the share of the steps at which exactly that many athletes were seen."""
+    _, counts = np.unique(seen.time_s[seen.confidence.any(axis=1)], return_counts=True)
+    return (counts == count).sum() / (seconds * RATE)
+
+
+def test_frames_in_memory_give_poses_too(shared):
+    with open_clip(shared / "video/badminton/rally-01.mp4", 1280) as clip:
+        frames = np.array([clip.frame_at(2 + number / 25).image for number in range(50)])
+    seen = sportlens.poses(frames)
+    assert (seen.path, followed_share(seen, 2, 2) > 0.9) == (None, True)
 
 
 def test_two_players_are_followed_in_a_panning_portrait_video_and_anew_after_a_cut(shared):

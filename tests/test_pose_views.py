@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 import sportlens
 from sportlens.athletes import footage
-from sportlens.athletes.bodies import HIPS, LANDMARKS, MIRRORED, SHOULDERS, WRISTS
-from sportlens.athletes.pose_views import SWING_VIEWS, pose_views
+from sportlens.athletes.joints import HIPS, LANDMARKS, MIRRORED, SHOULDERS, WRISTS
 from sportlens.athletes.tracks import Track
+from sportlens.clip_features.pose_views import SWING_VIEWS, pose_views
 from sportlens.core.options import Runtime
 from sportlens.data.splits import stratified_folds
 from sportlens.media.clips import open_clip
@@ -38,7 +38,8 @@ def swinging(path, seed=0, turn=0.0, size=0.3, across=0.0):
     metres = (metres @ Rotation.from_euler("y", turn).as_matrix()).astype(np.float32)
     joints = size * metres[..., :2] + np.float32([across, 0])
     ones = np.ones(STEPS, np.float32)
-    return Track(0, joints, metres, 2.5 * size * ones, 0 * joints[:, 0], ones, ones[:3])
+    sure, colours = np.ones(joints.shape[:2], np.float32), np.ones((2, 3), np.float32)
+    return Track(0, joints, metres, sure, 2.5 * size * ones, 0 * joints[:, 0], ones, colours)
 
 
 FOREHAND, BACKHAND, SMASH = [0.5, 0, 0.2], [-0.5, 0, 0.2], [0, 0.6, 0]

@@ -21,7 +21,7 @@ from sportlens.media.clips import open_clip
 from sportlens.media.cutting import cut
 from sportlens.media.pictures import PictureMaker
 from sportlens.media.video import open_video
-from sportlens.segments import writers
+from sportlens.outputs import writers
 
 COLOURS = ("red", "lime", "blue")
 H264 = "-c:v libx264 -preset veryfast -g 25 -sc_threshold 0 -pix_fmt yuv420p"

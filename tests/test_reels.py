@@ -16,7 +16,7 @@ from synthetic import draw
 
 import sportlens
 from sportlens import MomentSegment, Segment
-from sportlens.segments.choosing import passages
+from sportlens.outputs.choosing import passages
 
 
 def hit(time_s, label="smash", player="near", score=0.9):

@@ -1,6 +1,7 @@
 """Models that the released version trained open today, and give the answers that it gave."""
 
 import json
+from pathlib import Path
 
 import pytest
 from conftest import SMALL_BACKBONE
@@ -54,3 +55,19 @@ def test_a_released_model_gives_the_same_answers(released, kind):
     for answer, (label, best, scores) in zip(answers, expected, strict=True):
         assert (answer.label, answer.best) == (label, best)
         assert answer.scores == pytest.approx(scores, abs=1e-3)
+
+
+def test_a_released_model_of_moments_scores_no_lower_on_real_rallies(shared):
+    rows = (shared / "video/badminton/hits.csv").read_text().splitlines()
+    for name, halls in (("train", ["hall-5", "hall-7"]), ("test", ["hall-2"])):
+        own = [f"{shared}/video/badminton/{row}" for row in rows if any(h in row for h in halls)]
+        Path(f"{name}.csv").write_text("\n".join([rows[0], *own]))
+    code = (
+        "sportlens.train('train.csv', 'strokes', tags=['stroke'])\n"
+        "print(sportlens.evaluate('strokes', 'test.csv').moments.f1)"
+    )
+    released_f1 = float(run_released(code, commit="3248503"))
+    assert released_f1 > 0.75
+    assert sportlens.evaluate("strokes", "test.csv").moments.f1 >= released_f1
+    sportlens.load("strokes").save("copy")
+    assert sportlens.load("copy").tags == ["player", "stroke"]

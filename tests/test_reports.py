@@ -16,13 +16,13 @@ import sportlens
 from sportlens import Sample
 from sportlens.evaluation.metrics import Answers, measure
 from sportlens.evaluation.summary import advice
-from sportlens.training.moments import network_fitting
+from sportlens.spotting.learning import networks
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _few_updates():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(network_fitting, "UPDATES", (120, 120))
+        patch.setattr(networks, "UPDATES", (120, 120))
         yield
 
 

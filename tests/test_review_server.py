@@ -7,14 +7,11 @@ from pathlib import Path
 import av
 import pytest
 from drawn import write_video
-from rallies import figure, rally, write_sheet
+from rallies import figure, put_in_cache, rally, write_sheet
 from rig import served, until
 from synthetic import draw
 
 import sportlens
-from sportlens.athletes.selection import cache_key
-from sportlens.athletes.tracks import packed
-from sportlens.core.cache import cache_put
 from sportlens.data.dataset import read_samples
 from sportlens.tagging.model_folders import folder_for_model, model_digest
 
@@ -34,8 +31,7 @@ def learn(client):
 
 
 def weights(folder):
-    names = ("head.safetensors", "backbone/model.safetensors")
-    return [Path(folder, name).read_bytes() for name in names]
+    return Path(folder, "spotter.safetensors").read_bytes()
 
 
 def test_learn_is_train_on_the_table_plus_the_rejections_and_the_same_command_starts_again():
@@ -53,7 +49,7 @@ def test_learn_is_train_on_the_table_plus_the_rejections_and_the_same_command_st
 
     # One player swings alone, in a video with no tags. The coach rejects all that is found there.
     swings = rally("warm-up.mp4", 7)
-    cache_put({cache_key(Path("warm-up.mp4")): packed([figure("near", swings, 12, 0)])})
+    put_in_cache("warm-up.mp4", [figure("near", swings, 12, 0)])
     with reviewing(".", "-m", "labels-model") as client:
         assert len(client.get("/api/review").json()["videos"]) == 4
         assert state(client)["fields"] == ["label", "player", "force"]

@@ -1,6 +1,7 @@
 """Learning, finding and scoring moments."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,24 +10,27 @@ import pytest
 from drawn import write_video
 from hypothesis import given
 from hypothesis import strategies as st
-from rallies import figure, rally, write_sheet
+from rallies import figure, put_in_cache, rally, record_of, write_sheet
 from synthetic import draw
 
 import sportlens
 from sportlens import Sample
+from sportlens.athletes import record as records
 from sportlens.athletes.steps import RATE
 from sportlens.data.moments import tagged_stretches
-from sportlens.model import spotter
-from sportlens.networks import temporal
-from sportlens.training.moments import network_fitting
-from sportlens.training.moments.actors import choose_actors
-from sportlens.training.moments.lessons import in_folds, lessons_of
+from sportlens.spotting import network
+from sportlens.spotting.curves import Curves
+from sportlens.spotting.decoding import choose_moments
+from sportlens.spotting.learning import networks
+from sportlens.spotting.learning.actors import choose_actors
+from sportlens.spotting.learning.lessons import in_folds, lessons_of
+from sportlens.spotting.settings import SpotterSettings
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _few_updates():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(network_fitting, "UPDATES", (120, 120))
+        patch.setattr(networks, "UPDATES", (120, 120))
         yield
 
 
@@ -57,13 +61,14 @@ def test_it_finds_when_by_whom_and_which(run, strokes, left_handed):
     assert model.predict(sportlens.Span("match.mp4", 0, 0.4)).label is None
 
 
-def test_other_television_and_an_empty_court_give_no_strokes(strokes, run):
-    assert rally("chess.mp4", 12, scene="chess")
+def test_idle_players_and_an_empty_court_give_no_strokes(strokes, run):
+    write_video("idle.mp4", [draw("tennis", "idle")] * 20)
+    put_in_cache("idle.mp4", [figure("near", [], 4, 0), figure("far", [], 4, 1)])
     write_video("empty.mp4", [draw("tennis", "empty")] * 20)
-    assert sportlens.timeline("chess.mp4", strokes) == []
-    for _ in range(2):  # The second run uses the stored answers.
-        messages = run("timeline", "chess.mp4", "empty.mp4", "-m", strokes).err
-        assert "chess.mp4: no moments, as the scene is unlike" in messages
+    assert sportlens.timeline("idle.mp4", strokes) == []
+    for _ in range(2):  # The second run uses the stored tracks.
+        messages = run("timeline", "idle.mp4", "empty.mp4", "-m", strokes).err
+        assert "idle.mp4: no moments, as no athlete makes a known action" in messages
         assert "empty.mp4: no moments, as no athlete was found" in messages
     draw("tennis", "still").save("still.jpg")
     assert "it is an image" in run("timeline", "still.jpg", "-m", strokes).err
@@ -172,16 +177,16 @@ def test_an_unclear_sheet_is_refused_with_its_cause(text, cause):
 
 def test_a_swing_that_is_cut_off_before_its_hit_is_no_moment():
     track = figure("near", [], 3, 0)
-    rising = spotter.Curves(np.linspace(0, 0.9, len(track)), np.zeros((len(track), 2)))
-    assert spotter.choose_moments({track: rising}, spotter.SpotterSettings()) == []
+    rising = Curves(np.linspace(0, 0.9, len(track))[:, None], np.zeros((len(track), 2)))
+    assert choose_moments({track: rising}, record_of([track]), SpotterSettings()) == []
 
 
 def test_a_model_of_few_labels_takes_lower_peaks():
     track = figure("near", [], 3, 0)
     bell = 0.3 * np.exp(-((np.arange(len(track)) - len(track) // 2) ** 2) / 8)
-    curves = {track: spotter.Curves(bell, np.zeros((len(track), 2)))}
-    assert spotter.choose_moments(curves, spotter.SpotterSettings()) == []
-    assert len(spotter.choose_moments(curves, spotter.SpotterSettings(threshold=0.25))) == 1
+    curves, record = {track: Curves(bell[:, None], np.zeros((len(track), 2)))}, record_of([track])
+    assert choose_moments(curves, record, SpotterSettings()) == []
+    assert len(choose_moments(curves, record, SpotterSettings(threshold=0.25))) == 1
 
 
 def test_a_model_of_moments_needs_no_other_file(strokes, monkeypatch):
@@ -199,9 +204,11 @@ def test_the_acting_athlete_is_found_even_when_two_act_at_once(name_players):
         Sample(Path("v.mp4"), label, time_s=t, tags={"player": who} if name_players else {})
         for t, label, who, _ in hits
     ]
-    [lesson] = lessons_of(Path("v.mp4"), samples, [], list(tracks.values()), 14)
+    [lesson] = lessons_of(Path("v.mp4"), samples, [], record_of(tracks.values()), [(0, 14)])
     choose_actors([lesson])
-    assert [tag.actor.track for tag in lesson.tags] == [tracks[hit[2]] for hit in hits]
+    assert [tag.actor.track.sides[0] for tag in lesson.tags] == [
+        tracks[h[2]].sides[0] for h in hits
+    ]
 
 
 def test_only_tagged_stretches_teach_no_action():
@@ -216,11 +223,12 @@ def test_only_tagged_stretches_teach_no_action():
 def test_folds_hold_out_whole_videos_and_lose_no_tag(moments):
     samples = [Sample(Path(f"{video}.mp4"), "a", time_s=t) for video, t in set(moments)]
     paths = {sample.path for sample in samples}
+    nobody = replace(record_of([figure("near", [], 1, 0)]), tracks=[], end=501 * RATE)
     folds, kind = in_folds(
         [
             each
             for p in paths
-            for each in lessons_of(p, [s for s in samples if s.path == p], [], [], 501)
+            for each in lessons_of(p, [s for s in samples if s.path == p], [], nobody, [(0, 501)])
         ]
     )
     assert sum(len(lesson.tags) for fold in folds for lesson in fold) == len(samples)
@@ -229,24 +237,73 @@ def test_folds_hold_out_whole_videos_and_lose_no_tag(moments):
         assert sum(len({lesson.path for lesson in fold}) for fold in folds) == len(paths)
 
 
-def test_the_networks_slopes_are_those_of_its_outputs():
-    chance = np.random.default_rng(0)
-    weights = {k: v.astype(float) for k, v in temporal.new_weights(5, 3, chance).items()}
-    inputs, wanted = chance.normal(size=(2, 3, 20, 5)), chance.normal(size=(2, 3, 20, 3))
-    present = (chance.random((2, 3, 20)) > 0.2).astype(float)
-    outputs, backward = temporal.forward(weights, inputs, present)
-    for name, slope in backward(wanted).items():
-        nudge = 1e-8 * chance.normal(size=slope.shape)
-        moved = temporal.forward({**weights, name: weights[name] + nudge}, inputs, present)[0]
-        assert ((moved - outputs) * wanted).sum() == pytest.approx((slope * nudge).sum(), rel=1e-3)
+def test_the_networks_gradients_are_those_of_its_outputs():
+    random = np.random.default_rng(0)
+    weights = {k: v.astype(float) for k, v in network.new_weights(5, 3, random).items()}
+    inputs, wanted = random.normal(size=(2, 3, 20, 5)), random.normal(size=(2, 3, 20, 3))
+    present = (random.random((2, 3, 20)) > 0.2).astype(float)
+    outputs, _, backward = network.forward(weights, inputs, present)
+    for name, gradient in backward(wanted).items():
+        nudge = 1e-8 * random.normal(size=gradient.shape)
+        moved = network.forward({**weights, name: weights[name] + nudge}, inputs, present)[0]
+        assert ((moved - outputs) * wanted).sum() == pytest.approx(
+            (gradient * nudge).sum(), rel=1e-3
+        )
 
 
-def test_a_long_video_gives_the_same_in_blocks_as_whole(monkeypatch):
-    hits = [(1.0 + n, "high", ("near", "far")[n % 2], "soft") for n in range(85)]
-    tracks = [figure("near", hits, 90, 0), figure("far", hits, 90, 1).between(100, 70 * RATE)]
-    width = spotter.pose_sequence(tracks[0]).shape[1]
-    networks = [temporal.new_weights(width, 3, np.random.default_rng(0))]
-    blocks = spotter.run_networks(networks, tracks)
-    monkeypatch.setattr(spotter, "BLOCK_STEPS", 100 * RATE)
-    for track, whole in spotter.run_networks(networks, tracks).items():
-        assert blocks[track].logits == pytest.approx(whole.logits, abs=0.02)
+def test_a_long_video_gives_the_same_in_windows_as_whole(strokes, monkeypatch):
+    hits = rally("long.mp4", 17, seconds=150)
+    in_windows = sportlens.timeline("long.mp4", strokes)
+    monkeypatch.setattr(records, "WINDOW_STEPS", 1000 * RATE)
+    whole = sportlens.timeline("long.mp4", strokes)
+    assert len(whole) == len(hits)
+    assert [(s.time_s, s.label) for s in in_windows] == [(s.time_s, s.label) for s in whole]
+
+
+def test_a_part_gives_the_same_moments_on_the_files_clock(run, strokes):
+    rally("match.mp4", 18, seconds=50)
+    whole = [s.time_s for s in sportlens.timeline("match.mp4", strokes) if 25 <= s.time_s <= 35]
+    rows = run("timeline", "match.mp4", "-m", strokes, "--start=0:25", "--end=35", "--format=jsonl")
+    assert [row["time_s"] for row in rows.rows] == pytest.approx(whole, abs=0.04)
+    in_span = sportlens.timeline(sportlens.Span("match.mp4", 25, 35), strokes)
+    assert [s.time_s for s in in_span] == [row["time_s"] for row in rows.rows]
+
+
+def test_a_count_is_not_silently_low_where_an_athlete_was_lost(run, strokes):
+    hits = rally("match.mp4", 19)
+    assert "may be missing" not in run("timeline", "match.mp4", "-m", strokes).err
+    near, far = figure("near", hits, 12, 0), figure("far", hits, 12, 1).between(0, 4 * RATE)
+    put_in_cache("match.mp4", [near, far])
+    assert (
+        "fewer than 2 athletes were followed in" in run("timeline", "match.mp4", "-m", strokes).err
+    )
+
+
+def test_slow_motion_is_named_with_its_option(run, strokes):
+    hits = [(1.0 + n, "high", ("near", "far")[n % 2], "soft") for n in range(6)]
+    tracks = [figure(name, hits, 8, n) for n, name in enumerate(("near", "far"))]
+    write_video("slow.mp4", [draw("tennis", "slow")] * 5 * 32)
+    put_in_cache("slow.mp4", [track.at(np.arange(32 * RATE) / 4) for track in tracks])
+    put_in_cache("slow.mp4", tracks, slowed=4)
+    rows = run("timeline", "slow.mp4", "-m", strokes, "--slowed=4", "--format=jsonl").rows
+    assert [row["time_s"] for row in rows] == pytest.approx([4 * hit[0] for hit in hits], abs=0.3)
+    plain = run("timeline", "slow.mp4", "-m", strokes, "--format=jsonl")
+    assert len(plain.rows) == len(hits) or "--slowed 4" in plain.err
+
+
+def test_phases_in_a_fixed_order_are_all_found_even_a_frame_apart():
+    offsets_s = {"start": 0, "top": 0.8, "down": 1.16, "impact": 1.2}
+
+    def swing(path, seed):
+        first_s = 1 + seed % 5 / 5
+        marks = [(first_s + 0.8, "high", "near", "soft"), (first_s + 1.2, "low", "near", "hard")]
+        write_video(path, [draw("tennis", f"swing {seed}")] * 100, 25)
+        put_in_cache(path, [figure("near", marks, 4, seed)])
+        return {label: round(first_s + offset_s, 2) for label, offset_s in offsets_s.items()}
+
+    rows = [f"{n}.mp4,{t},{k}" for n in range(6) for k, t in swing(f"{n}.mp4", n).items()]
+    Path("phases.csv").write_text("\n".join(["path,time,label", *rows]))
+    truth, model = swing("new.mp4", 7), sportlens.train("phases.csv")
+    found = sportlens.timeline("new.mp4", model)
+    assert [each.label for each in found] == list(truth)
+    assert [each.time_s for each in found[1:]] == pytest.approx([*truth.values()][1:], abs=0.09)

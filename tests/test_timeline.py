@@ -22,7 +22,7 @@ import sportlens
 from sportlens import Segment, Span
 from sportlens.evaluation.detection import score_segments
 from sportlens.media.video import open_video
-from sportlens.segments import writers
+from sportlens.outputs import writers
 from sportlens.segments.image_segments import best_path
 
 EXPECTED = [(0, 31, "soccer"), (31, 43, None), (43, 54.2, "tennis"), (54.2, 74.2, "soccer")]

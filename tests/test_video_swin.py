@@ -282,7 +282,7 @@ def test_close_ups_follow_the_athlete_in_training_predicting_and_the_export(move
     """The athlete stands on a white square, right of the middle."""
     track = figure("near", [], 2, 0)
     track = replace(track, joints=track.joints + np.float32([0.5, -0.25]))
-    monkeypatch.setattr("sportlens.athletes.close_ups.clip_athletes", lambda *_: [track])
+    monkeypatch.setattr("sportlens.clip_features.close_ups.clip_athletes", lambda *_: [track])
     monkeypatch.setenv("SPORTLENS_CACHE", "cache")
     options = {"recipe": "video-swin-plain", "epochs": 1, "close_up": True}
     sportlens.train(moves / "train", **SMALL | options).save("model")
@@ -295,5 +295,5 @@ def test_close_ups_follow_the_athlete_in_training_predicting_and_the_export(move
     )
     other = np.where(clip, clip, 90)
     assert model.predict(clip).scores == model.predict(other).scores
-    monkeypatch.setattr("sportlens.athletes.close_ups.clip_athletes", lambda *_: [])
+    monkeypatch.setattr("sportlens.clip_features.close_ups.clip_athletes", lambda *_: [])
     assert model.encoder.prepare(clip).min() == 0

@@ -1,5 +1,6 @@
 # The public names. lazy_loader reads this file at run time, and takes only relative imports.
 
+from .athletes.poses import Poses
 from .catalogue.indexing import IndexResult, index
 from .catalogue.results import Hit
 from .catalogue.searching import search
@@ -25,25 +26,31 @@ from .evaluation.detection import TimelineScores
 from .evaluation.evaluate import evaluate
 from .evaluation.evaluate_timeline import evaluate_timeline
 from .evaluation.results import Evaluation
+from .jobs.posing import poses
 from .jobs.resuming import predict_files
 from .media.clips import Span
+from .model.base import Model, Prediction
+from .model.classifier import Classifier, zero_shot
 from .model.exporting.check import onnx_inputs
 from .model.exporting.export import export
-from .model.predictor import Model, Prediction, load, zero_shot
+from .model.loading import load
 from .monitor.watch import watch
-from .segments.choosing import choose_segments
-from .segments.cuts import cut_segments
-from .segments.editors import write_edit
+from .outputs.choosing import choose_segments
+from .outputs.cuts import cut_segments
+from .outputs.editors import write_edit
+from .outputs.reels import write_reel
+from .outputs.skeletons import draw_poses
 from .segments.mediaeval_run import mediaeval_submission
-from .segments.reels import write_reel
 from .segments.segment import MomentSegment, Segment
 from .segments.timeline import timeline, timelines
+from .spotting.spotter import Spotter
 from .training.compare import compare
 from .training.train import train
 from .web.review import review
 from .web.serve import serve
 
 __all__ = [
+    "Classifier",
     "ClusterError",
     "DataError",
     "Evaluation",
@@ -55,11 +62,13 @@ __all__ = [
     "ModelError",
     "MomentSegment",
     "OutputError",
+    "Poses",
     "Prediction",
     "Sample",
     "Segment",
     "Span",
     "SportlensError",
+    "Spotter",
     "TimelineScores",
     "TrainingError",
     "UnreadableError",
@@ -68,6 +77,7 @@ __all__ = [
     "choose_segments",
     "compare",
     "cut_segments",
+    "draw_poses",
     "evaluate",
     "evaluate_timeline",
     "export",
@@ -78,6 +88,7 @@ __all__ = [
     "load",
     "mediaeval_submission",
     "onnx_inputs",
+    "poses",
     "predict_files",
     "read_labels",
     "references",

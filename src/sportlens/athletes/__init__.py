@@ -1,1 +1,1 @@
-"""Finding the athletes in a clip, and measuring how they move."""
+"""Turns a video into a record of its athletes: their tracks, the cuts, and the sound's onsets."""

@@ -15,7 +15,7 @@ from sportlens.catalogue.shots import SHOT, UNKNOWN, VECTOR, WIDTH, Records, rel
 from sportlens.core.arrays import Bools, Floats, Ints
 from sportlens.core.parallel import map_threads, prefetched
 from sportlens.core.progress import progress
-from sportlens.model.predictor import Model
+from sportlens.model.classifier import Classifier
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import cached_sessions
 
@@ -73,7 +73,7 @@ class Archive:
                 return
             self._block(number)
 
-    def relabel(self, model: Model) -> None:
+    def relabel(self, model: Classifier) -> None:
         """Let another model label every shot, in memory alone."""
         names = []
         with progress("Labelling from the stored features", len(self.entries)) as advance:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.catalogue.database import Catalogue
-from sportlens.catalogue.shots import SHOT, Content, check_suits_index, read_contents, relabelled
+from sportlens.catalogue.shots import SHOT, Content, labeller_of, read_contents, relabelled
 from sportlens.core.cache import digest
 from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import counted, log
@@ -25,11 +25,13 @@ from sportlens.jobs.resuming import Task, videos_alone
 from sportlens.jobs.spreading import spread
 from sportlens.media.digests import file_digest
 from sportlens.media.files import entries, expand
+from sportlens.model.base import Model
+from sportlens.model.classifier import Classifier
 from sportlens.model.encoder import Encoder
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
 from sportlens.model.head_file import head_tensors
-from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.model.loading import ModelSource
 
 
 @dataclass
@@ -88,8 +90,8 @@ def index(
     roots = [p.resolve() if p.is_dir() else p.parent.resolve() / p.name for p in given]
 
     @cache
-    def loaded() -> Model:
-        check_suits_index(found := as_model(model() if callable(model) else model))
+    def loaded() -> Classifier:
+        found = labeller_of(model() if callable(model) else model)
         return found
 
     with closing(Catalogue(Path(store))) as catalogue:
@@ -116,12 +118,12 @@ def index(
     return result
 
 
-def _labeller(model: Model) -> str:
+def _labeller(model: Classifier) -> str:
     return digest(*model.classes, *(t.tobytes() for t in head_tensors(model.parts.head).values()))
 
 
 def _add(
-    catalogue: Catalogue, loaded: Callable[[], Model], new: dict[str, str], result: IndexResult
+    catalogue: Catalogue, loaded: Callable[[], Classifier], new: dict[str, str], result: IndexResult
 ) -> None:
     paths, digests = list(new), dict[int, str]()
 
@@ -171,13 +173,13 @@ def _add(
 def _read(
     description: Description, head: Head, is_quiet: bool, encoder: Encoder, task: Task
 ) -> dict[int, Content | UnreadableError]:
-    model = Model(ModelParts(description, encoder.backbone, head), encoder)
+    model = Classifier(ModelParts(description, encoder.backbone, head), encoder)
     with progress_to(lambda _: None) if is_quiet else nullcontext():
         contents = read_contents(model, [path for _, path in task])
     return {number: content for (number, _), content in zip(task, contents, strict=True)}
 
 
-def _relabel(catalogue: Catalogue, model: Model) -> None:
+def _relabel(catalogue: Catalogue, model: Classifier) -> None:
     labeller = _labeller(model)
     rows = catalogue.rows("SELECT id, shots FROM contents WHERE labeller != ?", labeller)
     with progress("Labelling from the stored features", len(rows)) as advance:

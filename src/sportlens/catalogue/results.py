@@ -11,7 +11,7 @@ from sportlens.catalogue.entries import Entry, Problem
 from sportlens.catalogue.folders import folder_of
 from sportlens.catalogue.queries import Query
 from sportlens.core.arrays import Bools, Floats
-from sportlens.segments.footage_facts import PHOTO_S
+from sportlens.outputs.footage_facts import PHOTO_S
 from sportlens.segments.segment import Segment
 
 NEAR_S = 5.0  # Spans of one video that are closer than this are one result.

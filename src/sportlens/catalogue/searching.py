@@ -13,13 +13,13 @@ from sportlens.catalogue.archive import Archive
 from sportlens.catalogue.database import Catalogue
 from sportlens.catalogue.entries import EXPLANATIONS
 from sportlens.catalogue.results import Hit, labelled, ranked
-from sportlens.catalogue.shots import UNKNOWN, check_suits_index
+from sportlens.catalogue.shots import UNKNOWN, labeller_of
 from sportlens.core.errors import DataError, UsageError
 from sportlens.core.messages import counted, listed, log
 from sportlens.core.options import DEFAULT_LIMIT, DEFAULT_STORE, PathLike, several
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Source
-from sportlens.model.predictor import Model, as_model
+from sportlens.model.base import Model
 from sportlens.model.vocabulary import built_in
 
 MOST_RESULTS = 10_000
@@ -71,7 +71,7 @@ def search(
             raise DataError(f"{store}: its index is empty. Add to it with `sportlens index`.")
         classes: list[str] = []
         if model is not None:
-            check_suits_index(model := as_model(model))
+            model = labeller_of(model)
             archive.relabel(model)
             classes = model.classes
         sports, top = _labels_of(several(sport), archive, classes), os.fspath(folder or "")

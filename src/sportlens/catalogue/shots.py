@@ -16,7 +16,8 @@ from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_STEP_S
 from sportlens.core.parallel import map_threads
 from sportlens.media.images import read_image, to_jpeg
 from sportlens.media.video import Frame
-from sportlens.model.predictor import Model, may_be_video
+from sportlens.model.classifier import Classifier, may_be_video
+from sportlens.model.loading import ModelSource, as_model
 from sportlens.model.siglip_encoder import has_fast_path
 from sportlens.segments.image_segments import SHORTEST, best_path, support_of
 from sportlens.segments.timeline import segments_of
@@ -46,12 +47,14 @@ class Content:
     thumbnails: list[bytes]
 
 
-def check_suits_index(model: Model) -> None:
-    if not has_fast_path(model.parts.backbone.info):
+def labeller_of(source: ModelSource) -> Classifier:
+    model = as_model(source)
+    if not (isinstance(model, Classifier) and has_fast_path(model.parts.backbone.info)):
         raise UsageError(
             f"the index holds the features of {DEFAULT_BACKBONE}, so it needs a model of images "
             "that the default recipe has trained, or --labels"
         )
+    return model
 
 
 def packed(features: Floats) -> Records:
@@ -66,7 +69,7 @@ def unpacked(vectors: Records) -> Floats:
     return np.asarray(vectors["steps"] * vectors["scale"][:, None], np.float32)
 
 
-def relabelled(model: Model, shots: Records, vectors: Records) -> tuple[Records, list[str]]:
+def relabelled(model: Classifier, shots: Records, vectors: Records) -> tuple[Records, list[str]]:
     """Label one file's shots from their features, and smooth that as a timeline is smoothed."""
     shots = shots.copy()
     if not len(shots):
@@ -78,7 +81,7 @@ def relabelled(model: Model, shots: Records, vectors: Records) -> tuple[Records,
     return _with_labels(shots, [classes[n] if n < len(classes) else None for n in states])
 
 
-def read_contents(model: Model, paths: list[Path]) -> list[Content | UnreadableError]:
+def read_contents(model: Classifier, paths: list[Path]) -> list[Content | UnreadableError]:
     """Photos go through the model together. Any other file is taken for a video."""
 
     def read(path: Path) -> tuple[Any, bytes] | UnreadableError:
@@ -105,7 +108,7 @@ def read_contents(model: Model, paths: list[Path]) -> list[Content | UnreadableE
     return results
 
 
-def _video_content(model: Model, path: Path) -> Content:
+def _video_content(model: Classifier, path: Path) -> Content:
     """Cut each segment of the timeline into shots, where the frames that were looked at differ."""
     looks: dict[float, tuple[Floats, bytes]] = {}
 

@@ -18,6 +18,7 @@ from sportlens.cli.index import index
 from sportlens.cli.misplaced_urls import refuse_misplaced_urls
 from sportlens.cli.options import CommandWithLists
 from sportlens.cli.output import MessageHandler
+from sportlens.cli.poses import poses
 from sportlens.cli.predict import predict
 from sportlens.cli.review import review
 from sportlens.cli.search import search
@@ -44,6 +45,7 @@ for command in (
     frames,
     audit,
     timeline,
+    poses,
     review,
     index,
     search,

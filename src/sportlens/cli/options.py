@@ -49,6 +49,17 @@ RayOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")
 ]
 ResumeOption = Annotated[bool, typer.Option(help="Reuse and keep the results of finished files.")]
+StartOption = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Read from this time on, such as 90 or 1:30.")
+]
+EndOption = Annotated[str | None, typer.Option(metavar="TIME", help="Read up to this time.")]
+AreaOption = Annotated[
+    str | None,
+    typer.Option(metavar='"X,Y X,Y ..."', help="Only people whose feet are in it play. In pixels."),
+]
+SlowedOption = Annotated[
+    float, typer.Option(metavar="FACTOR", help="For slow motion: how many times slower it plays.")
+]
 BridgeOption = Annotated[
     list[Path] | None,
     typer.Option(
@@ -96,6 +107,19 @@ class CommandWithLists(TyperCommand):
                 has_videos = True
             spread.append(word)
         return super().parse_args(ctx, spread)
+
+
+def chosen_part(start: str | None, end: str | None) -> dict[str, Any]:
+    """Read `--start` and `--end`, as the keyword arguments of those names."""
+    from sportlens.data.readers.times import parse_seconds
+
+    part = {}
+    for name, text in (("start", start), ("end", end)):
+        if text is not None:
+            part[name] = parse_seconds(text)
+            if part[name] is None:
+                raise UsageError(f"--{name} {text}: give seconds or a time, such as 90 or 1:30")
+    return part
 
 
 def chosen_model(

@@ -55,8 +55,8 @@ def segment_format(output: Path | None) -> Form:
 
 
 def check_joining(form: Form, reel: Path | None, pad: float | None, no_dead_time: bool) -> None:
-    from sportlens.segments.choosing import check_pad
-    from sportlens.segments.reels import check_reel
+    from sportlens.outputs.choosing import check_pad
+    from sportlens.outputs.reels import check_reel
 
     check_pad(pad)
     if reel:
@@ -89,7 +89,7 @@ def printing_to_new(output: Path | None) -> Iterator[None]:
 def write_for_each_video(
     folder: ResumableOutput, timelines: Mapping[str, Sequence["Segment"]], form: Form
 ) -> None:
-    from sportlens.segments import writers
+    from sportlens.outputs import writers
 
     for path, segments in timelines.items():
         with folder.writing_file(with_extension(Path(path).stem, FILE_FOR_EACH[form])) as draft:
@@ -117,13 +117,13 @@ def print_document(
     no_dead_time: bool = False,
 ) -> None:
     """Print any format that is not rows. `timelines` has the same segments, by their video."""
-    from sportlens.segments import writers
+    from sportlens.outputs import writers
 
     if form == "html":
         print(writers.page(timelines, output.parent if output else Path()))
     elif form in FILE_FOR_EACH and timelines:
         print(getattr(writers, form)(*next(iter(timelines.items()))), end="")
     elif form in EDITOR_FORMATS and timelines:
-        from sportlens.segments.editors import edit_text
+        from sportlens.outputs.editors import edit_text
 
         print(edit_text(segments, form, pad, no_dead_time=no_dead_time), end="")

@@ -87,7 +87,7 @@ def search(
 
 
 def _write_rows(hits: list["Hit"], form: Form) -> None:
-    from sportlens.segments.writers import clock
+    from sportlens.outputs.writers import clock
 
     if form != "table":
         write_rows(KEYS, [{key: getattr(hit, key) for key in KEYS} for hit in hits], form)

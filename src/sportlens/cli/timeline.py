@@ -10,14 +10,19 @@ import typer
 
 import sportlens
 from sportlens.cli.options import (
+    AreaOption,
     DeviceOption,
+    EndOption,
     LabelsBackboneOption,
     LabelsOption,
     ModelOption,
     PrecisionOption,
     RayOption,
     ResumeOption,
+    SlowedOption,
+    StartOption,
     chosen_model,
+    chosen_part,
 )
 from sportlens.cli.output import Failures, write_csv, write_json, write_table
 from sportlens.cli.results import (
@@ -68,6 +73,10 @@ def timeline(
     cut: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut the segments out, as clips.")
     ] = None,
+    start: StartOption = None,
+    end: EndOption = None,
+    area: AreaOption = None,
+    slowed: SlowedOption = 1,
     step: Annotated[
         float, typer.Option(help="Seconds between the frames of an image model's first pass.")
     ] = DEFAULT_STEP_S,
@@ -77,11 +86,13 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
-    from sportlens.segments import choosing, cuts
+    from sportlens.outputs import choosing, cuts
     from sportlens.segments.timeline import check_step
 
     check_step(step)
     choosing.check_score(min_score)
+    reading = chosen_part(start, end)
+    reading.update(area=area, slowed=slowed)
     form, failures = form or segment_format(output), Failures()
     check_joining(form, reel, pad, no_dead_time)
     paths = failures.expand(videos)
@@ -91,7 +102,7 @@ def timeline(
 
     # Only the same command may resume unfinished outputs, so they are keyed by its arguments.
     job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
-    job += repr((only, min_score))
+    job += repr((only, min_score, reading))
     lists = clips = None
     if output and to_folder:
         lists = ResumableOutput(output, digest(job, form))
@@ -108,7 +119,7 @@ def timeline(
     rallies: list[Segment] = []
 
     def results() -> Iterator[list["Segment"]]:
-        found = sportlens.timelines(paths, predictor, step=step, resume=resume)
+        found = sportlens.timelines(paths, predictor, step=step, resume=resume, **reading)
         for path, result in zip(paths, found, strict=True):
             if isinstance(result, UnreadableError):
                 failures.add(result)
@@ -155,7 +166,7 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
 
 def _write_rows(timelines: Iterable[list["Segment"]], form: Form, model: "Model") -> None:
     """A model of moments adds the time and a column for each tag."""
-    from sportlens.segments.writers import clock, csv_cells, csv_header, tags_of
+    from sportlens.outputs.writers import clock, csv_cells, csv_header, tags_of
 
     tags, has_moments = model.tags, model.finds_moments
     if form == "csv":

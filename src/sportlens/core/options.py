@@ -19,6 +19,9 @@ DEFAULT_STORE = "sportlens-store"
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
+AreaSource = str | Sequence[Sequence[float]] | None
+"""Corners in pixels: as pairs, or as a text such as `"100,700 1180,700 900,200 380,200"`."""
+
 Balance = Literal[
     "none",
     "weight",

@@ -1,8 +1,9 @@
 """Spreads work over the processor's cores."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -44,6 +45,30 @@ def prefetched(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield ready.result()
         if waiting:
             yield waiting.result()
+
+
+def in_order(
+    work: Callable[[T], R],
+    items: Iterable[T],
+    threads: int,
+    stop: Callable[[], None] = lambda: None,
+) -> Iterator[R]:
+    """Apply `work` in threads, a few items ahead of the caller, and yield the results in order.
+
+    `stop` is called when the caller leaves, so that work which is under way can end early.
+    """
+    waiting: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        stop()
+        pool.shutdown(cancel_futures=True)
 
 
 def launch_number(name: str) -> int:

@@ -23,7 +23,7 @@ from sportlens.data.sketches import sketch
 from sportlens.media.files import find_media
 from sportlens.media.images import is_blank, save_frame, shrink_frame
 from sportlens.media.video import Frame, open_video
-from sportlens.model.predictor import Model, zero_shot
+from sportlens.model.classifier import Classifier, zero_shot
 from sportlens.model.zero_shot import checked_labels
 
 LEAST_GAP_S = 0.2
@@ -211,7 +211,9 @@ def spread_times(duration_s: float) -> Iterator[float]:
         places = [place + side * step for side in (-1, 1) for place in places]
 
 
-def _take_frames(sources: list[_Source], quota: int, judge: Model | None, advance: Advance) -> None:
+def _take_frames(
+    sources: list[_Source], quota: int, judge: Classifier | None, advance: Advance
+) -> None:
     """Take frames from the videos in turn, so that a short one leaves its share to the others."""
     distinct, active, wanted = Distinct(), list(sources), quota
     while active and wanted:
@@ -253,7 +255,7 @@ def _save_usable(
     source: _Source,
     candidates: list[Frame],
     distinct: Distinct,
-    judge: Model | None,
+    judge: Classifier | None,
 ) -> int:
     result, fresh = source.result, []
     for frame in candidates:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sportlens.data.samples import PLAYER, Sample, class_names, name_key
 
 SAME_MOMENT_S = 0.05
+SAME_FRAME_S = 0.008  # Moments of different classes may lie as little as a frame apart.
 LONGEST_PAUSE_S = 30.0  # between two tags; a longer stretch may have been skipped
 LONGEST_END_S = 4.5  # before a video's first tag, or after its last
 EDGE_S = 0.35  # beside a stretch that was skipped, the next action may come this soon
@@ -31,7 +32,10 @@ def repeated_moments(samples: Sequence[Sample]) -> Iterator[list[int]]:
         for time_s, row in sorted(moments):
             player = name_key(samples[row].tags.get(PLAYER, ""))
             for owner in (player, "" if player else last_player):
-                if owner in latest and time_s - latest[owner][0] <= SAME_MOMENT_S + 1e-9:
+                first_s, event = latest.get(owner, (-1, [row]))
+                is_same_class = name_key(samples[event[0]].label) == name_key(samples[row].label)
+                reach_s = SAME_MOMENT_S if is_same_class else SAME_FRAME_S
+                if owner in latest and time_s - first_s <= reach_s + 1e-9:
                     latest[owner][1].append(row)
                     latest[player or owner] = latest.pop(owner)
                     break

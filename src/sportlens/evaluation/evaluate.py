@@ -22,8 +22,10 @@ from sportlens.evaluation.attributes import Attributes, AttributeSource, read_at
 from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation, score
 from sportlens.evaluation.unchecked import left_out
+from sportlens.model.base import Model
+from sportlens.model.classifier import Classifier
 from sportlens.model.folder import fingerprint
-from sportlens.model.predictor import Model, as_model
+from sportlens.model.loading import as_model
 
 SPLIT_WORDS: dict[Split, str] = {"test": "test ", "val": "validation ", "train": ""}
 
@@ -63,12 +65,12 @@ def evaluate(
         data = with_tags_of(model, partial(read_labels, data))
     name, samples = read_samples(data)
     split = chosen_split(name, samples, split)
-    if model.finds_moments:
-        from sportlens.evaluation.moments import evaluate_moments
+    if isinstance(model, Classifier):
+        evaluation = _evaluate_samples(model, name, samples, split, grouping)
+    else:
+        from sportlens.spotting.scoring import evaluate_moments
 
         evaluation = evaluate_moments(model, name, samples, split, [], tolerance)
-    else:
-        evaluation = _evaluate_samples(model, name, samples, split, grouping)
     if report is not None:
         write_report(evaluation, Path(report))
     return evaluation
@@ -83,7 +85,7 @@ def with_tags_of(model: Model, read: Callable[..., Labels]) -> Labels:
 
 
 def _evaluate_samples(
-    model: Model, name: str, samples: list[Sample], split: Split, grouping: Attributes
+    model: Classifier, name: str, samples: list[Sample], split: Split, grouping: Attributes
 ) -> Evaluation:
     # What training may have used is read too, to find copies of it among the samples scored.
     used = [sample for sample in samples if sample.split == split or sample.split != "test"]
@@ -105,7 +107,7 @@ def all_seen_error(name: str, noun: str) -> DataError:
     )
 
 
-def _trained_on(model: Model, data: Dataset) -> Bools:
+def _trained_on(model: Classifier, data: Dataset) -> Bools:
     return np.array([fingerprint(digest) in model.parts.trained_on for digest in data.digests])
 
 
@@ -118,7 +120,7 @@ def chosen_split(name: str, samples: Sequence[Sample], split: Split | None) -> S
     return split
 
 
-def score_split(model: Model, data: Dataset, split: Split, notes: list[str]) -> Evaluation:
+def score_split(model: Classifier, data: Dataset, split: Split, notes: list[str]) -> Evaluation:
     """Score one split, less the samples that the model was trained on, and copies of them."""
     wanted = data.in_split(split)
     if not wanted.any():

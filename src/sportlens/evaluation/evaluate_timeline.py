@@ -15,8 +15,9 @@ from sportlens.data.readers.tables import read_entries
 from sportlens.data.samples import Sample, name_key
 from sportlens.evaluation.detection import TimelineScores, score_segments
 from sportlens.evaluation.evaluate import all_seen_error, chosen_split
+from sportlens.model.base import Model
 from sportlens.model.folder import fingerprint
-from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.model.loading import ModelSource, as_model
 from sportlens.segments.segment import Segment
 from sportlens.segments.timeline import timelines
 
@@ -75,9 +76,9 @@ def _check_unseen(name: str, model: Model, samples: list[Sample], split: Split) 
 
     def seen(part: Split) -> Iterator[bool]:
         digests = (content_digest(sample) for sample in samples if sample.split == part)
-        return (fingerprint(digest) in model.parts.trained_on for digest in digests)
+        return (fingerprint(digest) in model.trained_on for digest in digests)
 
-    if not model.parts.trained_on or not all(seen(split)):
+    if not model.trained_on or not all(seen(split)):
         return
     if split != "val" or not any(seen("train")):
         raise all_seen_error(name, "span")

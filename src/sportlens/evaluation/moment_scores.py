@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sportlens.athletes.bodies import BONES
+from sportlens.athletes.joints import BONES
 from sportlens.athletes.steps import RATE, WORKING_SIDE
 from sportlens.athletes.tracks import Track, tracks_between
 from sportlens.media.clips import open_clip

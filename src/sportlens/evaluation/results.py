@@ -1,6 +1,7 @@
 """Scoring a model on labelled samples."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +16,16 @@ from sportlens.evaluation.scene_bias import SceneBias, scene_bias
 from sportlens.evaluation.summary import Figure, headline, moment_headline
 from sportlens.evaluation.unchecked import Reasons, note_unchecked, unchecked_classes
 from sportlens.jobs.features import deciding_features
-from sportlens.model.folder import Description
-from sportlens.model.predictor import Model
+from sportlens.model.classifier import Classifier
+
+
+class Described(Protocol):
+    """The description of a model of either kind."""
+
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def training_counts(self) -> list[int]: ...
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class Evaluation:
 
     basis: str
     """What the samples are, such as "test images"."""
-    model: Description
+    model: Described
     data: Dataset
     answers: Answers
     features: Floats
@@ -75,7 +84,7 @@ class Evaluation:
     def of(
         cls,
         basis: str,
-        model: Description,
+        model: Described,
         data: Dataset,
         answers: Answers,
         features: Floats,
@@ -104,7 +113,7 @@ class Evaluation:
 
 
 def score(
-    model: Model, data: Dataset, basis: str, notes: list[str], unchecked: Reasons
+    model: Classifier, data: Dataset, basis: str, notes: list[str], unchecked: Reasons
 ) -> Evaluation:
     """Run `model` on every sample of `data`, exactly as `predict` would."""
     features, head = deciding_features(model, data), model.parts.head

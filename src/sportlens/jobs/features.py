@@ -13,11 +13,11 @@ from sportlens.core.progress import progress
 from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.samples import Sample
 from sportlens.jobs.spreading import spread
+from sportlens.model.classifier import Classifier
 from sportlens.model.encoder import Encoder
-from sportlens.model.predictor import Model
 
 
-def deciding_features(model: Model, data: Dataset) -> Floats:
+def deciding_features(model: Classifier, data: Dataset) -> Floats:
     """The features that `predict` would decide on, through the cache."""
     encoder = model.encoder
     features = cached_features(encoder, data, quick=encoder.has_quick_pass)

@@ -25,17 +25,19 @@ from sportlens.core.progress import progress
 from sportlens.core.storage import file_state
 from sportlens.jobs.spreading import spread
 from sportlens.media.images import looks_like_image
+from sportlens.model.base import Prediction
+from sportlens.model.classifier import Classifier
 from sportlens.model.encoder import Encoder
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
 from sportlens.model.head_file import head_tensors
-from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
+from sportlens.model.loading import ModelSource, as_model
 
 KEPT_S = 30 * 86_400  # a result is kept this long after its last use
 READ_AHEAD = 1000  # stored results that are in memory at once
 
 Result = bytes | UnreadableError
-Work = Callable[[Model, list[Path]], list[Result]]
+Work = Callable[[Classifier, list[Path]], list[Result]]
 Outcome = tuple[Result, list[str]]
 """A file's result and the warnings about it, each without the path that it starts with."""
 Task = list[tuple[int, Path]]
@@ -65,6 +67,9 @@ def predict_files(
         results = list(sportlens.predict_files(["a.jpg", "b.mp4"], "model"))
     """
     model, paths = as_model(model), [os.fspath(file) for file in several(files)]
+    if not isinstance(model, Classifier):  # A spotter resumes and spreads its own work.
+        yield from model.predict_each(paths)
+        return
     job = FileJob("Predicting", _predict, model.encoder.batch_size)
     for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
         if isinstance(result, UnreadableError):
@@ -74,7 +79,7 @@ def predict_files(
             yield Prediction.of(path, model.classes, values[1:], bool(values[0]))
 
 
-def _predict(model: Model, paths: list[Path]) -> list[Result]:
+def _predict(model: Classifier, paths: list[Path]) -> list[Result]:
     return [
         np.array([each.label is not None, *map(each.scores.get, model.classes)]).tobytes()
         if isinstance(each, Prediction)
@@ -83,7 +88,9 @@ def _predict(model: Model, paths: list[Path]) -> list[Result]:
     ]
 
 
-def each_file(model: Model, paths: Sequence[str], job: FileJob, resume: bool) -> Iterator[Result]:
+def each_file(
+    model: Classifier, paths: Sequence[str], job: FileJob, resume: bool
+) -> Iterator[Result]:
     """Yield the job's result for each file, in order.
 
     A result is stored as soon as it is there, also when an earlier file is still running.
@@ -142,7 +149,7 @@ def videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]
 def _run(
     work: Work, description: Description, head: Head, encoder: Encoder, task: Task
 ) -> dict[int, Outcome]:
-    model = Model(ModelParts(description, encoder.backbone, head), encoder)
+    model = Classifier(ModelParts(description, encoder.backbone, head), encoder)
     paths = [path for _, path in task]
     with _warnings_about(paths) as warnings:
         results = work(model, paths)
@@ -208,7 +215,7 @@ class _Stored:
         return outcomes
 
 
-def _model_key(model: Model) -> str:
+def _model_key(model: Classifier) -> str:
     head = (tensor.tobytes() for tensor in head_tensors(model.parts.head).values())
     description = json.dumps(model.parts.description.model_dump())
     return digest(code_digest(), model.encoder.name, description, *head)

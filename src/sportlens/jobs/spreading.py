@@ -4,22 +4,34 @@ import logging
 import socket
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from sportlens.core.errors import ClusterError
 from sportlens.core.messages import counted, log
 from sportlens.core.ray_connection import connect, named_errors
-from sportlens.jobs.worker_models import WorkerModel, worker_model_of
+from sportlens.jobs.worker_models import worker_model_of
 from sportlens.model.encoder import Encoder
 
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S", covariant=True)
 
 RETRIES = 5  # a task whose worker died is retried this often
 NOTICE_S = 60
+
+
+class Shipment(Protocol[S]):
+    """What the workers need beside the files, such as a network, on its way to them."""
+
+    @property
+    def needs(self) -> dict[str, int]:
+        """The resources of one task."""
+
+    def opened(self) -> S:
+        """This runs on a worker."""
 
 
 def file_sizes(paths: Iterable[Path]) -> dict[Path, int]:
@@ -53,14 +65,26 @@ def spread(
     """Yield the batches' results, in order on this machine or as they finish on a cluster."""
     if encoder.runtime.ray is None:
         yield from (work(encoder, batch) for batch in batches)
-        return
-    ray, waiting = connect(encoder.runtime.ray), iter(batches)
+    elif first := list(islice(waiting := iter(batches), 1)):  # Nothing is shipped for no work.
+        model = worker_model_of(encoder, connect(encoder.runtime.ray))
+        yield from spread_work(encoder.runtime.ray, model, work, chain(first, waiting), file_of)
+
+
+def spread_work(
+    address: str,
+    shipment: Shipment[S],
+    work: Callable[[S, list[T]], R],
+    batches: Iterable[list[T]],
+    file_of: Callable[[T], Path],
+) -> Generator[R]:
+    """Yield the batches' results as a cluster finishes them."""
+    ray, waiting = connect(address), iter(batches)
     running: dict[Any, tuple[list[T], int]] = {}
     shared_work, is_quiet = ray.put(work), False
 
     def start(batch: list[T], retries: int = 0) -> None:
-        model, sizes = worker_model_of(encoder, ray), file_sizes(map(file_of, batch))
-        task = remote.options(**model.needs).remote(model, shared_work, batch, sizes)
+        sizes = file_sizes(map(file_of, batch))
+        task = remote.options(**shipment.needs).remote(shipment, shared_work, batch, sizes)
         running[task] = batch, retries
 
     # If Ray may retry at all, it retries a task that was killed for memory without end.
@@ -96,15 +120,15 @@ def spread(
 
 
 def _run(
-    model: WorkerModel,
-    work: Callable[[Encoder, list[T]], R],
+    shipment: Shipment[S],
+    work: Callable[[S, list[T]], R],
     batch: list[T],
     sizes: dict[Path, int],
 ) -> tuple[R, list[str]]:
     check_shared(sizes)
     log.addHandler(kept := BufferingHandler(10_000))
     try:
-        result = work(model.encoder(), batch)
+        result = work(shipment.opened(), batch)
         return result, [r.getMessage() for r in kept.buffer if r.levelno >= logging.WARNING]
     finally:
         log.removeHandler(kept)

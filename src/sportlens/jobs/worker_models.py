@@ -22,35 +22,55 @@ _encoders: dict[str, Encoder] = {}  # in a worker: the one that it has loaded
 
 
 @dataclass(frozen=True)
-class WorkerModel:
-    """An encoder on its way to the workers. Each machine keeps the weights in its cache."""
+class WorkerFiles:
+    """Files on their way to the workers. Each machine keeps them in its cache."""
 
-    info: BackboneInfo
-    runtime: Runtime
     code: str
     key: str
     files: Any
     """This is a Ray reference, which a machine fetches only if its cache lacks the files."""
 
+    @classmethod
+    def of(cls, files: dict[str, bytes], ray: Any) -> "WorkerFiles":
+        return cls(code_digest(), digest(*files, *files.values()), ray.put(files))
+
+    @property
+    def needs(self) -> dict[str, int]:
+        return {"num_cpus": 1}
+
+    def opened(self) -> Path:
+        """Give the folder that has the files on this worker."""
+        import ray
+
+        if self.code != code_digest():
+            raise ClusterError(f"{socket.gethostname()} has another version of sportlens")
+        os.environ["SPORTLENS_THREADS"] = "1"  # Ray runs a worker on each core
+        with one_process("shipment"):
+            return private_entry(f"backbones/shipped-{self.key[:24]}", lambda: ray.get(self.files))
+
+
+@dataclass(frozen=True)
+class WorkerModel:
+    """An encoder on its way to the workers."""
+
+    info: BackboneInfo
+    runtime: Runtime
+    files: WorkerFiles
+
     @property
     def needs(self) -> dict[str, int]:
         return {"num_cpus": 1, "num_gpus": int(self.runtime.device == "cuda")}
 
-    def encoder(self) -> Encoder:
-        if self.code != code_digest():
-            raise ClusterError(f"{socket.gethostname()} has another version of sportlens")
-        os.environ["SPORTLENS_THREADS"] = "1"  # Ray runs a worker on each core
-        name = digest(self.key, self.info.model_dump_json(), repr(self.runtime))
+    def opened(self) -> Encoder:
+        name = digest(
+            self.files.code, self.files.key, self.info.model_dump_json(), repr(self.runtime)
+        )
         if name not in _encoders:
             _encoders.clear()
-            _encoders[name] = make_encoder(read_backbone(self._unpacked(), self.info), self.runtime)
+            _encoders[name] = make_encoder(
+                read_backbone(self.files.opened(), self.info), self.runtime
+            )
         return _encoders[name]
-
-    def _unpacked(self) -> Path:
-        import ray
-
-        with one_process("shipment"):
-            return private_entry(f"backbones/shipped-{self.key[:24]}", lambda: ray.get(self.files))
 
 
 @lru_cache(maxsize=1)
@@ -63,5 +83,5 @@ def worker_model_of(encoder: Encoder, ray: Any) -> WorkerModel:
     device = resolved_device(encoder.runtime.device)
     on_gpu = device.startswith("cuda") and "GPU" in ray.cluster_resources()
     precision = encoder.runtime.precision if device == "cpu" else "fp32"
-    runtime, key = Runtime("cuda" if on_gpu else "cpu", precision), digest(*files, *files.values())
-    return WorkerModel(encoder.backbone.info, runtime, code_digest(), key, ray.put(files))
+    runtime = Runtime("cuda" if on_gpu else "cpu", precision)
+    return WorkerModel(encoder.backbone.info, runtime, WorkerFiles.of(files, ray))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sportlens.core.errors import UnreadableError
+from sportlens.core.arrays import Pixels
+from sportlens.core.errors import UnreadableError, UsageError
 from sportlens.core.options import PathLike
 from sportlens.media.images import ImageSource, looks_like_image, read_image
-from sportlens.media.video import SAME_TIME_S, Frame, has_video, open_video
+from sportlens.media.video import SAME_TIME_S, Frame, Video, has_video, open_video
 
 ARRAY_RATE = 25  # frames a second, for an array, which has no times
 OVERRUN_S = 0.5  # a span may end this far past its video: labels are often rounded up
@@ -23,7 +24,7 @@ OVERRUN_S = 0.5  # a span may end this far past its video: labels are often roun
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A part of a video, which a clip model takes in place of a file.
+    """A part of a video, which `predict`, `timeline` and `poses` take in place of a file.
 
     Attributes:
         path: The video file.
@@ -51,6 +52,24 @@ class Clip:
     frame_at: Callable[[float], Frame]
     start_s: float
     end_s: float
+    video: Video | None = None
+    """Frames in memory have none."""
+
+    @property
+    def rate(self) -> float:
+        return float(self.video.rate) if self.video else ARRAY_RATE
+
+    @property
+    def is_whole(self) -> bool:
+        video = self.video
+        return not video or (self.start_s <= video.start_s and self.end_s >= video.duration_s)
+
+    def pixels_at(self, time_s: float) -> tuple[float, Callable[[], Pixels]]:
+        """Do as `Video.pixels_at` does."""
+        if self.video:
+            return self.video.pixels_at(time_s)
+        frame = self.frame_at(time_s)
+        return frame.time_s, lambda: np.asarray(frame.image)
 
     def frames(self, count: int) -> Iterator[Image.Image]:
         """Yield the frames at the middles of `count` equal parts. A short clip repeats frames."""
@@ -91,9 +110,39 @@ def is_video(source: Source) -> bool:
     return has_video(source if isinstance(source, bytes) else Path(source))
 
 
+def part_of(source: Source, start_s: float, end_s: float | None) -> Source:
+    """Give a part of a video, or of frames in memory. A `Span` is narrowed to it."""
+    if not 0 <= start_s < (math.inf if end_s is None else end_s):
+        raise UsageError("--start must not be negative, and --end must lie after it")
+    if not start_s and end_s is None:
+        return source
+    if isinstance(source, np.ndarray):
+        first = math.floor((start_s + SAME_TIME_S) * ARRAY_RATE)
+        return source[first : None if end_s is None else math.ceil(end_s * ARRAY_RATE)]
+    whole = source if isinstance(source, Span) else Span(source)  # type: ignore[arg-type]
+    ends_s = [each for each in (whole.end_s, end_s) if each is not None]
+    return Span(whole.path, max(whole.start_s, start_s), min(ends_s, default=None))
+
+
+def video_parts(
+    videos: Source | Sequence[Source], start_s: float, end_s: float | None
+) -> list[Source]:
+    """List one video or several, as a user gives them, each narrowed to the part that is wanted."""
+    is_one = isinstance(videos, str | bytes | np.ndarray) or not isinstance(videos, Iterable)
+    sources: list[Any] = [videos] if is_one else list(videos)  # type: ignore[arg-type]
+    if (start_s or end_s is not None) and any(isinstance(s, np.ndarray) for s in sources):
+        raise UsageError("start and end are for files. Slice an array of frames instead")
+    return [part_of(source, start_s, end_s) for source in sources]
+
+
 @contextmanager
-def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Iterator[Clip]:
-    """Open a clip. With `warn`, the user is told if the video is cut off or damaged."""
+def open_clip(
+    source: Source, longest_side: int, *, warn: bool = False, may_overrun: bool = False
+) -> Iterator[Clip]:
+    """Open a clip. With `warn`, the user is told if the video is cut off or damaged.
+
+    With `may_overrun`, a span that ends past its video runs to the last frame.
+    """
     name = str(source) if isinstance(source, Span) else source_path(source)
     name = name or f"<{type(source).__name__}>"
     if isinstance(source, np.ndarray) and source.ndim == 4 and len(source):
@@ -108,16 +157,16 @@ def open_clip(source: Source, longest_side: int, *, warn: bool = False) -> Itera
     with open_video(file if isinstance(file, bytes) else Path(file), longest_side) as video:
         length_s = video.duration_s
         end_s = length_s if span.end_s is None else span.end_s
-        if not is_within(span.start_s, end_s, length_s):
+        if not is_within(span.start_s, min(end_s, length_s) if may_overrun else end_s, length_s):
             raise UnreadableError(name, f"not a span within the video's {length_s:.2f} s")
         # The time before the first picture is left out, unless the span lies wholly there.
         start_s = video.start_s if span.start_s < video.start_s < end_s else span.start_s
-        is_whole = span.end_s is None
-        if warn and is_whole:
+        clip = Clip(video.frame_at, start_s, min(end_s, length_s), video)
+        if warn and span.end_s is None and clip.is_whole:
             video.find_damage()
-        yield Clip(video.frame_at, start_s, min(end_s, length_s))
+        yield clip
         if warn:
-            video.damage.report(name, with_end=is_whole)
+            video.damage.report(name, with_end=span.end_s is None)
 
 
 def is_within(start_s: float, end_s: float, length_s: float) -> bool:

@@ -11,6 +11,7 @@ from sportlens.core.storage import file_state
 from sportlens.media.images import open_file
 
 LARGE_BYTES = 16 * 2**20
+SAMPLES, SAMPLE_BYTES = 64, 2**16
 
 _one_large_file = threading.Lock()
 
@@ -22,6 +23,21 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     with _one_large_file:
         return _large_file_digest(path, digest("file", str(path.resolve()), str(file_state(path))))
+
+
+def sampled_digest(path: Path) -> str:
+    """Digest a large file's size and pieces from all over it, which takes no time.
+
+    That tells any two recordings apart, but not a file from a copy with a few damaged bytes.
+    """
+    with open_file(path) as file:
+        if (size := os.fstat(file.fileno()).st_size) < LARGE_BYTES:
+            return file_digest(path)
+        pieces = []
+        for number in range(SAMPLES):
+            file.seek((size - SAMPLE_BYTES) * number // (SAMPLES - 1))
+            pieces.append(file.read(SAMPLE_BYTES))
+    return digest(str(size), *pieces)
 
 
 @lru_cache(maxsize=4096)

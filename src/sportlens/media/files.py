@@ -51,7 +51,7 @@ def entries(folder: Path) -> list[Path]:
 
 
 def _is_model(path: Path) -> bool:
-    return os.path.exists(path / "head.safetensors")  # noqa: PTH110  (It never raises.)
+    return any(os.path.exists(path / f"{name}.safetensors") for name in ("head", "spotter"))  # noqa: PTH110
 
 
 def is_video_name(name: str) -> bool:

@@ -9,6 +9,8 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
+from sportlens.core.arrays import Pixels
+
 # These numbers are those of ITU-T H.273. FFmpeg's scaler refuses the other colour matrices.
 BT709, UNSPECIFIED, BT2020, DCI_P3, DISPLAY_P3 = 1, 2, 9, 11, 12
 KNOWN_MATRICES = (0, 1, 4, 5, 6, 7, 9)
@@ -54,6 +56,15 @@ class PictureMaker:
         following: av.VideoFrame | None = None,
     ) -> Image.Image:
         """Convert a frame. The `following` frame, if given, makes deinterlacing sharper."""
+        return Image.fromarray(self.pixels(frame, pixel_aspect, longest_side, following))
+
+    def pixels(
+        self,
+        frame: av.VideoFrame,
+        pixel_aspect: float,
+        longest_side: int | None,
+        following: av.VideoFrame | None = None,
+    ) -> Pixels:
         size = frame.width * (pixel_aspect if 0.2 <= pixel_aspect <= 5 else 1), frame.height
         scale = min((longest_side or math.inf) / max(size), 1)
         width, height = (max(round(side * scale), 1) for side in size)
@@ -66,7 +77,7 @@ class PictureMaker:
         scaled = self._scaler.reformat(whole, width, height, form, interpolation="AREA")
         if is_wide:
             scaled = self._tone_mapped(scaled, frame.color_trc, frame.color_primaries)
-        return _turned(Image.fromarray(scaled.to_ndarray()), frame)
+        return _turned(np.asarray(scaled.to_ndarray(), np.uint8), frame)
 
     def _tone_mapped(self, frame: av.VideoFrame, transfer: int, primaries: int) -> av.VideoFrame:
         """Map HDR or a wide gamut to sRGB. The scaler's own way takes seconds to start."""
@@ -144,12 +155,13 @@ def _layout(frame: av.VideoFrame) -> tuple[object, ...]:
     return frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
 
 
-def _turned(image: Image.Image, frame: av.VideoFrame) -> Image.Image:
+def _turned(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
-        return image
+        return pixels
     # `frame.rotation` alone would hide a mirror.
     a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    image = Image.fromarray(pixels)
     if a * d - b * c < 0:
         image, a, b = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), -a, -b
-    return image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True)
+    return np.asarray(image.rotate(-90 * round(math.degrees(math.atan2(b, a)) / 90), expand=True))

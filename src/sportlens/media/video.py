@@ -6,7 +6,7 @@ sound or picture, and runs on where a recording's own time stamps restart or jum
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,7 @@ import av
 from av.container import InputContainer
 from PIL import Image
 
-from sportlens.core.arrays import Floats
+from sportlens.core.arrays import Floats, Pixels
 from sportlens.core.errors import UnreadableError
 from sportlens.media.containers import BYTE_STREAMS, VideoSource, open_container, video_tracks
 from sportlens.media.damage import Damage
@@ -132,6 +132,16 @@ class Video:
             image = self._picture(shown.frame, shown.pixel_aspect, self._longest_side, following)
             self._latest = Frame(shown.time_s, image, coming.time_s if coming else math.inf)
         return self._latest
+
+    def pixels_at(self, time_s: float) -> tuple[float, Callable[[], Pixels]]:
+        """Return when the frame at that time starts, and a function that gives its RGB pixels.
+
+        The function may be kept for later, and takes half the memory of the pixels.
+        """
+        shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
+        following = coming.frame if coming and shown.frame.interlaced_frame else None
+        size = shown.pixel_aspect, self._longest_side
+        return shown.time_s, partial(self._picture.pixels, shown.frame, *size, following)
 
     def _move_to(self, time_s: float) -> Decoded:
         if (

@@ -7,14 +7,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from sportlens.athletes.footage import Footage, read_footage
-from sportlens.athletes.pose_views import POSE_VIEWS, clip_athletes, pose_views
-from sportlens.athletes.selection import VERSION as TRACKS_VERSION
+from sportlens.athletes.record import TRACKER
+from sportlens.clip_features.footage import Footage, read_footage
+from sportlens.clip_features.pose_views import POSE_VIEWS, clip_athletes, pose_views
+from sportlens.clip_features.views import FLOWS_SHAPE, network_views
 from sportlens.core.arrays import Floats
 from sportlens.core.errors import ModelError
 from sportlens.core.options import Runtime
 from sportlens.media.clips import Source
-from sportlens.model.clip_views import FLOWS_SHAPE, network_views
 from sportlens.model.encoder import Encoder, IsClear, PatchEncoder
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.graphs.builder import Graph, Shape
@@ -56,7 +56,7 @@ class ClipEncoder:
         self._has_poses = any(name in POSE_VIEWS for name in self.view_names)
         if self._has_poses and not self.backbone.pose:
             raise ModelError("The model's views need the pose network, which it does not have")
-        version = f"athletes-{size.athletes}" + f" {TRACKS_VERSION}" * self._has_poses
+        version = f"athletes-{size.athletes}" + f" {TRACKER}" * self._has_poses
         self.name = f"{version} {crops.name}, {scenes.backbone.info.digest[:16]} {scenes.name}"
 
     def prepare(self, source: Source) -> Footage:

@@ -55,11 +55,6 @@ def make_encoder(backbone: Backbone, runtime: Runtime) -> Encoder:
 
 
 def _choose(backbone: Backbone, device: str, precision: Precision) -> Encoder:
-    if backbone.info.library == "spotter":
-        from sportlens.model.moment_encoder import MomentEncoder
-
-        scenes = _choose(backbone.scene, device, precision) if backbone.scene else None
-        return MomentEncoder(backbone, scenes)
     if backbone.info.preprocessing.athletes:
         from sportlens.model.clip_encoder import ClipEncoder
 

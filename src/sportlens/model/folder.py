@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat, ValidationError
@@ -24,14 +24,17 @@ from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, Back
 from sportlens.networks.hub import NAME, fetch_model
 from sportlens.networks.pose import POSE_FILE
 
+S = TypeVar("S", bound=Settings)
+
 FORMAT = "sportlens-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # Only a spotter needs version 3, so a classifier is written as version 2.
+SPOTTER_FILE = "spotter.safetensors"
 FILES = frozenset(
     {"model.json", "head.safetensors", "backbone"}
     | {"backbone/config.json", "backbone/model.safetensors"}
 )
 SCENE_FILES = {name.replace("backbone", f"backbone/{SCENE_FOLDER}") for name in FILES}
-ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}", f"backbone/{POSE_FILE}"}
+ALL_FILES = FILES | SCENE_FILES | {f"backbone/{GRAPH_FILE}", f"backbone/{POSE_FILE}", SPOTTER_FILE}
 
 
 class Description(Settings):
@@ -87,7 +90,11 @@ def check_output(folder: Path, *, overwrite: bool) -> dict[str, str | None]:
             f"{folder}: {folder / extra[0]} is not part of the model. Move that out first."
         )
     # model.json goes first, so that a folder with parts of two models never opens.
-    own = (name for name in sorted(ALL_FILES, reverse=True) if (folder / name).is_file())
+    own = (
+        name
+        for name in sorted(ALL_FILES, key=lambda name: name != "model.json")
+        if (folder / name).is_file()
+    )
     return {name: file_state(folder / name) for name in own}
 
 
@@ -106,19 +113,11 @@ def _is_model(folder: Path) -> bool:
         return False
 
 
-def write_model(
-    parts: ModelParts,
-    folder: Path,
-    *,
-    overwrite: bool = False,
-    replaces: Mapping[str, str | None] | None = None,
-) -> None:
-    """Save a model. `replaces` is what `check_output` returned, if it was called before training.
+def write_model(parts: ModelParts, folder: Path, replaces: Mapping[str, str | None]) -> None:
+    """Save a classifier. `replaces` is what `check_output` returned, perhaps before training.
 
     Files that the user has saved in the folder since then stay, beside the model.
     """
-    if replaces is None:
-        replaces = check_output(folder, overwrite=overwrite)
     tensors = head_tensors(parts.head)
     trained_on = np.array(sorted(parts.trained_on), np.int64)
     with atomic_folder(folder, replaces) as draft:
@@ -139,11 +138,19 @@ def find_model(name: PathLike) -> Path:
     return fetch_model(found[0], sorted(ALL_FILES))
 
 
+def holds_spotter(folder: Path) -> bool:
+    try:
+        fields = json.loads((folder / "model.json").read_bytes())
+        return bool(fields.get("kind") == "moments" or fields["backbone"]["library"] == "spotter")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False  # `read_model` names the cause.
+
+
 def read_model(folder: Path) -> ModelParts:
     if not folder.is_dir():
         raise ModelError(f"{folder}: no such model folder")
-    _check_whole(folder, FILES)
-    description = _read_description(folder / "model.json")
+    check_whole(folder, FILES)
+    description = read_description(folder / "model.json", Description)
     path = folder / "head.safetensors"
     try:
         tensors = load(path.read_bytes())
@@ -154,9 +161,9 @@ def read_model(folder: Path) -> ModelParts:
     if not len(description.classes) == len(description.training_counts) == head.class_count:
         raise ModelError(f"{folder}: model.json and the head differ in their number of classes")
     if description.backbone.scene:
-        _check_whole(folder, SCENE_FILES)
+        check_whole(folder, SCENE_FILES)
     if description.backbone.pose:
-        _check_whole(folder, [f"backbone/{POSE_FILE}"])
+        check_whole(folder, [f"backbone/{POSE_FILE}"])
     backbone = read_backbone(folder.resolve() / "backbone", description.backbone)
     return ModelParts(description, backbone, head, trained_on)
 
@@ -168,17 +175,17 @@ def read_backbone(folder: Path, info: BackboneInfo) -> Backbone:
     return Backbone(folder, info, scene=scene, pose=pose, has_graph=(folder / GRAPH_FILE).exists())
 
 
-def _check_whole(folder: Path, names: Iterable[str]) -> None:
+def check_whole(folder: Path, names: Iterable[str]) -> None:
     if missing := [name for name in sorted(names, reverse=True) if not (folder / name).exists()]:
         raise ModelError(f"{folder}: not a whole sportlens model: it has no {missing[0]}")
 
 
-def _read_description(path: Path) -> Description:
+def read_description(path: Path, kind: type[S]) -> S:
     try:
         fields = json.loads(path.read_bytes())
         if fields["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{path}: written by a newer sportlens. Upgrade to open it.")
-        return Description.model_validate(fields)
+        return kind.model_validate(fields)
     except ValidationError as error:
         raise ModelError(f"{path}: {first_problem(error)}") from error
     except (OSError, ValueError, LookupError, TypeError) as error:

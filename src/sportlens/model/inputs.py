@@ -10,7 +10,7 @@ def framed(backbone: Backbone, source: Source) -> Source:
     size = backbone.info.preprocessing
     if not (size.close_up and size.frames and backbone.pose):
         return source
-    from sportlens.athletes.close_ups import close_ups  # it imports OpenCV
+    from sportlens.clip_features.close_ups import close_ups  # it imports OpenCV
     from sportlens.networks.pose import PoseNetwork
 
     return close_ups(PoseNetwork(backbone.pose), source, size.frames, max(size.uncropped))

@@ -10,7 +10,7 @@ from PIL import Image
 from sportlens.core.parallel import map_threads, thread_count
 from sportlens.data.sketches import colours
 from sportlens.media.images import to_jpeg
-from sportlens.model.predictor import Model
+from sportlens.model.classifier import Classifier
 from sportlens.monitor.following import Following
 from sportlens.monitor.inbox import Health, Inbox, PendingFrame, ReferenceFrame
 from sportlens.monitor.resemblance import RecentAnswers
@@ -37,7 +37,7 @@ Observation = Health | ReferenceFrame | Screenshot
 
 
 class Observer:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Classifier) -> None:
         model.predict(Image.new("RGB", (64, 64)))  # This loads the weights before any stream opens.
         self._model, self._inbox = model, Inbox()
         self._following = Following(self._inbox)

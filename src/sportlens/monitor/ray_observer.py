@@ -15,9 +15,9 @@ from sportlens.core.urls import redacted
 from sportlens.jobs.spreading import check_shared, file_sizes
 from sportlens.jobs.worker_models import WorkerModel, worker_model_of
 from sportlens.media.streams import is_camera, is_file
+from sportlens.model.classifier import Classifier
 from sportlens.model.folder import Description, ModelParts
 from sportlens.model.head import Head
-from sportlens.model.predictor import Model
 from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Observation, Observer
 from sportlens.monitor.settings import Stream
@@ -38,8 +38,10 @@ class _Actor:
     """The Ray actor that runs an `Observer` on one worker."""
 
     def load(self, worker_model: WorkerModel, description: Description, head: Head) -> None:
-        encoder = worker_model.encoder()
-        self._observer = Observer(Model(ModelParts(description, encoder.backbone, head), encoder))
+        encoder = worker_model.opened()
+        self._observer = Observer(
+            Classifier(ModelParts(description, encoder.backbone, head), encoder)
+        )
 
     def poll(
         self, streams: list[Stream] | None, sizes: dict[Path, int], wait_s: float
@@ -62,7 +64,7 @@ class _Worker:
 
 
 class RayObserver:
-    def __init__(self, model: Model, address: str) -> None:
+    def __init__(self, model: Classifier, address: str) -> None:
         self._ray = connect(address)
         self._worker_model = worker_model_of(model.encoder, self._ray)
         self._head = model.parts.description, model.parts.head

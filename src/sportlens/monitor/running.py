@@ -11,7 +11,7 @@ from sportlens.core.errors import SportlensError
 from sportlens.core.http import THREAD_NAME
 from sportlens.core.messages import counted, log
 from sportlens.media.streams import is_file
-from sportlens.model.predictor import Model
+from sportlens.model.classifier import Classifier
 from sportlens.monitor.announcer import check_labels
 from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.naming import Names
@@ -27,14 +27,14 @@ POLL_S = 0.5
 OVERLOAD_NOTICE_S = 60
 
 
-def check_plan(plan: Plan, model: Model) -> None:
+def check_plan(plan: Plan, model: Classifier) -> None:
     check_labels(plan, model.classes)
     if model.encoder.runtime.ray is not None:
         check_spreadable(plan.streams)
 
 
 class Monitor(threading.Thread):
-    def __init__(self, sources: Sources, model: Model, store: Store, stack: ExitStack) -> None:
+    def __init__(self, sources: Sources, model: Classifier, store: Store, stack: ExitStack) -> None:
         """Get everything ready, and put what must be closed on the `stack`."""
         super().__init__(name=f"{THREAD_NAME} monitor", daemon=True)
         self._sources, self._store, self._names = sources, store, Names(store)

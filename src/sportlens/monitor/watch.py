@@ -12,7 +12,9 @@ from sportlens.core.errors import UsageError
 from sportlens.core.http import certificates_file, in_monitor_thread, tls_context
 from sportlens.core.messages import log
 from sportlens.core.options import DEFAULT_STORE, PathLike, several
-from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.model.base import Model
+from sportlens.model.classifier import Classifier
+from sportlens.model.loading import ModelSource, as_image_model
 from sportlens.monitor.running import POLL_S, Monitor, check_plan
 from sportlens.monitor.sources import Sources
 from sportlens.store.records import Event, Store
@@ -81,13 +83,14 @@ def watch(
         raise UsageError("--duration must be at least 0")
     tls_context(certificates_file())
     sources = Sources(several(streams), several(reference), options)
-    if (model := as_model(model() if callable(model) else model)).takes_clips:
-        raise UsageError("watch classifies screenshots, so it needs a model of images")
+    model = as_image_model(model() if callable(model) else model, "watch classifies screenshots")
     check_plan(sources.plan, model)
     return _events(sources, model, Path(store), math.inf if duration is None else duration)
 
 
-def _events(sources: Sources, model: Model, folder: Path, duration_s: float) -> Generator[Event]:
+def _events(
+    sources: Sources, model: Classifier, folder: Path, duration_s: float
+) -> Generator[Event]:
     """Read the events back from the store, so that they wait there for a slow caller."""
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder)))

@@ -13,7 +13,11 @@ from sportlens.core.messages import log
 from sportlens.networks.graphs.sessions import cached_sessions
 
 POSE_FILE = "pose_landmark_full.tflite"
-ADDRESS = f"https://storage.googleapis.com/mediapipe-assets/{POSE_FILE}?generation=1661875894245786"
+_MAKERS = "https://storage.googleapis.com/mediapipe-assets"
+ADDRESSES = (
+    f"{_MAKERS}/{POSE_FILE}?generation=1661875894245786",
+    f"{_MAKERS}/modules/pose_landmark/{POSE_FILE}?generation=1782183658450386",
+)
 SHA256 = "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f"
 LICENCE = "apache-2.0"
 SIDE = 256
@@ -48,7 +52,7 @@ def _session(weights: Path) -> Any:
 
         return [tflite_graph(_read_checked(weights), OUTPUTS)]
 
-    return cached_sessions(f"{SHA256[:16]}-fp32-pose-1", build)[0]
+    return cached_sessions(f"{SHA256[:16]}-fp32-pose-2", build)[0]
 
 
 def _read_checked(path: Path) -> bytes:
@@ -65,20 +69,21 @@ def _read_checked(path: Path) -> bytes:
 def _download() -> Files:
     import httpx2
 
-    log.info("Downloading MediaPipe's pose network (once)")
-    advice = (
-        f"Fetch {POSE_FILE} elsewhere, as docs/strokes.md describes, and set SPORTLENS_WEIGHTS to "
-        "its folder."
+    log.info("Downloading MediaPipe's pose network (6 MB, once)")
+    for address in ADDRESSES:
+        content, cause = b"", "what came is not the pose network"
+        try:
+            with httpx2.stream("GET", address, timeout=TIMEOUT_S, follow_redirects=True) as answer:
+                for piece in answer.raise_for_status().iter_bytes():
+                    if len(content := content + piece) > MOST_BYTES:
+                        break
+        except httpx2.HTTPError as error:
+            cause = type(error).__name__
+        if hashlib.sha256(content).hexdigest() == SHA256:
+            return {POSE_FILE: content}
+    raise ModelError(
+        f"The pose network's download failed ({cause}). To go on without it, get {POSE_FILE} on "
+        f"another machine from {ADDRESSES[0]}, or out of the wheel that `pip download --no-deps "
+        "--only-binary :all: --python-version 3.11 mediapipe==0.10.21` saves. Then set "
+        "SPORTLENS_WEIGHTS to its folder."
     )
-    content = b""
-    try:
-        with httpx2.stream("GET", ADDRESS, timeout=TIMEOUT_S, follow_redirects=True) as response:
-            for piece in response.raise_for_status().iter_bytes():
-                if len(content := content + piece) > MOST_BYTES:
-                    break
-    except httpx2.HTTPError as error:
-        cause = type(error).__name__
-        raise ModelError(f"The pose network's download failed ({cause}). {advice}") from error
-    if hashlib.sha256(content).hexdigest() != SHA256:
-        raise ModelError(f"The download is not the pose network that sportlens uses. {advice}")
-    return {POSE_FILE: content}

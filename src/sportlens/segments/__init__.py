@@ -1,1 +1,1 @@
-"""Makes timelines of long videos, writes them in other formats and cuts them into clips."""
+"""Makes timelines of long videos with models of images and of clips."""

@@ -9,23 +9,25 @@ from sportlens.core.parallel import batched
 from sportlens.core.progress import Advance
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.samples import name_key
-from sportlens.media.clips import Span
-from sportlens.model.predictor import Model
+from sportlens.media.clips import Source, part_of, source_path
+from sportlens.model.classifier import Classifier
 from sportlens.segments.segment import Segment
 
 STRIDE = 0.5  # windows start this share of a typical training clip apart
 SURE = 4.0  # margins of logits are clipped to this, so that a large one cannot push a boundary
 
 
-def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -> list[Segment]:
+def find_actions(
+    model: Classifier, video: Source, start_s: float, end_s: float, advance: Advance
+) -> list[Segment]:
     typical_s, longest_s = model.parts.description.clip_seconds or (1, 1)
-    length_s = min(typical_s, duration_s)
-    count = round((duration_s - length_s) / (STRIDE * length_s)) + 1
-    starts = np.linspace(0, duration_s - length_s, count)
+    length_s, path = min(typical_s, end_s - start_s), source_path(video) or ""
+    count = round((end_s - start_s - length_s) / (STRIDE * length_s)) + 1
+    starts = np.linspace(start_s, max(end_s - length_s, start_s), count)
     idle = np.array([name_key(name) == name_key(NEGATIVE) for name in model.classes])
-    margins, best, done = [], [], 0
+    margins, best, done = [], [], int(start_s)
     for batch in batched(starts.tolist(), 8):
-        features = model.encode([Span(path, start, start + length_s) for start in batch])
+        features = model.encode([part_of(video, start, start + length_s) for start in batch])
         logits, rivals = model.parts.head.logits(features), model.parts.head.rival_logit(features)
         rivals = np.maximum(rivals, logits[:, idle].max(axis=1, initial=-np.inf))
         margin = (logits[:, ~idle].max(axis=1, initial=-1e9) - rivals).clip(-SURE, SURE)
@@ -33,13 +35,13 @@ def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -
         best += logits.argmax(axis=1).tolist()
         advance(int(batch[-1]) - done)
         done = int(batch[-1])
-    advance(int(duration_s) - done)
+    advance(int(end_s) - done)
 
     middles = (starts + length_s / 2).tolist()
-    edges = [0.0]
+    edges = [start_s]
     for (left, right), (a, b) in zip(pairwise(middles), pairwise(margins), strict=True):
         edges.append(left + (right - left) * (a / (a - b) if a * b < 0 else 0.5))
-    edges.append(duration_s)
+    edges.append(end_s)
     spans = []
     for is_action, members in groupby(range(count), lambda index: margins[index] > 0):
         rows = list(members)
@@ -47,13 +49,12 @@ def find_actions(model: Model, path: str, duration_s: float, advance: Advance) -
             parts = _split_run(
                 edges[rows[0] : rows[-1] + 2], best[rows[0] : rows[-1] + 1], longest_s
             )
-            spans += [
-                Span(path, round(a, 3), round(b, 3)) for a, b in parts if b - a > length_s / 4
-            ]
+            spans += [(round(a, 3), round(b, 3)) for a, b in parts if b - a > length_s / 4]
     # Each is scored again as a whole, and so exactly as `predict` would score it alone.
+    answers = model.predict([part_of(video, *span) for span in spans])
     segments = [
-        Segment(path, span.start_s, span.end_s or duration_s, answer.label, answer.score)
-        for span, answer in zip(spans, model.predict(spans), strict=True)
+        Segment(path, *span, answer.label, answer.score)
+        for span, answer in zip(spans, answers, strict=True)
     ]
     return [s for s in segments if s.label and name_key(s.label) != name_key(NEGATIVE)]
 

@@ -11,10 +11,11 @@ from sportlens.core.arrays import Floats, Ints, Pixels
 from sportlens.core.parallel import batched, prefetched
 from sportlens.core.progress import Advance
 from sportlens.data.sketches import colour_distance, colours, sketch
+from sportlens.media.clips import Clip
 from sportlens.media.images import is_blank
-from sportlens.media.video import Frame, Video
+from sportlens.media.video import Frame
+from sportlens.model.classifier import Classifier
 from sportlens.model.head import Head
-from sportlens.model.predictor import Model
 from sportlens.segments.segment import Segment
 
 KEY_REACH = 1.25  # a step may be this much longer, to land on a key frame
@@ -56,12 +57,13 @@ def support_of(head: Head, features: Floats) -> Floats:
 
 class ImageTimeline:
     def __init__(
-        self, model: Model, video: Video, step_s: float, keep: Keep = lambda *_: None
+        self, model: Classifier, clip: Clip, start_s: float, step_s: float, keep: Keep
     ) -> None:
         """`keep` is given each frame that the model looks at, with its features."""
-        self._model, self._video, self._step_s, self._keep = model, video, step_s, keep
-        self._width = len(model.classes) + 1
-        self._keys = video.key_times()
+        self._model, self._clip, self._step_s, self._keep = model, clip, step_s, keep
+        self._start_s, self._width = start_s, len(model.classes) + 1
+        # Listing the key frames reads the whole file, which a part is not worth.
+        self._keys = clip.video.key_times() if clip.video and clip.is_whole else []
         self._support: dict[float, Floats] = {}  # for each class, and last for unknown
         self._sketches: dict[float, Pixels] = {}
         self._cuts: dict[tuple[float, float], float] = {}
@@ -69,7 +71,7 @@ class ImageTimeline:
         self._last: _Glance | None = None
 
     def segments(self, path: str, advance: Advance) -> list[Segment]:
-        done = 0
+        done = int(self._start_s)
         for glances in prefetched(self._glanced, batched(self._first_times(), 16)):
             self._score_first_pass(glances)
             advance(int(glances[-1].frame.time_s) - done)
@@ -79,7 +81,7 @@ class ImageTimeline:
                 self._narrow(gaps)
                 advance(0)
         times, edges, states = self._smoothed(SHORTEST)
-        advance(int(self._video.duration_s) - done)
+        advance(int(self._clip.end_s) - done)
         segments, classes = [], [*self._model.classes, None]
         for state, members in groupby(range(len(times)), states.__getitem__):
             rows = list(members)
@@ -93,8 +95,8 @@ class ImageTimeline:
 
     def _first_times(self) -> list[float]:
         """Choose times a step apart and at both ends, on key frames where some are near."""
-        times, keys, step_s = [0.0], self._keys, min(self._step_s, self._video.duration_s / 8)
-        end_s = max(self._video.duration_s - FINE_S, 0)
+        times, keys, end_s = [self._start_s], self._keys, self._clip.end_s - FINE_S
+        step_s = min(self._step_s, (self._clip.end_s - self._start_s) / 8)
         while times[-1] + step_s < end_s:
             now = times[-1]
             after = bisect_right(keys, now + step_s)
@@ -104,7 +106,7 @@ class ImageTimeline:
         return [*times, max(end_s, times[-1])]
 
     def _glanced(self, times_s: Sequence[float]) -> list[_Glance]:
-        return list(map(_Glance.at, self._video.frames_at(times_s)))
+        return [_Glance.at(self._clip.frame_at(time_s)) for time_s in sorted(times_s)]
 
     def _score_first_pass(self, glances: Sequence[_Glance]) -> None:
         """Spare the model a frame that resembles the last one which it has seen."""
@@ -148,7 +150,7 @@ class ImageTimeline:
         """Return the times looked at, the edges of the stretch around each, and their classes."""
         times = sorted(self._support)
         inner = [self._cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
-        edges = [0.0, *inner, self._video.duration_s]
+        edges = [self._start_s, *inner, self._clip.end_s]
         gains = np.diff(edges)[:, None] * np.array([self._support[time] for time in times])
         return times, edges, best_path(gains, shortest * self._step_s / 2)
 
@@ -196,7 +198,7 @@ class ImageTimeline:
 
     def _frames_in(self, gap: tuple[float, float]) -> list[Frame]:
         count = max(round((gap[1] - gap[0]) / FINE_S), 1)
-        found = self._video.frames_at(np.linspace(*gap, count + 1).tolist())
+        found = map(self._clip.frame_at, np.linspace(*gap, count + 1).tolist())
         return list({frame.time_s: frame for frame in found}.values())
 
     def _find_cut(self, left: float, right: float, frames: Sequence[Frame]) -> None:

@@ -12,7 +12,8 @@ from sportlens.core.storage import atomic_folder, check_new_folder
 from sportlens.data.readers import mediaeval
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Source
-from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
+from sportlens.model.base import Model, Prediction
+from sportlens.model.loading import ModelSource, as_model
 
 
 def mediaeval_submission(model: ModelSource, data: PathLike, output: PathLike) -> list[Prediction]:

@@ -37,6 +37,10 @@ class MomentSegment(Segment):
         player: Who acted, or None if the labels named no players.
         tags: The value of each other tag that the model has learnt.
         box: The left, top, right and bottom of the athlete, in the upright picture's pixels.
+        rally: The number of its rally in the video, from 1.
+        side: Where the athlete stands beside the others: `near`, `far`, `left` or `right`. It is
+            None for someone who is alone in view.
+        athlete: The athlete's number, as `poses` gives it.
 
     Example:
         for hit in sportlens.timeline("match.mp4", "strokes"):
@@ -47,6 +51,9 @@ class MomentSegment(Segment):
     player: str | None
     tags: dict[str, str] = field(hash=False)
     box: list[int] = field(hash=False)
+    rally: int | None = None
+    side: str | None = None
+    athlete: int | None = None
 
 
 def without_stretches(

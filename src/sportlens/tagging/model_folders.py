@@ -11,8 +11,9 @@ from sportlens.model.folder import check_output
 
 
 def model_digest(folder: Path) -> str:
-    """The description holds the digests of the backbones, so these two files tell the model."""
-    return digest(*(file_digest(folder / name) for name in ("model.json", "head.safetensors")))
+    """The description holds the digests of the other weights, so these two files tell the model."""
+    files = (folder / name for name in ("model.json", "head.safetensors"))
+    return digest(*(file_digest(path) for path in files if path.exists()))
 
 
 def may_replace(folder: Path, written: Collection[str]) -> bool:

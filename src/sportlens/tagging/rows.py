@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from pydantic import FiniteFloat
 
-from sportlens.segments.writers import clock
+from sportlens.outputs.writers import clock
 from sportlens.tagging.lines import text_of
 
 PATH = "path"

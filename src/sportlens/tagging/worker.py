@@ -1,30 +1,29 @@
 """Does a review's slow work in one thread: following the athletes, learning and proposing."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from sportlens.athletes.selection import video_athletes
 from sportlens.athletes.steps import RATE
-from sportlens.athletes.tracks import Track, tracks_between
-from sportlens.core.errors import SportlensError, UsageError
+from sportlens.core.errors import SportlensError, UnreadableError, UsageError
 from sportlens.core.messages import log
 from sportlens.core.options import Runtime
-from sportlens.core.progress import progress, progress_to
-from sportlens.model.predictor import Model, zero_shot
-from sportlens.networks.pose import PoseNetwork, find_pose_weights
+from sportlens.core.progress import progress_to
+from sportlens.jobs.athletes import Following, follow, follow_one
+from sportlens.media.clips import Span
+from sportlens.model.base import Model
+from sportlens.model.classifier import zero_shot
+from sportlens.outputs.writers import tags_of
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.segments.timeline import timeline
-from sportlens.segments.writers import tags_of
+from sportlens.spotting.learning.train import LEAST_TAGS
 from sportlens.tagging.model_folders import folder_for_model, model_digest
 from sportlens.tagging.rows import new_id
 from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Kind, Tag
-from sportlens.training.moments.moment_model import LEAST_TAGS
 from sportlens.training.train import train
 
 FEW_TAGS = "Tag a few more first. About 35 are enough to find the rest."
@@ -50,13 +49,12 @@ class Worker(threading.Thread):
         """`model` makes the first proposals. Learn saves its own in `folder`, if it may."""
         super().__init__(name="review", daemon=True)
         self._session, self._model, self._folder, self._runtime = session, model, folder, runtime
-        self._given = model.parts.backbone.folder.resolve().parent if model else None
+        self._given = model.folder if model else None
         self._tracked: dict[str, bool] = {}
         self._waiting = list(session.videos) if model else []
         """The videos that are to get new proposals."""
         self._kind, self._wanted, self._is_stopped = session.kind, threading.Event(), False
         self._is_spare = False
-        self._tracks = lru_cache(2)(self._follow)
         self._doing, self._share, self._message = "", 0.0, ""
         # Only the page's requests raise the first count, and only this thread the second.
         self._asked = self._answered = 0
@@ -82,8 +80,11 @@ class Worker(threading.Thread):
 
     def athletes(self, video: str, time_s: float) -> list[list[float]]:
         """Give each athlete's box, in heights of the picture from its middle, once it is known."""
-        step, tracks = round(time_s * RATE), self._tracks(video) if self._tracked.get(video) else []
-        return [np.ravel(t.box(0)).tolist() for t in tracks_between(tracks, step, step + 1)]
+        step, path = round(time_s * RATE), self._session.videos[video]
+        if not (self._tracked.get(video) and time_s < self._session.lengths[video]):
+            return []
+        record = follow_one(Span(path, time_s, time_s + 1 / RATE), Following(margin_s=0.1))
+        return [track.boxes[0].ravel().tolist() for track in record.between(step, step + 1).tracks]
 
     def run(self) -> None:
         while not self._is_stopped:
@@ -148,15 +149,12 @@ class Worker(threading.Thread):
             self._wanted.wait()
         self._waiting = [v for v in self._session.videos if v not in self._session.notes.proposals]
 
-    def _follow(self, video: str) -> list[Track]:
-        with progress("Seconds of video", int(self._session.lengths[video])) as advance:
-            return video_athletes(
-                PoseNetwork(find_pose_weights()), self._session.videos[video], advance
-            )
-
     def _track(self, video: str) -> None:
         try:
-            self._follow(video)
+            for each in follow([self._session.videos[video]], Following()):
+                if isinstance(each, UnreadableError):
+                    raise each
+                deque(each.parts, 0)  # This puts the parts in the cache.
         except _Interrupted:
             raise
         except Exception:

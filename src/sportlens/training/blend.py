@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sportlens.athletes.pose_views import POSE_VIEWS
+from sportlens.clip_features.pose_views import POSE_VIEWS
 from sportlens.core.arrays import Bools, Floats, Ints
 from sportlens.core.options import Balance
 from sportlens.data.splits import Fold

@@ -25,10 +25,10 @@ from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.unchecked import not_held_out
 from sportlens.media.clips import open_clip
+from sportlens.model.classifier import Classifier
 from sportlens.model.encoders import make_encoder
-from sportlens.model.folder import Description, ModelParts, check_output, fingerprint, write_model
+from sportlens.model.folder import Description, ModelParts, check_output, fingerprint
 from sportlens.model.inputs import input_pixels
-from sportlens.model.predictor import Model
 from sportlens.model.zero_shot import check_reads_names
 from sportlens.training.cleaning import without_defects
 from sportlens.training.extending import train_extended
@@ -39,10 +39,10 @@ from sportlens.training.recipe import load_recipe
 from sportlens.training.video_frames import as_pictures
 
 if TYPE_CHECKING:
-    from sportlens.training.moments.moment_model import MomentModel
+    from sportlens.spotting.learning.train import TrainedSpotter
 
 
-class TrainedModel(Model):
+class TrainedModel(Classifier):
     def __init__(self, parts: ModelParts, trained: Trained, data: Dataset, job: Job) -> None:
         super().__init__(parts, make_encoder(parts.backbone, job.runtime))
         self.history = trained.history
@@ -108,7 +108,7 @@ def train(
     device: str = "auto",
     precision: Precision = "auto",
     ray: str | None = None,
-) -> "TrainedModel | MomentModel":
+) -> "TrainedModel | TrainedSpotter":
     """Learn classes from labelled images, clips or moments.
 
     Args:
@@ -169,7 +169,7 @@ def train(
     name, samples = read_samples(data)
     model = _spotter(name, samples, job, gaps) or _classifier(name, samples, job, gaps, attributes)
     if output is not None:
-        write_model(model.parts, Path(output), replaces=old_model)
+        model.write(Path(output), old_model)
         log.info("Model: %s", output)
     if report is not None:
         write_report(model.evaluation, Path(report), model.history)
@@ -177,10 +177,10 @@ def train(
     return model
 
 
-def _spotter(name: str, samples: list[Sample], job: Job, gaps: bool) -> "MomentModel | None":
+def _spotter(name: str, samples: list[Sample], job: Job, gaps: bool) -> "TrainedSpotter | None":
     if not any(sample.is_timed for sample in samples):
         return None
-    from sportlens.training.moments.moment_model import train_moments  # it imports OpenCV
+    from sportlens.spotting.learning.train import train_moments  # it imports OpenCV
 
     return train_moments(name, samples, job, gaps=gaps)
 

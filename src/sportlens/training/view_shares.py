@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sportlens.athletes.pose_views import SWING_VIEWS
+from sportlens.clip_features.pose_views import SWING_VIEWS
 from sportlens.core.arrays import Floats, Ints, softmax
 from sportlens.data.splits import Fold
 from sportlens.training.calibration import forgiving_loss, sample_weights

@@ -11,7 +11,7 @@ from pydantic import Field
 from sportlens.copies.evidence import write_corrections, write_evidence
 from sportlens.core.errors import UnreadableError
 from sportlens.core.settings import Settings
-from sportlens.model.predictor import Model
+from sportlens.model.base import Model
 from sportlens.store.records import LAST_ID, Event, Store, iso_time
 from sportlens.web.app import download
 from sportlens.web.metrics import StoreCollector

@@ -19,7 +19,8 @@ from sportlens.media.files import files_in, is_video_name
 from sportlens.media.images import looks_like_image
 from sportlens.media.playback import Playback
 from sportlens.media.video import open_video
-from sportlens.model.predictor import Model, load
+from sportlens.model.base import Model
+from sportlens.model.loading import load
 from sportlens.tagging.model_folders import may_replace
 from sportlens.tagging.session import Session
 from sportlens.tagging.table import SUFFIXES

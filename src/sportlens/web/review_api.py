@@ -13,7 +13,7 @@ from sportlens.core.cache import digest
 from sportlens.core.errors import UsageError
 from sportlens.data.samples import AROUND_MOMENT_S, PLAYER
 from sportlens.model.vocabulary import built_in
-from sportlens.segments.choosing import whole_rallies
+from sportlens.outputs.choosing import whole_rallies
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Change, Id, Tag

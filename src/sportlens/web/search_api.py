@@ -23,7 +23,7 @@ from sportlens.core.errors import DataError, UnreadableError, UsageError
 from sportlens.core.settings import Settings
 from sportlens.media.images import read_image, to_jpeg
 from sportlens.media.playback import Playback
-from sportlens.segments.footage_facts import PHOTO_S
+from sportlens.outputs.footage_facts import PHOTO_S
 from sportlens.segments.segment import Segment
 from sportlens.web.video_api import ExportSettings, Number, exported, video_routes
 

@@ -8,7 +8,8 @@ from sportlens.catalogue.database import Catalogue
 from sportlens.catalogue.served import ServedArchive
 from sportlens.core.options import DEFAULT_PORT, DEFAULT_STORE, PathLike
 from sportlens.media.playback import Playback
-from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.model.base import Model
+from sportlens.model.loading import ModelSource, as_model
 from sportlens.store.records import Store
 from sportlens.web.app import make_app
 from sportlens.web.listening import checked_token, listen

@@ -14,11 +14,11 @@ from sportlens.core.errors import DataError
 from sportlens.core.settings import Settings
 from sportlens.core.storage import Scratch
 from sportlens.media.playback import Playable, Playback
-from sportlens.segments.choosing import Passage, passages
-from sportlens.segments.editors import edit_text
-from sportlens.segments.reels import join_passages
+from sportlens.outputs.choosing import Passage, passages
+from sportlens.outputs.editors import edit_text
+from sportlens.outputs.reels import join_passages
+from sportlens.outputs.writers import csv_text
 from sportlens.segments.segment import Segment
-from sportlens.segments.writers import csv_text
 from sportlens.web.app import download
 
 Number = Annotated[int, fastapi.Path(ge=0, lt=2**63)]

@@ -11,15 +11,26 @@ from sportlens.core.parallel import batched, map_threads
 from sportlens.core.progress import progress
 from sportlens.media.clips import Source
 from sportlens.media.images import read_image
+from sportlens.model.base import Prediction
+from sportlens.model.classifier import Classifier
 from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.inputs import framed
-from sportlens.model.predictor import Model, ModelSource, Prediction, as_model
+from sportlens.model.loading import ModelSource, as_model
 from sportlens.networks.graphs.sessions import open_session
 
 # The scores' logarithms are compared, so that an error shows also where one class has nearly all.
 TOLERANCE = 0.02
 INT8_TOLERANCE = 0.5  # it magnifies any difference in rounding, as between two kernels
 LEAST_SCORE = 1e-30
+
+
+def exportable(model: ModelSource) -> Classifier:
+    if not isinstance(found := as_model(model), Classifier):
+        raise ModelError(
+            "A model of moments cannot be exported: following the athletes and choosing among the "
+            "peaks are not steps of a graph. Use `sportlens timeline`, which needs no torch."
+        )
+    return found
 
 
 def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
@@ -32,7 +43,7 @@ def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
     Example:
         scores, unknown = session.run(None, sportlens.onnx_inputs("model", "rally.mp4"))
     """
-    model = as_model(model)
+    model = exportable(model)
     size = model.parts.backbone.info.preprocessing
     if isinstance(model.encoder, ClipEncoder):
         from sportlens.model.exporting.clips import footage_inputs
@@ -44,7 +55,7 @@ def onnx_inputs(model: ModelSource, source: Source) -> dict[str, Any]:
     return {"pixels": np.asarray(read_image(source))[None]}  # type: ignore[arg-type]
 
 
-def largest_gap(model: Model, graph: Path, files: Sequence[Path]) -> float:
+def largest_gap(model: Classifier, graph: Path, files: Sequence[Path]) -> float:
     """Find the largest gap between two scores. Another answer, or a large gap, is an error."""
     session, gaps = open_session(graph, "Nothing was exported. Try another backbone"), []
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sportlens.athletes.footage import Footage
+from sportlens.clip_features.footage import Footage
+from sportlens.clip_features.views import CROPS, FLOWS_SHAPE, network_views
 from sportlens.model.clip_encoder import BLANK_CLIP, ClipEncoder
-from sportlens.model.clip_views import CROPS, FLOWS_SHAPE, network_views
 from sportlens.model.exporting.backbones import features, patch_features
 from sportlens.networks.graphs.builder import Graph
 

@@ -16,13 +16,14 @@ from sportlens.core.storage import Scratch, atomic, check_writable, file_state
 from sportlens.media.clips import is_video
 from sportlens.media.files import files_in
 from sportlens.media.images import looks_like_image
+from sportlens.model.classifier import Classifier
 from sportlens.model.clip_encoder import ClipEncoder
 from sportlens.model.encoders import make_encoder
 from sportlens.model.exporting.backbones import features
-from sportlens.model.exporting.check import largest_gap
+from sportlens.model.exporting.check import exportable, largest_gap
 from sportlens.model.exporting.check_files import write_clips, write_images
 from sportlens.model.exporting.heads import decision, is_close
-from sportlens.model.predictor import Model, ModelSource, as_model
+from sportlens.model.loading import ModelSource
 from sportlens.networks.graphs.builder import Graph
 
 FORMAT_VERSION = 1
@@ -50,14 +51,9 @@ def export(
     check_target(target := Path(output), overwrite)
     old_state = file_state(target)
     given = files_in(map(Path, several(check)))
-    model = as_model(model)
-    if model.finds_moments:
-        raise ModelError(
-            "A model of moments cannot be exported: following the athletes and choosing among the "
-            "peaks are not steps of a graph. Use `sportlens timeline`, which needs no torch."
-        )
+    model = exportable(model)
     runtime = Runtime("cpu", model.encoder.runtime.precision)
-    model = Model(model.parts, make_encoder(model.parts.backbone, runtime))
+    model = Classifier(model.parts, make_encoder(model.parts.backbone, runtime))
     if target.resolve().is_relative_to(model.parts.backbone.folder):
         raise OutputError(f"{target}: it cannot go among the model's own files")
     backbones = filter(None, (model.parts.backbone, model.parts.backbone.scene))
@@ -86,7 +82,7 @@ def check_target(target: Path, overwrite: bool) -> None:
         raise OutputError(f"{target}: it exists. Pass --overwrite, or choose another name.")
 
 
-def _graph(model: Model) -> ModelProto:
+def _graph(model: Classifier) -> ModelProto:
     g, head, info = Graph(), model.parts.head, model.parts.backbone.info
     size, count = info.preprocessing, "N"
     if isinstance(model.encoder, ClipEncoder):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sportlens.core.arrays import Floats
+from sportlens.model.classifier import CLEAR_MARGIN
 from sportlens.model.gate import TINY, Gate
 from sportlens.model.head import Head
-from sportlens.model.predictor import CLEAR_MARGIN
 from sportlens.networks.graphs.builder import Graph
 
 

@@ -1,0 +1,142 @@
+"""The `Classifier`, which turns images and clips into predictions."""
+
+import mimetypes
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sportlens.core.arrays import Floats
+from sportlens.core.errors import UnreadableError
+from sportlens.core.options import DEFAULT_BACKBONE, Precision, Runtime
+from sportlens.core.parallel import batched, map_threads
+from sportlens.media.clips import Source, is_video, open_clip, source_path
+from sportlens.media.images import looks_like_image
+from sportlens.model.base import Model, Prediction
+from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import make_encoder
+from sportlens.model.folder import Description, ModelParts, write_model
+from sportlens.model.vocabulary import built_in
+from sportlens.model.zero_shot import check_reads_names, checked_labels, labels_head, sports_head
+from sportlens.networks.backbone import find_backbone
+
+# A quick pass moves the unit features by about 0.01 in any one direction. An image that is nearer
+# than this to a decision boundary gets the full pass.
+CLEAR_MARGIN = 0.012
+# An image model answers for a whole video from a frame a second, within these bounds.
+VIDEO_FRAMES = (4, 32)
+# A broadcast has adverts and studio shots, so sure frames of one class need not be the most. A
+# quarter of mistaken frames must not be enough, though, however sure they are.
+LEAST_MEAN_SCORE = 0.35
+LEAST_KNOWN_SHARE = 0.65  # with this share of known frames, they need not be sure
+FORMAT_1_KNOWN_SHARE = 0.25  # a stored model keeps its answers
+
+
+class Classifier(Model):
+    """A backbone and a head, which give one class for each image or clip."""
+
+    def __init__(self, parts: ModelParts, encoder: Encoder) -> None:
+        self.parts, self.encoder = parts, encoder
+        self.classes, self.trained_on = list(parts.description.classes), parts.trained_on
+        self.takes_clips = parts.backbone.info.preprocessing.takes_clips
+
+    def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:
+        for batch in batched(inputs, self.encoder.batch_size):
+            prepared = map_threads(self._prepare, batch)
+            readable = [each for each in prepared if not isinstance(each, UnreadableError)]
+            rows = iter(self.encoder.encode(readable, self.is_clear) if readable else ())
+            for source, each in zip(batch, prepared, strict=True):
+                if not isinstance(each, UnreadableError):
+                    yield self.decide(source, next(rows)[None])
+                elif not self.takes_clips and may_be_video(source):
+                    yield self._whole_video(source)
+                else:
+                    yield each
+
+    def encode(self, sources: Sequence[Source]) -> Floats:
+        """Give the features that `predict` would decide on."""
+        return self.encoder.encode(map_threads(self.encoder.prepare, sources), self.is_clear)
+
+    def write(self, folder: Path, replaces: Mapping[str, str | None]) -> None:
+        write_model(self.parts, folder, replaces=replaces)
+
+    def _prepare(self, source: Source) -> Any:
+        try:
+            return self.encoder.prepare(source)
+        except UnreadableError as error:
+            return error.bare()
+
+    def video_frames(self, source: Source) -> list[Any]:
+        """Prepare the frames by which an image model judges a whole video."""
+        size = self.parts.backbone.info.preprocessing
+        with open_clip(source, 3 * max(size.width, size.height), warn=True) as clip:
+            count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
+            return [self.encoder.prepare(frame) for frame in clip.frames(count)]
+
+    def _whole_video(self, source: Source) -> Prediction | UnreadableError:
+        try:
+            frames = self.video_frames(source)
+        except UnreadableError as error:
+            return error.bare()
+        return self.decide(source, self.encoder.encode(frames, self.is_clear))
+
+    def is_clear(self, features: Floats) -> bool:
+        """Tell whether a quick pass's features give an answer that the full pass would keep."""
+        return self.parts.head.margin(features) >= CLEAR_MARGIN
+
+    def decide(self, source: Source, features: Floats) -> Prediction:
+        """Decide on one row of features, or on a row for each frame of a video."""
+        head, description = self.parts.head, self.parts.description
+        known, scores = head.known(features), head.scores(features)
+        if description.format_version == 1:
+            is_known = known.mean() >= FORMAT_1_KNOWN_SHARE
+        else:
+            is_sure = (scores * known[:, None]).mean(axis=0).max() >= LEAST_MEAN_SCORE
+            is_known = is_sure or known.mean() >= LEAST_KNOWN_SHARE
+        mean = (scores[known] if is_known else scores).mean(axis=0)
+        return Prediction.of(source, description.classes, mean, is_known)
+
+
+def may_be_video(source: Source) -> bool:
+    """True for a video, even a damaged one, so that the error names the right cause."""
+    kind = mimetypes.guess_type(source_path(source) or "")[0] or ""
+    return is_video(source) or (kind.startswith("video/") and not looks_like_image(str(source)))
+
+
+def zero_shot(
+    labels: Sequence[str] | None = None,
+    *,
+    backbone: str = DEFAULT_BACKBONE,
+    device: str = "auto",
+    precision: Precision = "auto",
+    ray: str | None = None,
+) -> Classifier:
+    """Make a model that needs no training.
+
+    Args:
+        labels: The names to choose among, in any language. A picture of something else is
+            unknown. The default is the built-in sports.
+        backbone: A SigLIP or CLIP model, by its Hugging Face name or its folder.
+        device: `auto`, `cpu`, `cuda`, `cuda:1` or `mps`. A GPU needs the `torch` extra.
+        precision: `auto` runs int8 on a CPU where that agrees with fp32, and `fp32` never does.
+        ray: The address of a Ray cluster, over which jobs on many files or streams are spread.
+
+    Example:
+        is_soccer = sportlens.zero_shot(["soccer"]).predict("stream.jpg").label is not None
+    """
+    vocabulary = built_in()
+    names = vocabulary.names if labels is None else checked_labels(labels)
+    check_reads_names(found := find_backbone(backbone))
+    head = (
+        sports_head(found, vocabulary) if labels is None else labels_head(found, vocabulary, names)
+    )
+    description = Description(
+        classes=names,
+        training_counts=[0] * len(names),
+        backbone=found.info,
+        recipe={"name": "zero-shot"},
+    )
+    return Classifier(
+        ModelParts(description, found, head), make_encoder(found, Runtime(device, precision, ray))
+    )

@@ -1,0 +1,1 @@
+"""Writes segments out: as lists, pages, editors' files, clips and reels."""

@@ -1,0 +1,1 @@
+"""Finds the moments at which athletes act, in the record of their poses."""

@@ -1,0 +1,64 @@
+"""Runs a spotter's networks over tracks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sportlens.athletes.tracks import Track
+from sportlens.core.arrays import Floats
+from sportlens.spotting import network
+from sportlens.spotting.features import pose_sequence, side_by_side
+from sportlens.spotting.settings import SpotterSettings
+
+
+@dataclass(frozen=True)
+class Curves:
+    """What the networks say for each of one track's T steps."""
+
+    probabilities: Floats
+    """T x curves: the probability of an action, or of each class where each has a curve."""
+    logits: Floats
+    """The logits of the label's and then the tags' values, if there is an action."""
+
+
+def run_networks(
+    networks: Sequence[network.Weights], tracks: Sequence[Track], settings: SpotterSettings
+) -> dict[Track, Curves]:
+    """Average the networks over the tracks and their mirror images, which name no sided value."""
+    if not tracks:
+        return {}
+    firsts, count = [track.first for track in tracks], settings.curves
+    steps = np.arange(min(firsts), max(track.end for track in tracks), dtype=float)
+    both = []
+    for own in (tracks, [track.mirrored() for track in tracks]):
+        sequences = [pose_sequence(track, settings.features_version) for track in own]
+        both.append(side_by_side(firsts, sequences, steps))
+    lanes = _lanes(tracks)
+    inputs, present = (
+        np.einsum("la,ba...->bl...", lanes, np.stack(each)) for each in zip(*both, strict=True)
+    )
+    outputs = np.concatenate([network.forward(each, inputs, present).outputs for each in networks])
+    outputs[..., :count] = np.exp(-np.logaddexp(0, -outputs[..., :count]))
+    if settings.is_sided:
+        own_side = 1 if count == 1 else 0
+        outputs[1::2, ..., own_side:] = outputs[::2, ..., own_side:]
+    mean, found = outputs.mean(axis=0), {}
+    for track, lane in zip(tracks, lanes.argmax(axis=0), strict=True):
+        rows = mean[lane, track.first - min(firsts) : track.end - min(firsts)]
+        found[track] = Curves(rows[:, :count], rows[:, count:])
+    return found
+
+
+def _lanes(tracks: Sequence[Track]) -> Floats:
+    """Let tracks that lie far apart in time share a row, as a matrix of rows x tracks."""
+    ends: list[int] = []
+    lanes = np.zeros((len(tracks), len(tracks)), np.float32)
+    for number in np.argsort([track.first for track in tracks]):
+        free = (
+            n for n, end in enumerate(ends) if end + sum(network.DILATIONS) < tracks[number].first
+        )
+        if (lane := next(free, len(ends))) == len(ends):
+            ends.append(0)
+        ends[lane], lanes[lane, number] = tracks[number].end, 1
+    return lanes[: len(ends)]

@@ -1,0 +1,1 @@
+"""Trains a spotter from tagged moments."""

@@ -1,0 +1,201 @@
+"""Trains one temporal network on random windows of the lessons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sportlens.athletes.steps import RATE
+from sportlens.athletes.tracks import Track, tracks_between
+from sportlens.core.arrays import Floats, softmax
+from sportlens.data.moments import middle_s
+from sportlens.data.samples import Sample
+from sportlens.spotting import network
+from sportlens.spotting.features import pose_sequence, side_by_side
+from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.learning.variations import varied
+
+WINDOWS, WINDOW_STEPS = 12, 56
+UPDATES = (400, 2000)  # three for each tag, within these bounds
+NEAR_TAG_SHARE = 0.3  # of the windows lie at a tag, so that sparse tags are seen often enough
+STRETCH = 0.25  # time is stretched or squeezed by up to this share
+BELL_STEPS, OWN_BELL_STEPS = 1.4, 0.8  # A class with a curve of its own has the narrower bell.
+BELL_OF_SPAN = 0.15  # a long span's bell is this share of its length wide
+ACTION_WEIGHT, VALUES_WEIGHT = 3.0, 0.6
+NOISE, DROPOUT = 0.15, 0.15
+ALONE_SHARE = 0.15  # of the windows show each athlete without the others
+LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 4e-3, 0.05, 20
+MOST_VARIATIONS, MOST_VARIED_STEPS = 8, 200_000
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the networks' outputs are to say."""
+
+    curves: int
+    sizes: Sequence[int]
+    """How many values the label and each tag have. Their logits follow the curves."""
+    curve: Mapping[Tag, int]
+    values: Mapping[Tag, Sequence[int]]
+    """The logits to raise. Where a tag has several of one column, any of those is right."""
+    is_sided: bool = False
+    """Whether a mirror makes some of the values untrue."""
+
+
+class NetworkFitter:
+    """Holds what the fits of several networks share."""
+
+    def __init__(self, lessons: Sequence[Lesson], targets: Targets) -> None:
+        self._targets, self._edges = targets, np.cumsum([targets.curves, *targets.sizes])
+        random, margin = np.random.default_rng(0), WINDOW_STEPS
+        steps = sum(2 * (lesson.end - lesson.first + 2 * margin) for lesson in lessons)
+        count = int(np.clip(MOST_VARIED_STEPS // (2 * steps), 1, MOST_VARIATIONS))
+        self._sequences: dict[Lesson, dict[Track, tuple[int, list[list[Floats]]]]] = {}
+        """Each track's first step, and its plain and mirrored sequence in each variation."""
+        for lesson in lessons:
+            own = self._sequences[lesson] = {}
+            for track in (
+                t for t in lesson.tracks if t.first < lesson.end and lesson.first < t.end
+            ):
+                [part] = tracks_between(
+                    [track], int(lesson.first) - margin, int(lesson.end) + margin
+                )
+                forms = [part, *(varied(part, random) for _ in range(count - 1))]
+                own[track] = (
+                    part.first,
+                    [[pose_sequence(f), pose_sequence(f.mirrored())] for f in forms],
+                )
+        self._width = next(
+            forms[0][0] for own in self._sequences.values() for _, forms in own.values()
+        ).shape[1]
+        # Slices of two long arrays stand in for fresh random numbers, which would take longer.
+        self._noise = NOISE * random.standard_normal(2**22, np.float32)
+        self._kept = (random.random(2**22, np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
+
+    def fit(
+        self,
+        lessons: Sequence[Lesson],
+        seed: Sequence[int],
+        start: network.Weights | None = None,
+        updates: int | None = None,
+        learning_rate: float = LEARNING_RATE,
+    ) -> network.Weights:
+        """Use AdamW, with a rate that rises briefly and then falls to zero."""
+        random = np.random.default_rng(seed)
+        weights = network.new_weights(self._width, int(self._edges[-1]), random)
+        weights["out bias"][: self._targets.curves] = -2.5 if self._targets.curves == 1 else -4
+        weights |= {name: value.copy() for name, value in (start or {}).items()}
+        means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
+        marks = [(lesson, tag.step) for lesson in lessons for tag in lesson.tags]
+        # A lesson with no tag is a rejected proposal, which is as brief and as telling as a tag.
+        marks += [(each, (each.first + each.end) / 2) for each in lessons if not each.tags]
+        lengths = np.cumsum([lesson.weight * (lesson.end - lesson.first) for lesson in lessons])
+        shares = np.cumsum([lesson.weight for lesson, _ in marks])
+        updates = updates or int(np.clip(3 * len(marks), *UPDATES))
+
+        def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
+            first = random.integers(len(pool) - (count := int(np.prod(shape))))
+            return pool[first : first + count].reshape(shape)
+
+        def window() -> list[Floats]:
+            if random.random() < NEAR_TAG_SHARE:
+                lesson, step = marks[np.searchsorted(shares, random.uniform(0, shares[-1]))]
+                middle = step + random.uniform(-0.4, 0.4) * WINDOW_STEPS
+            else:
+                lesson = lessons[np.searchsorted(lengths, random.uniform(0, lengths[-1]))]
+                middle = random.uniform(lesson.first, lesson.end)
+            pace = np.exp(random.uniform(-STRETCH, STRETCH))
+            steps = middle + pace * (np.arange(WINDOW_STEPS) - WINDOW_STEPS / 2)
+            return self._window(lesson, steps, random)
+
+        for update in range(1, updates + 1):
+            inputs, present, counted, targets = _stacked([window() for _ in range(WINDOWS)], random)
+            offsets = drawn(self._noise, (*inputs.shape[:2], 1, self._width))
+            inputs += drawn(self._noise, inputs.shape) + offsets
+            outputs, _, backward = network.forward(
+                weights, inputs, present, lambda s: drawn(self._kept, s)
+            )
+            gradients = backward(
+                self._gradient(outputs, targets) * counted[..., None] / max(counted.sum(), 1)
+            )
+            rate = learning_rate * min(update / WARM_UP, 1) * (1 - (update - 1) / updates)
+            for name, gradient in gradients.items():
+                means[name] += 0.1 * (gradient - means[name])
+                squares[name] += 0.01 * (gradient**2 - squares[name])
+                spread = np.sqrt(squares[name] / (1 - 0.99**update)) + 1e-8
+                step = means[name] / (1 - 0.9**update) / spread + WEIGHT_DECAY * weights[name]
+                weights[name] -= rate * step
+        return weights
+
+    def _window(self, lesson: Lesson, steps: Floats, random: np.random.Generator) -> list[Floats]:
+        """Give the inputs, who is present, where the loss counts, and the targets."""
+        own, wanted = self._sequences[lesson], self._targets
+        tracks = [track for track in own if track.first < steps[-1] and steps[0] < track.end]
+        targets = np.zeros((len(tracks), len(steps), self._edges[-1]), np.float32)
+        if not tracks:
+            return [
+                np.zeros((0, len(steps), self._width)),
+                targets[..., 0],
+                targets[..., 0],
+                targets,
+            ]
+        # Where a mirror may make a class untrue and each class has a curve, there is no mirror.
+        may_mirror = not (wanted.is_sided and wanted.curves > 1)
+        mirrored = (random.random(len(tracks)) < 0.5) & may_mirror
+        sequences = [
+            own[track][1][max(int(random.integers(-2, len(own[track][1]))), 0)][int(is_mirrored)]
+            for track, is_mirrored in zip(tracks, mirrored, strict=True)
+        ]
+        inputs, present = side_by_side([own[track][0] for track in tracks], sequences, steps)
+        is_sure = (lesson.first <= steps) & (steps <= lesson.end)
+        for sample in (*lesson.unsure, *(tag.sample for tag in lesson.tags if not tag.actor)):
+            is_sure &= abs(steps - middle_s(sample) * RATE) > 4 * _bell_width(sample, BELL_STEPS)
+        least = BELL_STEPS if wanted.curves == 1 else OWN_BELL_STEPS
+        for tag in lesson.tags:
+            if (
+                tag.actor
+                and tag.actor.track in tracks
+                and steps[0] - RATE < tag.step < steps[-1] + RATE
+            ):
+                bell = np.exp(-0.5 * ((steps - tag.step) / _bell_width(tag.sample, least)) ** 2)
+                row = tracks.index(tag.actor.track)
+                taught = [] if wanted.is_sided and mirrored[row] else wanted.values[tag]
+                targets[row, :, [wanted.curve[tag], *(wanted.curves + n for n in taught)]] += bell
+        return [inputs, present, present * is_sure, targets]
+
+    def _gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        """Give the gradient of the log losses: of each curve, and near a tag of its values."""
+        gradient, curves = np.zeros_like(outputs), slice(self._targets.curves)
+        action = targets[..., curves].clip(max=1)
+        probabilities = np.exp(-np.logaddexp(0, -outputs[..., curves]))
+        gradient[..., curves] = (probabilities - action) * (1 + (ACTION_WEIGHT - 1) * action)
+        for own in map(slice, self._edges[:-1], self._edges[1:]):
+            shares, wanted = softmax(outputs[..., own]) + 1e-6, targets[..., own]
+            right = shares * np.square(wanted)
+            right /= right.sum(axis=-1, keepdims=True) + 1e-20
+            gradient[..., own] = (
+                VALUES_WEIGHT * wanted.max(axis=-1, keepdims=True) * (shares - right)
+            )
+        return gradient
+
+
+def _bell_width(sample: Sample, least: float) -> float:
+    return max(least, BELL_OF_SPAN * RATE * ((sample.end_s or 0) - (sample.start_s or 0)))
+
+
+def _stacked(windows: list[list[Floats]], random: np.random.Generator) -> list[Floats]:
+    """Stack each kind of array, with two athletes in a row, or absent ones in their place."""
+    rows = []
+    for window in windows:
+        size = 1 if random.random() < ALONE_SHARE else 2
+        order = random.permutation(len(window[0]))
+        rows += [
+            [array[order[n : n + size]] for array in window] for n in range(0, len(order), size)
+        ]
+    stacks = []
+    for arrays in zip(*(rows or [[array[:0] for array in windows[0]]]), strict=True):
+        most = max(1, *map(len, arrays))
+        stacks.append(stack := np.zeros((len(arrays), most, *arrays[0].shape[1:]), np.float32))
+        for row, array in zip(stack, arrays, strict=True):
+            row[: len(array)] = array
+    return stacks

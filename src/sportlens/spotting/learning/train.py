@@ -1,0 +1,152 @@
+"""Decides whether timed labels are learnt by spotting, and makes that model from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from sportlens.core.errors import DataError, UsageError
+from sportlens.core.messages import counted, log, note
+from sportlens.data.dataset import content_digest
+from sportlens.data.moments import holds_moments, tagged_stretches
+from sportlens.data.readers.mediaeval import NEGATIVE, task_folder
+from sportlens.data.readers.missing_media import video_length
+from sportlens.data.samples import Sample, by_path, class_indices, name_key
+from sportlens.evaluation.results import Evaluation
+from sportlens.evaluation.unchecked import not_held_out
+from sportlens.jobs.athletes import Following, tagged_records
+from sportlens.model.folder import fingerprint
+from sportlens.spotting.learning.fitting import Fitted, fit_spotter
+from sportlens.spotting.learning.lessons import Lesson, lessons_of
+from sportlens.spotting.scoring import Judged, evaluate_moments, score_moments
+from sportlens.spotting.settings import SpotterDescription
+from sportlens.spotting.spotter import Spotter
+from sportlens.training.job import Job
+from sportlens.training.no_action import UNKNOWN_LABELS
+
+LONGEST_SPAN_S = 3.0  # longer spans are scenes and not strokes
+LEAST_WITH_ATHLETES = 0.8  # of the spans; with fewer, they are learnt as clips
+LEAST_TAGS = 3
+
+
+class TrainedSpotter(Spotter):
+    """A spotter that has just been trained, with its figures in `evaluation`."""
+
+    history = ()
+
+    def __init__(self, fitted: Fitted, name: str, samples: Sequence[Sample], job: Job) -> None:
+        own = [tag.sample for fold in fitted.held_out for lesson in fold for tag in lesson.tags]
+        labels, recipe = (
+            class_indices(own, fitted.classes),
+            job.recipe.model_dump(exclude={"backbone"}),
+        )
+        description = SpotterDescription(
+            classes=fitted.classes,
+            training_counts=np.bincount(
+                labels[labels >= 0], minlength=len(fitted.classes)
+            ).tolist(),
+            settings=fitted.settings,
+            recipe={**recipe, "seed": job.seed},
+        )
+        used = frozenset(fingerprint(content_digest(sample)) for sample in own)
+        super().__init__(description, fitted.networks, fitted.heads, used, ray=job.runtime.ray)
+        self._fitted, self._name, self._samples, self._notes = fitted, name, samples, job.notes
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """The figures for a test or val split, or else for moments that were held out."""
+        for split in ("test", "val"):
+            if any(sample.split == split for sample in self._samples):
+                return evaluate_moments(self, self._name, self._samples, split, self._notes)
+        kind, folds = self._fitted.held_out_kind, self._fitted.held_out
+        basis = (
+            f"moments in {kind} that were held out" if kind else "moments that it was trained on"
+        )
+        judged = [
+            Judged(each.path, [tag.sample for tag in each.tags], each.unsure, found, each.tracks)
+            for fold in folds
+            for each, found in fold.items()
+        ]
+        # A class was tried only if two folds have it: one to learn from while the other is scored.
+        spread = Counter(
+            label
+            for fold in folds
+            for label in {name_key(tag.sample.label) for lesson in fold for tag in lesson.tags}
+        )
+        tried = [label for label, count in spread.items() if count > 1]
+        tagged = [sample for each in judged for sample in each.samples]
+        unchecked = not_held_out(tagged, tried, "moment", self._notes)
+        return score_moments(self._name, basis, self.description, judged, self._notes, unchecked)
+
+    def tidy(self) -> None:
+        """Nothing is kept for resuming but the tracks, which stay in the cache."""
+
+
+def train_moments(
+    name: str, samples: Sequence[Sample], job: Job, *, gaps: bool
+) -> TrainedSpotter | None:
+    """Train a spotter. `None` means that the samples are to be learnt as images or clips."""
+    no_action = (name_key(NEGATIVE), *UNKNOWN_LABELS)
+    own = [s for s in samples if s.split == "train" and name_key(s.label) not in no_action]
+    recipe, are_moments = job.recipe, holds_moments(samples)
+    is_plain = not (recipe.stages or recipe.backbone or recipe.frames or job.extend)
+    if are_moments and not is_plain:
+        raise UsageError(f"{name}: its labels are moments, which only the default recipe learns")
+    if not are_moments and not (is_plain and gaps and _are_short_spans(name, own)):
+        return None
+    if are_moments and len(own) < LEAST_TAGS:
+        raise DataError(
+            f"{name}: it has {counted(len(own), 'moment')} to train on. Tag more: at least "
+            f"{LEAST_TAGS} are needed, and about 35 are enough to find the rest."
+        )
+
+    lessons = _lessons(own, samples, job)
+    tags = [tag for lesson in lessons for tag in lesson.tags]
+    seen = sum(bool(tag.candidates) for tag in tags)
+    if not are_moments and seen < max(LEAST_WITH_ATHLETES * len(tags), LEAST_TAGS):
+        log.info("Too few of the spans show an athlete's pose, so they are learnt as clips")
+        return None
+    if seen < LEAST_TAGS:
+        raise DataError(
+            f"{name}: an athlete was found at {seen} of {counted(len(tags), 'training moment')}, "
+            f"and {LEAST_TAGS} are needed. Moments are learnt from the poses of one to four "
+            "people. For other footage, give each label a start and an end."
+        )
+    if unseen := [tag.sample for tag in tags if not tag.candidates]:
+        count = counted(len(unseen), "label")
+        note(job.notes, f"Not learnt, as no athlete was found there: {count}, such as {unseen[0]}.")
+    log.info(
+        "Training on %s in %s",
+        counted(seen, "moment"),
+        counted(len({s.path for s in own}), "video"),
+    )
+
+    return TrainedSpotter(fit_spotter(lessons, recipe.balance, job.seed), name, samples, job)
+
+
+def _are_short_spans(name: str, samples: Sequence[Sample]) -> bool:
+    """True for strokes marked within longer videos. MediaEval's classification task gives spans."""
+    if not samples or any(s.end_s is None for s in samples) or task_folder(Path(name)):
+        return False
+    lengths_s = [(s.end_s or 0) - (s.start_s or 0) for s in samples]
+    total_s = sum(video_length(path) or 0 for path in {sample.path for sample in samples})
+    return median(lengths_s) <= LONGEST_SPAN_S and sum(lengths_s) < 0.9 * total_s
+
+
+def _lessons(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list[Lesson]:
+    videos = by_path(own)
+    stretches = {p: tagged_stretches(tags, video_length(p) or 0) for p, tags in videos.items()}
+    stretches |= getattr(samples, "stretches", {})
+    unsure = by_path(
+        (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != "train"))
+    )
+    return [
+        lesson
+        for path, record in tagged_records(stretches, Following(ray=job.runtime.ray), job.notes)
+        for lesson in lessons_of(
+            path, videos.get(path, ()), unsure.get(path, ()), record, stretches[path]
+        )
+    ]

@@ -1,1 +1,0 @@
-"""Learning to spot moments, such as strokes, in the athletes' tracks."""
