@@ -43,6 +43,7 @@ from .outputs.skeletons import draw_poses
 from .segments.mediaeval_run import mediaeval_submission
 from .segments.segment import MomentSegment, Segment
 from .segments.timeline import timeline, timelines
+from .spotting.built_in import strokes
 from .spotting.spotter import Spotter
 from .training.compare import compare
 from .training.train import train
@@ -95,6 +96,7 @@ __all__ = [
     "review",
     "search",
     "serve",
+    "strokes",
     "timeline",
     "timelines",
     "train",

@@ -49,6 +49,9 @@ if TYPE_CHECKING:
 def timeline(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     model: ModelOption = None,
+    strokes: Annotated[
+        bool, typer.Option("--strokes", help="Find the hits of a racket sport, with no training.")
+    ] = False,
     labels: LabelsOption = None,
     backbone: LabelsBackboneOption = None,
     form: FormOption = None,
@@ -95,6 +98,8 @@ def timeline(
     reading.update(area=area, slowed=slowed)
     form, failures = form or segment_format(output), Failures()
     check_joining(form, reel, pad, no_dead_time)
+    if strokes and (model or labels or backbone):
+        raise UsageError("--strokes is a model of its own: drop --model, --labels and --backbone")
     paths = failures.expand(videos)
     to_folder = goes_to_folder(form, output, paths)
     if output and cut and not to_folder and cut.resolve().is_relative_to(output.resolve()):
@@ -102,7 +107,7 @@ def timeline(
 
     # Only the same command may resume unfinished outputs, so they are keyed by its arguments.
     job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
-    job += repr((only, min_score, reading))
+    job += repr((only, min_score, reading, strokes))
     lists = clips = None
     if output and to_folder:
         lists = ResumableOutput(output, digest(job, form))
@@ -135,7 +140,16 @@ def timeline(
 
     with ExitStack() as stack:
         outputs = [stack.enter_context(each) for each in (lists, clips) if each]
-        predictor = chosen_model(model, labels, backbone, device, precision, ray)
+        predictor: Model
+        if strokes:
+            predictor = sportlens.strokes(ray=ray)
+        else:
+            predictor = chosen_model(model, labels, backbone, device, precision, ray)
+        if no_dead_time and not predictor.takes_clips and not only:
+            raise UsageError(
+                "--no-dead-time keeps the rallies, so it needs a model that finds strokes. Add "
+                "--strokes for a racket sport, or name your own model of moments with -m."
+            )
         choosing.check_only(only or (), {"label": predictor.classes} | predictor.tag_values)
         if to_folder and lists:
             list(results())

@@ -37,10 +37,11 @@ class MomentSegment(Segment):
         player: Who acted, or None if the labels named no players.
         tags: The value of each other tag that the model has learnt.
         box: The left, top, right and bottom of the athlete, in the upright picture's pixels.
-        rally: The number of its rally in the video, from 1.
+        rally: The number of its rally in the recording, from 1.
         side: Where the athlete stands beside the others: `near`, `far`, `left` or `right`. It is
             None for someone who is alone in view.
         athlete: The athlete's number, as `poses` gives it.
+        recording: The file with which its recording starts. That is `path`, or an earlier chapter.
 
     Example:
         for hit in sportlens.timeline("match.mp4", "strokes"):
@@ -54,6 +55,7 @@ class MomentSegment(Segment):
     rally: int | None = None
     side: str | None = None
     athlete: int | None = None
+    recording: str | None = None
 
 
 def without_stretches(

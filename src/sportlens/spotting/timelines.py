@@ -54,6 +54,7 @@ def _segments(model: Spotter, video: Followed, findings: Findings) -> list[Segme
                 rally=rally,
                 side=each.side,
                 athlete=each.athlete,
+                recording=name,
             )
         )
     return segments
