@@ -28,6 +28,8 @@ from .evaluation.evaluate_timeline import evaluate_timeline
 from .evaluation.results import Evaluation
 from .jobs.posing import poses
 from .jobs.resuming import predict_files
+from .matches.figures import Rally
+from .matches.report import Report, report
 from .media.clips import Span
 from .model.base import Model, Prediction
 from .model.classifier import Classifier, zero_shot
@@ -65,6 +67,8 @@ __all__ = [
     "OutputError",
     "Poses",
     "Prediction",
+    "Rally",
+    "Report",
     "Sample",
     "Segment",
     "Span",
@@ -93,6 +97,7 @@ __all__ = [
     "predict_files",
     "read_labels",
     "references",
+    "report",
     "review",
     "search",
     "serve",

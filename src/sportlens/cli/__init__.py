@@ -20,6 +20,7 @@ from sportlens.cli.options import CommandWithLists
 from sportlens.cli.output import MessageHandler
 from sportlens.cli.poses import poses
 from sportlens.cli.predict import predict
+from sportlens.cli.report import report
 from sportlens.cli.review import review
 from sportlens.cli.search import search
 from sportlens.cli.serve import serve
@@ -46,6 +47,7 @@ for command in (
     audit,
     timeline,
     poses,
+    report,
     review,
     index,
     search,

@@ -1,10 +1,11 @@
 """`sportlens timeline`."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -44,6 +45,7 @@ from sportlens.core.storage import ResumableOutput
 
 if TYPE_CHECKING:
     from sportlens import Model, Segment
+    from sportlens.jobs.athletes import Following
 
 
 def timeline(
@@ -73,6 +75,18 @@ def timeline(
     no_dead_time: Annotated[
         bool, typer.Option("--no-dead-time", help="Join whole rallies, and drop the time between.")
     ] = False,
+    speed: Annotated[float, typer.Option(help="How fast the reel plays, such as 0.25.")] = 1,
+    zoom: Annotated[bool, typer.Option("--zoom", help="Follow the athlete in the reel.")] = False,
+    portrait: Annotated[
+        bool, typer.Option("--portrait", help="Zoom, and make the reel upright for a phone.")
+    ] = False,
+    names: Annotated[
+        bool | None,
+        typer.Option(help="Mark the reel's strokes with their names. [default: the chosen ones]"),
+    ] = None,
+    angles: Annotated[
+        bool, typer.Option("--angles", help="Add the body's angles at each contact to the rows.")
+    ] = False,
     cut: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut the segments out, as clips.")
     ] = None,
@@ -89,7 +103,9 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Turn recordings into labelled segments."""
+    from sportlens.jobs.athletes import Following
     from sportlens.outputs import choosing, cuts
+    from sportlens.outputs.teaching import ReelStyle
     from sportlens.segments.timeline import check_step
 
     check_step(step)
@@ -98,6 +114,10 @@ def timeline(
     reading.update(area=area, slowed=slowed)
     form, failures = form or segment_format(output), Failures()
     check_joining(form, reel, pad, no_dead_time)
+    if ReelStyle(speed, zoom or portrait) != ReelStyle() and not reel:
+        raise UsageError("--speed, --zoom and --portrait are for a reel: add --reel FILE.mp4")
+    if angles and form not in ("csv", "jsonl"):
+        raise UsageError("--angles adds columns to a table: add -o FILE.csv, or --format jsonl")
     if strokes and (model or labels or backbone):
         raise UsageError("--strokes is a model of its own: drop --model, --labels and --backbone")
     paths = failures.expand(videos)
@@ -107,7 +127,7 @@ def timeline(
 
     # Only the same command may resume unfinished outputs, so they are keyed by its arguments.
     job = repr((sorted(str(video.resolve()) for video in videos), model, labels, backbone, step))
-    job += repr((only, min_score, reading, strokes))
+    job += repr((only, min_score, reading, strokes, angles))
     lists = clips = None
     if output and to_folder:
         lists = ResumableOutput(output, digest(job, form))
@@ -150,20 +170,37 @@ def timeline(
                 "--no-dead-time keeps the rallies, so it needs a model that finds strokes. Add "
                 "--strokes for a racket sport, or name your own model of moments with -m."
             )
+        if angles and not predictor.finds_moments:
+            raise UsageError(
+                "--angles needs a model of moments: add --strokes, or name yours with -m"
+            )
         choosing.check_only(only or (), {"label": predictor.classes} | predictor.tag_values)
         if to_folder and lists:
             list(results())
             write_for_each_video(lists, done, form)
         else:
             with _printing_to(lists, output):
-                _write_rows(results(), form, predictor)
+                _write_rows(results(), form, predictor, Following(area, slowed) if angles else None)
                 print_document(chosen(), done, form, output, pad, no_dead_time)
                 if not done:
                     failures.finish()
         for error in cuts.cut_into(clips, done) if clips else ():
             failures.add(error)
         if reel and done:
-            sportlens.write_reel(chosen(), reel, pad=pad, no_dead_time=no_dead_time)
+            # Whole rallies with no choice of strokes are the match itself, which needs no names.
+            is_named = bool(only) or not no_dead_time if names is None else names
+            sportlens.write_reel(
+                chosen(),
+                reel,
+                pad=pad,
+                no_dead_time=no_dead_time,
+                speed=speed,
+                zoom=zoom,
+                portrait=portrait,
+                names=[each for own in done.values() for each in own] if is_named else False,
+                area=area,
+                slowed=slowed,
+            )
         failures.finish()
         for each in outputs:
             each.finish()
@@ -178,27 +215,54 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
         yield
 
 
-def _write_rows(timelines: Iterable[list["Segment"]], form: Form, model: "Model") -> None:
-    """A model of moments adds the time and a column for each tag."""
-    from sportlens.outputs.writers import clock, csv_cells, csv_header, tags_of
+def _write_rows(
+    timelines: Iterable[list["Segment"]], form: Form, model: "Model", angles: "Following | None"
+) -> None:
+    """A model of moments adds the time, each tag, the rally and the side.
+
+    `angles` says how the athletes were followed, if their angles are wanted.
+    """
+    from sportlens.outputs.writers import clock, csv_cells, csv_header, rally_columns, tags_of
 
     tags, has_moments = model.tags, model.finds_moments
+    more = rally_columns(tags) if has_moments else []
     if form == "csv":
-        write_csv(csv_header(tags, has_moments=has_moments))
-    table = [[*(["time"] if has_moments else ["start", "end"]), "label", *tags, "score", "path"]]
-    for s in (segment for segments in timelines for segment in segments):
-        row, values = asdict(s), [tags_of(s)[tag] for tag in tags]
-        if form == "jsonl":
-            write_json(row)
-        elif form == "csv":
-            write_csv(csv_cells(s, tags))
-        elif form == "table":
-            times = (
-                [clock(row["time_s"])[:11]]
-                if has_moments
-                else [clock(s.start_s)[:10], clock(s.end_s)[:10]]
-            )
-            score = f"{s.score:.2f}" if s.label else "-"
-            table.append([*times, s.label or "unknown", *values, score, s.path])
+        angle_names = [f"{name}_angle" for name in sportlens.Poses.angle_names] if angles else []
+        write_csv([*csv_header(tags, has_moments=has_moments), *angle_names])
+    when = ["time"] if has_moments else ["start", "end"]
+    table = [[*when, "label", *tags, *more, "score", "path"]]
+    for segments in timelines:
+        measured = _angles_at_contact(segments, angles) if angles else [{}] * len(segments)
+        for s, degrees in zip(segments, measured, strict=True):
+            row = asdict(s) | ({"angles": degrees} if angles else {})
+            if form == "jsonl":
+                write_json(row)
+            elif form == "csv":
+                write_csv([*csv_cells(s, tags), *degrees.values()])
+            elif form == "table":
+                times = (
+                    [clock(row["time_s"])[:11]]
+                    if has_moments
+                    else [clock(s.start_s)[:10], clock(s.end_s)[:10]]
+                )
+                values = [each or "-" for each in (*map(tags_of(s).get, tags), *map(row.get, more))]
+                score = f"{s.score:.2f}" if s.label else "-"
+                table.append([*times, s.label or "unknown", *values, score, s.path])
     if form == "table":
         write_table(table, left=len(table[0]))
+
+
+def _angles_at_contact(
+    strokes: list["Segment"], following: "Following"
+) -> list[dict[str, float | None]]:
+    from sportlens.outputs.motions import CONTACT, motions_of
+
+    names = sportlens.Poses.angle_names
+    rows = (
+        motion.angles[CONTACT].tolist() if motion else [math.nan] * len(names)
+        for motion in motions_of(cast(list[sportlens.MomentSegment], strokes), following)
+    )
+    return [
+        {name: None if math.isnan(a) else round(a, 1) for name, a in zip(names, row, strict=True)}
+        for row in rows
+    ]

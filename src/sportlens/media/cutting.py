@@ -72,20 +72,29 @@ class Mp4Writer:
     def length_s(self) -> float:
         return self._encoder.length_s
 
-    def add(self, video: Video, start_s: float, end_s: float, redraw: Redraw | None = None) -> None:
-        """Append a span, from the start of the frame that shows at `start_s`."""
-        count = self._count_frames(end_s - start_s)
+    def add(
+        self,
+        video: Video,
+        start_s: float,
+        end_s: float,
+        redraw: Redraw | None = None,
+        speed: float = 1,
+    ) -> None:
+        """Append a span, from the start of the frame that shows at `start_s`.
+
+        At another `speed` it is silent, and frames are repeated or left out.
+        """
+        count, step_s = self._count_frames((end_s - start_s) / speed), speed / self._rate
         first = video.frame_at(start_s + ROUNDING_S)
         own_s = min(first.until_s - first.time_s, float(1 / min(video.rate, self._rate)))
         # The sound starts with that frame too, unless the frame has been showing for long.
         from_s = first.time_s if abs(start_s - first.time_s) <= own_s + ROUNDING_S else start_s
         # Looking in the middle of a frame keeps uneven time stamps from repeating or dropping any.
-        middle_s = from_s + min(own_s, float(1 / self._rate)) / 2
+        middle_s = from_s + min(own_s, step_s) / 2
         last_s = max(end_s - ROUNDING_S, first.time_s)
-        times_s = (min(middle_s + number / self._rate, last_s) for number in range(count))
-        frames = map(video.frame_at, times_s)
-        pictures = (redraw(frame) if redraw else frame.image for frame in frames)
-        self._write(pictures, without_clipping(video.sound(from_s, from_s + count / self._rate)))
+        times_s = (min(middle_s + number * step_s, last_s) for number in range(count))
+        sound = video.sound(from_s, from_s + count / self._rate) if speed == 1 else iter(())
+        self._write(_pictures(map(video.frame_at, times_s), redraw), without_clipping(sound))
 
     def add_still(self, image: Image.Image, length_s: float) -> None:
         self._write(repeat(image, self._count_frames(length_s)), iter(()))
@@ -107,3 +116,12 @@ class Mp4Writer:
                 held = held if held.size else next(sound, SILENCE)
                 encoder.write_sound(held[:, :due])
                 held = held[:, due:]
+
+
+def _pictures(frames: Iterable[Frame], redraw: Redraw | None) -> Iterator[Image.Image]:
+    """A frame that repeats is drawn only once."""
+    drawn = None
+    for frame in frames:
+        if frame is not drawn:
+            drawn, picture = frame, redraw(frame) if redraw else frame.image
+        yield picture

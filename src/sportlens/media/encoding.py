@@ -21,6 +21,9 @@ PIECE_TICK = Fraction(1, 90_000)
 FINE = {"crf": "18", "preset": "veryfast"}
 # A browser's piece is wanted at once, and each of its frames must leave the encoder as it enters.
 QUICK = {"crf": "23", "preset": "ultrafast", "tune": "zerolatency"}
+# A clip that goes into a page has a bounded size, and key frames near enough to step through it.
+SMALL = {"crf": "27", "preset": "veryfast", "maxrate": "600k", "bufsize": "400k", "g": "30"}
+SMALL_SOUND_BITS = 48_000
 FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
 
 
@@ -29,6 +32,7 @@ class VideoFormat:
     size: tuple[int, int]
     rate: Fraction
     has_sound: bool
+    is_small: bool = False
 
 
 @contextmanager
@@ -49,7 +53,7 @@ def encoding_mp4(
 class Mp4Encoder:
     def __init__(self, output: Any, form: VideoFormat, is_piece: bool) -> None:
         self.form, self._output, self._is_piece = form, output, is_piece
-        options = dict(QUICK if is_piece else FINE)
+        options = dict(QUICK if is_piece else SMALL if form.is_small else FINE)
         self._pictures = track = output.add_stream("libx264", form.rate, options)
         track.width, track.height = (max(side // 2 * 2, 2) for side in form.size)
         self._tick, codec = PIECE_TICK if is_piece else 1 / form.rate, track.codec_context
@@ -60,6 +64,8 @@ class Mp4Encoder:
         self._sound = (
             output.add_stream("aac", SOUND_RATE, layout="stereo") if form.has_sound else None
         )
+        if self._sound and form.is_small:
+            self._sound.bit_rate = SMALL_SOUND_BITS
         self._scaler, self._ticks = VideoReformatter(), 0
         self._latest: tuple[Image.Image, av.VideoFrame] | None = None
         self.samples = 0

@@ -1,7 +1,7 @@
 """Chooses among segments, and merges the chosen ones into the passages of a reel."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sportlens.core.errors import UsageError
 from sportlens.core.messages import listed
@@ -11,7 +11,7 @@ from sportlens.outputs.writers import caption, tags_of
 from sportlens.segments.segment import MomentSegment, Segment
 
 AROUND_MOMENT_S = 1.0  # the padding of moments in a reel, unless the user gives one
-DEAD_TIME_S = 3.0  # A pause between actions that is longer than this is dead time.
+DEAD_TIME_S = 3.0  # Between segments that have no rally, a longer pause is dead time.
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Passage:
     start_s: float
     end_s: float
     name: str
+    moments: list[MomentSegment] = field(default_factory=list, compare=False)
 
 
 def choose_segments(
@@ -52,18 +53,32 @@ def choose_segments(
 def whole_rallies(chosen: Sequence[Segment], among: Sequence[Segment]) -> list[Segment]:
     """Give all the labelled segments of each rally that has a chosen one."""
     wanted, kept = set(map(id, chosen)), set[int]()
-    rallies: list[list[Segment]] = []
-    reached = "", 0.0
+    rallies: dict[object, list[Segment]] = {}
+    latest: Segment | None = None  # It is the one that ends last so far.
+    key: object = None
     for s in sorted((s for s in among if s.label), key=lambda s: (s.path, s.start_s)):
-        if s.path != reached[0] or s.start_s - reached[1] > DEAD_TIME_S:
-            rallies.append([])
-            reached = s.path, 0.0
-        rallies[-1].append(s)
-        reached = s.path, max(reached[1], s.end_s)
-    for rally in rallies:
+        if not (latest and _in_one_rally(latest, s)):
+            key, latest = _rally_of(s) or id(s), s
+        rallies.setdefault(key, []).append(s)
+        latest = max(latest, s, key=lambda each: each.end_s)
+    for rally in rallies.values():
         if not wanted.isdisjoint(map(id, rally)):
             kept.update(map(id, rally))
     return [segment for segment in among if id(segment) in kept]
+
+
+def _rally_of(segment: Segment) -> tuple[str, int] | None:
+    if isinstance(segment, MomentSegment) and segment.rally is not None:
+        return segment.recording or segment.path, segment.rally
+    return None
+
+
+def _in_one_rally(earlier: Segment, later: Segment) -> bool:
+    if earlier.path != later.path:
+        return False
+    if _rally_of(earlier) and _rally_of(later):
+        return _rally_of(earlier) == _rally_of(later)
+    return later.start_s - earlier.end_s <= DEAD_TIME_S
 
 
 def check_score(min_score: float) -> None:
@@ -85,29 +100,45 @@ def check_pad(pad_s: float | None) -> None:
 
 
 def passages(
-    segments: Iterable[Segment], pad_s: float | None, *, no_dead_time: bool = False
+    segments: Iterable[Segment],
+    pad_s: float | None,
+    *,
+    no_dead_time: bool = False,
+    by_player: bool = False,
 ) -> list[Passage]:
     """Pad the labelled segments, and merge those that then overlap.
 
     A merged passage takes the place of its first segment, so a ranking keeps its order. Its end
-    may lie past the video's.
+    may lie past the video's. With `by_player`, only one player's segments are merged.
     """
     check_pad(pad_s)
-    ranked = [(s.path, s.start_s, rank, s) for rank, s in enumerate(segments) if s.label]
+
+    def group_of(s: Segment) -> tuple[str, str]:
+        if by_player and isinstance(s, MomentSegment):
+            return s.path, s.player or s.side or ""
+        return s.path, ""
+
+    ranked = [(group_of(s), s.start_s, rank, s) for rank, s in enumerate(segments) if s.label]
     merged: list[tuple[int, Passage]] = []
-    reached_s = 0.0
-    for path, _, rank, s in sorted(ranked, key=lambda row: row[:3]):
-        own_s = AROUND_MOMENT_S * isinstance(s, MomentSegment) if pad_s is None else pad_s
-        new = Passage(path, max(s.start_s - own_s, 0), s.end_s + own_s, caption(s))
-        last = merged[-1][1] if merged and merged[-1][1].path == path else None
-        is_in_play = no_dead_time and s.start_s - reached_s <= DEAD_TIME_S
-        if last and (new.start_s < last.end_s or is_in_play):
+    latest: Segment | None = None  # Of the last passage's segments, it is the one that ends last.
+    for group, _, rank, s in sorted(ranked, key=lambda row: row[:3]):
+        moments = [s] if isinstance(s, MomentSegment) else []
+        own_s = AROUND_MOMENT_S * len(moments) if pad_s is None else pad_s
+        new = Passage(s.path, max(s.start_s - own_s, 0), s.end_s + own_s, caption(s), moments)
+        if (
+            latest
+            and group_of(latest) == group
+            and (new.start_s < merged[-1][1].end_s or (no_dead_time and _in_one_rally(latest, s)))
+        ):
+            last_rank, last = merged[-1]
             name = last.name if last.name == new.name else f"{last.name.partition(' +')[0]} +"
+            last.moments.extend(moments)
             joined = replace(last, end_s=max(last.end_s, new.end_s), name=name)
-            merged[-1], reached_s = (min(merged[-1][0], rank), joined), max(reached_s, s.end_s)
+            merged[-1] = min(last_rank, rank), joined
+            latest = max(latest, s, key=lambda each: each.end_s)
         else:
             merged.append((rank, new))
-            reached_s = s.end_s
+            latest = s
     return [passage for _, passage in sorted(merged, key=lambda pair: pair[0])]
 
 

@@ -31,7 +31,7 @@ def write_edit(
         segments: The segments of one or more videos.
         output: A new file that ends in `.otio`, `.edl` or `.fcpxml`.
         pad: The seconds to add before and after each. With it, those that overlap are merged.
-        no_dead_time: Also keep pauses of up to 3 s, which gives whole rallies.
+        no_dead_time: Also keep the time within each rally, or with no rallies pauses of up to 3 s.
 
     Example:
         sportlens.write_edit(sportlens.timeline("match.mp4", "strokes"), "hits.edl", pad=1)

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from sportlens.core.pages import load_template
 from sportlens.core.spreadsheet import csv_row
 from sportlens.core.storage import path_from
+from sportlens.data.readers.columns import column_key
 from sportlens.data.samples import PLAYER
 from sportlens.media.video import open_video
 from sportlens.segments.segment import MomentSegment, Segment
@@ -46,12 +47,20 @@ def xml_text(root: Element) -> str:
 
 
 def csv_header(tags: Sequence[str], *, has_moments: bool) -> list[str]:
-    return ["path", "start_s", "end_s", "label", "score", *["time_s"] * has_moments, *tags]
+    header = ["path", "start_s", "end_s", "label", "score"]
+    return [*header, "time_s", *tags, *rally_columns(tags)] if has_moments else [*header, *tags]
+
+
+def rally_columns(tags: Sequence[str]) -> list[str]:
+    """These follow a moment's tags. A tag of the same name takes the place of one."""
+    return [name for name in ("rally", "side") if name not in map(column_key, tags)]
 
 
 def csv_cells(s: Segment, tags: Sequence[str]) -> list[object]:
-    moment = [s.time_s] if isinstance(s, MomentSegment) else []
-    return [s.path, s.start_s, s.end_s, s.label, s.score, *moment, *map(tags_of(s).get, tags)]
+    cells, values = [s.path, s.start_s, s.end_s, s.label, s.score], map(tags_of(s).get, tags)
+    if not isinstance(s, MomentSegment):
+        return [*cells, *values]
+    return [*cells, s.time_s, *values, *(getattr(s, name) for name in rally_columns(tags))]
 
 
 def csv_text(segments: Sequence[Segment]) -> str:

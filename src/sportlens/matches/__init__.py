@@ -1,0 +1,1 @@
+"""A match's figures, and the report that shows them."""

@@ -1,0 +1,55 @@
+"""Finds the athlete who played each stroke of a table, which says only when."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sportlens.athletes.steps import RATE
+from sportlens.data.samples import PLAYER, Sample, name_key
+from sportlens.jobs.athletes import Following
+from sportlens.matches.wording import PLACES
+from sportlens.outputs.motions import Window, box_at, spans_about, tracks_at, windows_of
+from sportlens.segments.segment import MomentSegment
+from sportlens.spotting.learning.actors import choose_actors
+from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.places import Moment, side_of
+
+JUDGED_TOGETHER = 150  # So many strokes are enough to learn from, and players change ends.
+
+
+def with_actors(strokes: Sequence[MomentSegment], following: Following) -> list[MomentSegment]:
+    """Give each stroke its athlete's box and side, chosen as `train` chooses a tag's athlete."""
+    found, waiting = list(strokes), list[tuple[Window, Lesson]]()
+    for window in windows_of(strokes, spans_about(strokes), following):
+        tags = [_tag(strokes[index], window) for index in window.strokes]
+        lesson = Lesson(Path(window.path), window.record, window.first, window.end, tags)
+        waiting.append((window, lesson))
+        if sum(len(lesson.tags) for _, lesson in waiting) >= JUDGED_TOGETHER:
+            _decide(waiting, found)
+            waiting = []
+    _decide(waiting, found)
+    return found
+
+
+def _tag(stroke: MomentSegment, window: Window) -> Tag:
+    record, player = window.record, stroke.player or stroke.side
+    step = stroke.time_s * record.rate
+    there = [Moment(step, track) for track in tracks_at(record, stroke.time_s)]
+    if (place := name_key(stroke.side or stroke.player or "")) in PLACES:
+        opposite = PLACES[PLACES.index(place) ^ 1]
+        there = [moment for moment in there if side_of(moment, record.tracks) != opposite]
+    real_s = step / RATE
+    tags = {PLAYER: player} if player else {}
+    return Tag(Sample(Path(stroke.path), stroke.label or "", time_s=real_s, tags=tags), there)
+
+
+def _decide(waiting: list[tuple[Window, Lesson]], strokes: list[MomentSegment]) -> None:
+    if any(tag.candidates[1:] for _, lesson in waiting for tag in lesson.tags):
+        choose_actors([lesson for _, lesson in waiting])
+    for window, lesson in waiting:
+        for index, tag in zip(window.strokes, lesson.tags, strict=True):
+            if actor := tag.actor or next(iter(tag.candidates), None):
+                stroke = strokes[index]
+                box = box_at(window.record, actor.track, stroke.time_s).round().astype(int)
+                side = stroke.side or side_of(actor, window.record.tracks)
+                strokes[index] = replace(stroke, box=box.tolist(), side=side)

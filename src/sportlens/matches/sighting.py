@@ -1,0 +1,93 @@
+"""Goes through the athletes' record once: for each stroke's motion, and for what was not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sportlens.athletes.steps import RATE
+from sportlens.core.arrays import Ints
+from sportlens.core.messages import counted
+from sportlens.data.samples import name_key
+from sportlens.jobs.athletes import Following
+from sportlens.matches.actors import with_actors
+from sportlens.matches.figures import Indices, Match
+from sportlens.matches.wording import duration
+from sportlens.outputs.motions import Motion, motion_of, spans_about, windows_of
+from sportlens.segments.segment import MomentSegment
+from sportlens.spotting.built_in import BACKHAND, FOREHAND, HIT, SERVE
+from sportlens.spotting.rallies import AROUND_PLAY_S
+
+SURE = 0.5  # A stroke with a lower score is more likely wrong than right.
+USUAL = 0.7  # There are as many athletes as were followed for the best 30% of the play.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that was not seen, or not told apart, and the strokes that it touches."""
+
+    text: str
+    strokes: Indices
+
+
+@dataclass(frozen=True)
+class Sighting:
+    strokes: list[MomentSegment]
+    """The match's strokes. Those of a table have gained their athletes' boxes and sides."""
+    motions: list[Motion | None]
+    doubts: list[Doubt]
+
+
+def sighting_of(match: Match, following: Following, *, is_table: bool) -> Sighting:
+    """A model has looked through all of the video. A table's is followed only about its strokes."""
+    strokes = with_actors(match.strokes, following) if is_table else match.strokes
+    motions: list[Motion | None] = [None] * len(strokes)
+    counts: dict[str, dict[int, int]] = {}  # how many were followed at each step of each video
+    for window in windows_of(strokes, spans_about(strokes) if is_table else match.parts, following):
+        for index in window.strokes:
+            motions[index] = motion_of(strokes[index], window.record)
+        own = np.zeros(window.end - window.first, int)
+        for track in window.record.between(window.first, window.end).tracks:
+            own[track.first - window.first : track.end - window.first] += track.confidence.any(1)
+        counts.setdefault(window.path, {}).update(enumerate(own.tolist(), window.first))
+    doubts = [*_lost_in_play(match, counts), *_unsure(match)]
+    everywhere = [count for own in counts.values() for count in own.values()]
+    if not is_table and (empty_s := everywhere.count(0) / RATE) >= 1:
+        text = f"No athlete was followed for {duration(empty_s)} of the video. "
+        doubts.append(Doubt(text + "Any play in that time is not counted.", []))
+    if unmeasured := [index for index, motion in enumerate(motions) if motion is None]:
+        text = f"No athlete was followed at {counted(len(unmeasured), 'stroke')}, "
+        doubts.append(Doubt(text + "which therefore have no angles and no place.", unmeasured))
+    return Sighting(strokes, motions, doubts)
+
+
+def _lost_in_play(match: Match, counts: dict[str, dict[int, int]]) -> list[Doubt]:
+    """Each video has its own usual number of athletes, as a drill may lie beside a match."""
+    rate, margin = RATE / match.slowed, round(AROUND_PLAY_S * RATE)
+    videos: dict[str, list[tuple[Indices, Ints]]] = {}
+    for rally in match.rallies:
+        steps = range(round(rally.start_s * rate) - margin, round(rally.end_s * rate) + margin + 1)
+        known = counts.get(rally.path, {})
+        if own := [known[step] for step in steps if step in known]:
+            videos.setdefault(rally.path, []).append((rally.strokes, np.array(own)))
+    lost, touched = 0, list[int]()
+    for rallies in videos.values():
+        usual = np.quantile(np.concatenate([own for _, own in rallies]), USUAL, method="lower")
+        for strokes, followed in rallies:
+            lost += (missing := int((followed < usual).sum()))
+            touched += strokes * (missing > 0)
+    if lost < RATE / 2:
+        return []
+    text = f"An athlete was lost for {duration(lost / RATE + 0.01)} during play."
+    return [Doubt(text + " Strokes may be missing there.", touched)]
+
+
+def _unsure(match: Match) -> list[Doubt]:
+    found, labels = [], [name_key(match.label_of(index)) for index in match.everything]
+    if weak := [index for index, stroke in enumerate(match.strokes) if stroke.score < SURE]:
+        text = f"It is unsure of {counted(len(weak), 'stroke')}. The counts include them."
+        found.append(Doubt(text, weak))
+    handless = [index for index, label in enumerate(labels) if label == HIT]
+    if handless and not {SERVE, FOREHAND, BACKHAND}.isdisjoint(labels):
+        text = f"Forehand is not told from backhand in {counted(len(handless), 'stroke')}"
+        found.append(Doubt(f"{text}, whose name is “hit”.", handless))
+    return found

@@ -1,0 +1,90 @@
+"""Measures how each player plays each stroke: the mean of the angles, and what is typical."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sportlens.athletes.angles import ANGLE_NAMES
+from sportlens.athletes.joints import WRISTS
+from sportlens.core.arrays import Floats
+from sportlens.matches.figures import NOBODY, Indices, Match
+from sportlens.matches.sighting import Sighting
+from sportlens.outputs.motions import CONTACT, OFFSETS, Motion
+
+ANGLES = ("elbow", "shoulder", "trunk", "knee")
+ARMS = ("left", "right")
+SWING = abs(OFFSETS) <= 5  # The steps by which a stroke is judged typical.
+LEAST_RANKED = 3  # Of fewer strokes, none is more typical than another.
+LEAST_SPREAD = 5.0  # degrees; an angle that hardly varies must not decide what is typical
+LEFT_LEAD = 1.1  # The left arm plays only if it is this much faster, as most are right-handed.
+
+
+@dataclass(frozen=True, eq=False)
+class Technique:
+    """One player's strokes of one kind. The arrays are `OFFSETS` x `ANGLES`, in degrees."""
+
+    player: str
+    label: str
+    arm: str
+    """The elbow, the shoulder and the knee are those of this side."""
+    strokes: Indices
+    """Those that were measured, from the most typical to the least."""
+    mean: Floats
+    spread: Floats
+    """The standard deviation. Both are NaN where under half of the strokes show the angle."""
+
+    @property
+    def is_ranked(self) -> bool:
+        return len(self.strokes) >= LEAST_RANKED
+
+    def at_contact(self) -> list[str]:
+        return [
+            "not seen"
+            if np.isnan(mean)
+            else f"{mean:.0f}°" + f" ± {spread:.0f}" * bool(self.strokes[1:])
+            for mean, spread in zip(self.mean[CONTACT], self.spread[CONTACT], strict=True)
+        ]
+
+
+def playing_arm(motions: Iterable[Motion]) -> str:
+    """Tell which wrist moves faster about the contacts."""
+    near = slice(CONTACT - 3, CONTACT + 4)
+    ways = [np.linalg.norm(np.diff(m.metres[near, WRISTS], axis=0), axis=2).sum(0) for m in motions]
+    left, right = np.sum(ways, axis=0) if ways else (0, 0)
+    return ARMS[int(left <= LEFT_LEAD * right)]
+
+
+def angles_on(arm: str, motion: Motion) -> Floats:
+    names = (name if name in ANGLE_NAMES else f"{arm}_{name}" for name in ANGLES)
+    return motion.angles[:, list(map(ANGLE_NAMES.index, names))]
+
+
+def techniques(match: Match, sighting: Sighting) -> list[Technique]:
+    """Where a table names no players, the athletes are kept apart by their sides."""
+    groups: dict[str, dict[str, dict[int, Motion]]] = {player: {} for player in match.players}
+    for index, motion in enumerate(sighting.motions):
+        if motion:
+            who = match.who[index]
+            who = (sighting.strokes[index].side or who) if who == NOBODY else who
+            groups.setdefault(who, {}).setdefault(match.label_of(index), {})[index] = motion
+    found = []
+    for player, labels in groups.items():
+        arm = playing_arm(motion for own in labels.values() for motion in own.values())
+        for label in filter(labels.__contains__, match.labels):
+            angles = np.array([angles_on(arm, motion) for motion in labels[label].values()])
+            found.append(_technique(player, label, arm, list(labels[label]), angles))
+    return found
+
+
+def _technique(player: str, label: str, arm: str, own: Sequence[int], angles: Floats) -> Technique:
+    is_known = 2 * np.isfinite(angles).sum(axis=0) >= len(angles)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be NaN.
+        mean = np.where(is_known, np.nanmean(angles, axis=0), np.nan)
+        spread = np.where(is_known, np.nanstd(angles, axis=0), np.nan)
+    misses = np.square((angles - mean) / np.maximum(spread, LEAST_SPREAD))[:, SWING]
+    # An angle that was not seen counts as an average miss, so it makes a stroke neither extreme.
+    distances = np.nan_to_num(misses, nan=1).mean(axis=(1, 2))
+    ranked = [own[row] for row in np.argsort(distances, kind="stable")]
+    return Technique(player, label, arm, ranked, mean, spread)
