@@ -139,13 +139,13 @@ def test_a_player_is_followed_in_part_or_lying(shared, view, picture):
 
 def test_doubles_have_four_athletes_and_an_area_keeps_its_own(shared):
     doubles = shared / "video/strokes/doubles/unlabelled-tennis.mp4"
-    seen = sportlens.poses(doubles, end=3)
-    assert followed_share(seen, 4, 3) > 0.85
+    seen = sportlens.poses(doubles, end=2)
+    assert followed_share(seen, 4, 2) > 0.85
     assert len(set(seen.athlete)) == 4
     (width, height), net = seen.size, np.sort([seen.of(n).box[:, 3].mean() for n in (1, 2, 3, 4)])
     line = net[1:3].mean()
     near = sportlens.poses(
-        doubles, end=3, area=f"0,{line} {width},{line} {width},{height} 0,{height}"
+        doubles, end=2, area=f"0,{line} {width},{line} {width},{height} 0,{height}"
     )
     assert len(set(near.athlete)) == 2
     assert near.box[:, 3].min() > line

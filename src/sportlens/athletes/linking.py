@@ -5,13 +5,13 @@ from itertools import groupby
 
 import numpy as np
 
+from sportlens.athletes.people import OTHER_COLOURS
 from sportlens.athletes.record import Record
 from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 
 REMEMBERED = 12  # So many athletes can be known again.
-OTHER_COLOURS = 0.2  # Colours that differ by more, on average, are someone else's.
 PLACE_STEPS = 3 * RATE  # For this long, where someone was last seen says who they are.
 MEMORY_STEPS = 60 * RATE  # An athlete's usual colours are those of about this long.
 

@@ -15,6 +15,8 @@ LEAST_PRESENCE, USUAL_PRESENCE = 0.5, 0.96
 LEAST_STRETCH = 0.26  # a body's stretch is about 0.6, and that of the joints in a ball about 0.1
 FOLDED_PRESENCE = 0.999  # the usual presence that is asked of a body with less stretch
 SIZE_CHANGE = 1.55  # a pose that differs more from the usual size is someone else's
+CLEAR_MOVEMENT = 0.15
+OTHER_COLOURS = 0.2  # Colours that differ by more, on average, are someone else's.
 LONGEST_MISS = 10  # steps without a sure pose, before the person counts as lost
 SEEN_STEPS = 1.5  # A step this near to a pose counts as seen.
 MEETING = 0.35  # People whose middles are this share of a crop apart may be mixed up.
@@ -51,7 +53,11 @@ class Person:
         return Crop(middle, widening * (usual + max(last.side, usual)) / 2, last.tilt)
 
     def could_be(self, body: Body, known: Sequence[int]) -> bool:
+        """A body that hardly moves must have the person's colours, or it is a court's lines."""
         is_alike = 1 / SIZE_CHANGE < body.side / self._usual_side(known) < SIZE_CHANGE
+        if is_alike and body.movement < CLEAR_MOVEMENT:
+            usual = np.median([each.colours for each in self.bodies.values()], axis=0)
+            is_alike = abs(body.colours - usual).mean() < OTHER_COLOURS
         return is_alike and body.presence >= LEAST_PRESENCE
 
     def strangeness(self, body: Body, known: Sequence[int]) -> float:

@@ -18,7 +18,7 @@ RECORD_VERSION = 2
 
 Version 1 had the same joints, with no confidence, athletes' numbers, cuts or sound.
 """
-TRACKER = "tracks-4"  # It keys the cache, so it changes whenever the tracks would.
+TRACKER = "tracks-5"  # It keys the cache, so it changes whenever the tracks would.
 JOINED_STEPS = RATE  # One athlete's tracks with a shorter gap between them become one.
 WINDOW_STEPS = 60 * RATE  # A long video is looked through this much at a time.
 _ARRAYS = (*OVER_TIME, "colours")

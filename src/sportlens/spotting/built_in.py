@@ -1,5 +1,8 @@
 """The built-in model of racket sports. scripts/fit_strokes.py fits it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from sportlens.core.options import Runtime
@@ -22,3 +25,21 @@ def strokes(*, ray: str | None = None) -> Spotter:
             print(hit.time_s, hit.rally, hit.side, hit.label)
     """
     return read_spotter(FOLDER, Runtime(ray=ray), has_pose=False)
+
+
+_starts: ContextVar[Callable[[], Spotter | None]] = ContextVar("starts", default=strokes)
+
+
+def starting_point() -> Spotter | None:
+    """Give the model whose networks a training may start from."""
+    return _starts.get()()
+
+
+@contextmanager
+def replaced_by(model: Spotter | None) -> Iterator[None]:
+    """Let trainings start from another model or none, to measure on what the built-in has seen."""
+    token = _starts.set(lambda: model)
+    try:
+        yield
+    finally:
+        _starts.reset(token)

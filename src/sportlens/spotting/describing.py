@@ -8,12 +8,15 @@ import numpy as np
 from sportlens.athletes.record import Record
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats, softmax
+from sportlens.data.samples import PLAYER
 from sportlens.spotting.curves import Curves
 from sportlens.spotting.decoding import Peak
+from sportlens.spotting.kits import kits_at, names_by_kit
 from sportlens.spotting.places import Moment, identity_features, rally_features
 from sportlens.spotting.settings import SpotterSettings
 
 LABEL = ""  # This is the label's name among the tags' heads.
+LEAST_SURE = 0.7  # A class needs this share of the scores among which a model may be unsure.
 
 Heads = Mapping[str, tuple[Floats, Floats]]
 """The weight and the bias that turn a moment's features into each tag's logits."""
@@ -33,6 +36,8 @@ class Spotted:
     side: str | None
     box: list[int]
     features: Floats
+    kits: Floats
+    """What the athlete and the other side wear, as `kits_at` gives it."""
 
     @property
     def score(self) -> float:
@@ -71,6 +76,7 @@ def described(
         scores = softmax(logits[LABEL])
         if settings.curves > 1:
             scores = np.eye(settings.curves, dtype=np.float32)[moment.curve]
+        scores = _with_doubt(scores, settings)
         corners = moment.track.between(step := moment.track.first + moment.row, step + 1).boxes[0]
         found.append(
             Spotted(
@@ -86,6 +92,18 @@ def described(
                 .ravel()
                 .tolist(),
                 features=row,
+                kits=kits_at(moment, list(curves)),
             )
         )
+    if settings.kits:
+        names = names_by_kit(np.array([each.kits for each in found]), settings.kits)
+        for each, name in zip(found, names, strict=True):
+            each.tags.update({PLAYER: name}) if name else each.tags.pop(PLAYER)
     return found
+
+
+def _with_doubt(scores: Floats, settings: SpotterSettings) -> Floats:
+    among = settings.unsure_among
+    if settings.unsure_class is not None and scores[among].max() < LEAST_SURE * scores[among].sum():
+        scores[settings.unsure_class], scores[among] = scores[among].sum(), 0
+    return scores

@@ -5,20 +5,41 @@ from collections.abc import Sequence
 import numpy as np
 
 from sportlens.athletes.steps import RATE
-from sportlens.core.arrays import Floats, Ints
+from sportlens.core.arrays import Bools, Floats, Ints
+from sportlens.data.samples import name_key
 
 PAUSE_GAPS = 3.0  # A pause of this many usual gaps between hits ends a rally.
 PAUSE_S = (2.0, 8.0)
 SERVE_GAPS = 1.5  # A serve starts a rally after this many. Sooner, it is another stroke.
 AROUND_PLAY_S = 0.5
+EDGE_S = 1.5  # A hit this near to the start or the end may belong to a rally that is cut off.
+LONE_HEIGHT = 0.55
 
 
-def rally_numbers(times_s: Floats, is_serve: Sequence[bool]) -> Ints:
+def is_serve(label: str) -> bool:
+    return "serv" in name_key(label)
+
+
+def rally_numbers(times_s: Floats, serves: Sequence[bool]) -> Ints:
     """Number each moment's rally from 1. How long a pause is, is learnt from these moments."""
     gaps_s = np.diff(times_s, prepend=-np.inf)
     usual_s = float(np.median(gaps_s[gaps_s < PAUSE_S[1]])) if (gaps_s < PAUSE_S[1]).any() else 1
     is_pause = gaps_s > np.clip(PAUSE_GAPS * usual_s, *PAUSE_S)
-    return np.cumsum(is_pause | (np.array(is_serve, bool) & (gaps_s > SERVE_GAPS * usual_s)))
+    return np.cumsum(is_pause | (np.array(serves, bool) & (gaps_s > SERVE_GAPS * usual_s)))
+
+
+def are_in_play(
+    times_s: Floats, serves: Sequence[bool], heights: Sequence[float], seen_s: tuple[float, float]
+) -> Bools:
+    """Tell the hits of play from a ball that is knocked back between points, which is alone.
+
+    A lone hit counts if it is clear, and is a serve, or may be cut off, or is all that there is.
+    """
+    rallies = rally_numbers(times_s, serves)
+    is_alone = np.bincount(rallies)[rallies] == 1
+    is_at_edge = (times_s < seen_s[0] + EDGE_S) | (times_s > seen_s[1] - EDGE_S)
+    has_cause = np.array(serves, bool) | is_at_edge | is_alone.all()
+    return np.asarray(~is_alone | (has_cause & (np.array(heights) >= LONE_HEIGHT)))
 
 
 def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> tuple[float, int]:

@@ -32,6 +32,15 @@ class SpotterSettings(Settings):
     """The pairs of classes that one athlete may do within a few frames of each other."""
     athletes: int = 0
     """How many athletes the labels usually had in view, or 0 if that varies."""
+    unsure_class: int | None = None
+    """This class is the answer where it is unsure which of `unsure_among` a moment is."""
+    unsure_among: list[int] = Field(default_factory=list)
+    has_rallies: bool = False
+    """Whether moments come in rallies, so that one alone is a ball that is knocked back."""
+    players: Literal["places", "kits"] = "places"
+    """What tells who acted. With no `kits`, people are named after the colours that they wear."""
+    kits: list[tuple[str, list[float]]] = Field(default_factory=list)
+    """A player's name and their six numbers of colour, for each video in which they were tagged."""
     record_version: Literal[1, 2] = RECORD_VERSION  # type: ignore[assignment]
     features_version: Literal[1, 2] = FEATURES_VERSION  # type: ignore[assignment]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ from sportlens.spotting.decoding import Peak, choose_moments
 from sportlens.spotting.describing import Heads, Spotted, described
 from sportlens.spotting.network import Weights
 from sportlens.spotting.places import Moment
+from sportlens.spotting.rallies import are_in_play, is_serve
 from sportlens.spotting.settings import SpotterDescription
 
 T = TypeVar("T")
@@ -107,10 +109,11 @@ class Spotter(Model):
                     if isinstance(video, UnreadableError):
                         raise video
                     findings = self.spot(video.parts, video.source, video.start_s, video.end_s)
+                    result = then(video, findings)
                 except UnreadableError as error:
                     yield source, error.bare()
                 else:
-                    yield source, then(video, findings)
+                    yield source, result
 
     def spot(
         self, parts: Iterable[Record], video: Source, start_s: float = 0, end_s: float = np.inf
@@ -141,6 +144,11 @@ class Spotter(Model):
                 slowed = self._seems_slowed(record, peaks)
             counts.append(_counts(record.between(first, end)))
             firsts.append(first)
+        if self.settings.has_rallies:
+            times_s = np.array([each.time_s for each in moments]) * record.rate / RATE
+            serves = [is_serve(self.classes[each.scores.argmax()]) for each in moments]
+            heights, seen_s = [each.height for each in moments], (firsts[0] / RATE, end / RATE)
+            moments = list(compress(moments, are_in_play(times_s, serves, heights, seen_s)))
         likeliest = max(nearest, key=lambda each: each.height, default=None)
         return Findings(moments, firsts[0], record.rate, np.concatenate(counts), likeliest, slowed)
 

@@ -1,7 +1,8 @@
 """A timeline by a spotter: each stroke, with who played it, its tags and its rally."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -9,36 +10,98 @@ from sportlens.core.arrays import Ints
 from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import AreaSource
-from sportlens.data.samples import PLAYER, name_key
+from sportlens.data.samples import PLAYER
 from sportlens.jobs.athletes import Followed
+from sportlens.media.chapters import Ends
 from sportlens.media.clips import Source
 from sportlens.model.base import Model
 from sportlens.segments.segment import MomentSegment, Segment
-from sportlens.spotting.rallies import lost_in_play, rally_numbers
+from sportlens.spotting.describing import Spotted
+from sportlens.spotting.kits import Kits, names_by_kit, two_kits
+from sportlens.spotting.rallies import is_serve, lost_in_play, rally_numbers
 from sportlens.spotting.spotter import Findings, Spotter
 
 MUCH_LOST = 0.15  # of the play
 LITTLE_SEEN = 0.25  # of the video
+MOST_OPEN = 64  # So many recordings wait for a next chapter.
+
+
+@dataclass
+class _Recording:
+    """A recording, as far as its chapters have been seen."""
+
+    name: str
+    ends: Ends | None = None
+    rallies: int = 0
+    last_hit_s: float = -np.inf
+    """This is on the clock of the next chapter, and so below zero."""
+
+
+@dataclass
+class _Match:
+    """What carries over from one file to the next: the recordings, and the players' names."""
+
+    model: Spotter
+    has_several: bool
+    recordings: list[_Recording] = field(default_factory=list)
+    kits: Kits = field(default_factory=list)
+
+    def recording_of(self, video: Followed) -> _Recording:
+        ends = Ends.of(Path(video.name)) if self.has_several and video.name else None
+        earlier = (
+            each
+            for each in reversed(self.recordings[-MOST_OPEN:])
+            if ends and each.ends and video.name != each.name and ends.goes_on_from(each.ends)
+        )
+        if not (recording := next(earlier, None)):
+            self.recordings.append(recording := _Recording(video.name or ""))
+        recording.ends = ends
+        return recording
+
+    def players(self, moments: list[Spotted]) -> list[str | None]:
+        settings = self.model.settings
+        if settings.players != "kits" or settings.kits:
+            return [each.tags.get(PLAYER) for each in moments]
+        worn = np.array([each.kits for each in moments]).reshape(-1, 2, 6)
+        names = names_by_kit(worn, self.kits)
+        if 2 * names.count(None) > len(names):  # These are other people than before.
+            self.kits = two_kits(worn) or self.kits
+            names = names_by_kit(worn, self.kits)
+        return names
 
 
 def moment_timelines(
     model: Model, sources: Sequence[Source], area: AreaSource, slowed: float
 ) -> Iterator[list[Segment] | UnreadableError]:
     assert isinstance(model, Spotter)
-    results = model.each_video(sources, partial(_segments, model), model.following(area, slowed))
+    match, following = _Match(model, len(sources) > 1), model.following(area, slowed)
+    results = model.each_video(sources, lambda *own: _segments(match, *own), following)
     return (result for _, result in results)
 
 
-def _segments(model: Spotter, video: Followed, findings: Findings) -> list[Segment]:
-    name, moments = video.name or "", findings.moments
+def _rallies(recording: _Recording, times_s: list[float], labels: list[str], slowed: float) -> Ints:
+    """Number the rallies on from those of the earlier chapters, whose last may not be over."""
+    real_s = np.array([max(recording.last_hit_s, -1e6), *times_s]) / slowed
+    rallies = rally_numbers(real_s, [False, *map(is_serve, labels)]) + recording.rallies - 1
+    recording.rallies, last_s = int(rallies[-1]), [recording.last_hit_s, *times_s][-1]
+    recording.last_hit_s = last_s - (recording.ends.length_s if recording.ends else 0)
+    return rallies[1:]
+
+
+def _segments(match: _Match, video: Followed, findings: Findings) -> list[Segment]:
+    model, name, moments = match.model, video.name or "", findings.moments
     labels = [model.classes[each.scores.argmax()] for each in moments]
-    real_s = np.array([each.time_s for each in moments]) / video.slowed
-    rallies = rally_numbers(real_s, ["serve" in name_key(label) for label in labels])
+    recording, players = match.recording_of(video), match.players(moments)
+    rallies = _rallies(recording, [each.time_s for each in moments], labels, video.slowed)
+    unnamed = [each for each, player in zip(moments, players, strict=True) if not player]
+    if model.settings.players == "kits" and 2 * sum(bool(e.side) for e in unnamed) > len(moments):
+        cause = "look too alike to tell" + ", or unlike those who were tagged" * bool(model.tags)
+        log.warning("%s: the players %s, so only their side is given", name or "The frames", cause)
     for problem in _problems(model, video, findings, rallies):
         log.warning("%s: %s", name or "The frames", problem)
     segments: list[Segment] = []
-    for each, label, rally in zip(moments, labels, rallies.tolist(), strict=True):
-        reach_s, tags = model.settings.reach_s[each.scores.argmax()] * video.slowed, dict(each.tags)
+    for each, label, player, rally in zip(moments, labels, players, rallies.tolist(), strict=True):
+        reach_s = model.settings.reach_s[each.scores.argmax()] * video.slowed
         time_s = float(np.clip(each.time_s, video.start_s, video.end_s))
         segments.append(
             MomentSegment(
@@ -48,13 +111,13 @@ def _segments(model: Spotter, video: Followed, findings: Findings) -> list[Segme
                 label=label,
                 score=each.score,
                 time_s=round(time_s + 4e-4, 3),  # Rounded up, it lies within its frame.
-                player=tags.pop(PLAYER, None),
-                tags=tags,
+                player=player,
+                tags={tag: value for tag, value in each.tags.items() if tag != PLAYER},
                 box=each.box,
                 rally=rally,
                 side=each.side,
                 athlete=each.athlete,
-                recording=name,
+                recording=recording.name,
             )
         )
     return segments

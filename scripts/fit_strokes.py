@@ -1,0 +1,118 @@
+"""Fits the built-in model of strokes, and writes it into the package.
+
+    python scripts/fit_strokes.py DATA
+
+DATA is the benchmarks' folder. The same data gives the same weights on the same kind of processor.
+"""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from stroke_data import Example, examples
+from threadpoolctl import threadpool_limits
+
+from sportlens.athletes.record import Record
+from sportlens.athletes.steps import RATE
+from sportlens.core.parallel import map_threads
+from sportlens.data.samples import AROUND_MOMENT_S, PLAYER, Sample
+from sportlens.spotting import built_in
+from sportlens.spotting.built_in import BACKHAND, CLASSES, FOREHAND, HIT, SERVE
+from sportlens.spotting.curves import run_networks
+from sportlens.spotting.describing import LABEL
+from sportlens.spotting.features import smoothed, swing
+from sportlens.spotting.folder import spotter_files
+from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
+from sportlens.spotting.learning.networks import NetworkFitter, Targets
+from sportlens.spotting.network import Weights
+from sportlens.spotting.places import FEATURE_COUNT, NO_MOMENT_BEFORE, Moment, side_of
+from sportlens.spotting.settings import SpotterDescription, SpotterSettings
+from sportlens.spotting.spotter import Spotter
+
+NETWORKS = 4
+FIRST_UPDATES, UPDATES = 400, 2000
+OUTPUTS = {SERVE: [0], FOREHAND: [1], BACKHAND: [2], HIT: [1, 2]}
+SERVE_ODDS = 1.5  # in logits: for a serve after a pause, and against one within a rally
+SETTINGS = SpotterSettings(
+    reach_s=[AROUND_MOMENT_S] * len(CLASSES),
+    repeat_cost=1.5,
+    least_gap_s=0.25,
+    threshold=0.35,
+    unsure_class=CLASSES.index(HIT),
+    unsure_among=[CLASSES.index(FOREHAND), CLASSES.index(BACKHAND)],
+    has_rallies=True,
+    players="kits",
+)
+
+
+def fit(records: Mapping[Example, Record], networks: int = NETWORKS) -> Spotter:
+    """A first network learns the timed hits, and times the clips' strokes for the others."""
+    with threadpool_limits(1):
+        timed = [lesson for each in records.items() for lesson in _timed_lessons(*each)]
+        first = _fitter(timed).fit(timed, [0], updates=FIRST_UPDATES)
+        clips = [_clip_lesson(each, own, first) for each, own in records.items() if each.untimed]
+        lessons = [*timed, *filter(None, clips)]
+        fitter = _fitter(lessons)
+        fitted = map_threads(lambda n: fitter.fit(lessons, [n], updates=UPDATES), range(networks))
+    labels = [tag.sample.label for lesson in lessons for tag in lesson.tags if tag.actor]
+    return as_model(fitted, list(map(labels.count, CLASSES)))
+
+
+def as_model(networks: Sequence[Weights], counts: list[int]) -> Spotter:
+    weight, bias = np.eye(len(CLASSES), 3 + FEATURE_COUNT), np.zeros(len(CLASSES))
+    weight[0, 3 + NO_MOMENT_BEFORE], bias[0] = SERVE_ODDS, -SERVE_ODDS
+    weight[-1], bias[-1] = 0, -30  # Only doubt between the two hands gives a plain hit.
+    about = SpotterDescription(classes=list(CLASSES), training_counts=counts, settings=SETTINGS)
+    return Spotter(about, networks, {LABEL: (weight, bias)})
+
+
+def _fitter(lessons: list[Lesson]) -> NetworkFitter:
+    values = {tag: OUTPUTS[tag.sample.label] for lesson in lessons for tag in lesson.tags}
+    return NetworkFitter(lessons, Targets(1, [3], dict.fromkeys(values, 0), values))
+
+
+def _timed_lessons(example: Example, record: Record) -> list[Lesson]:
+    """Where the label names a side, the actor is one of those who stand there."""
+    if example.untimed or not record.tracks:
+        return []
+    lessons = lessons_of(example.path, example.hits, [], record, [(0, record.end / RATE)])
+    for lesson in lessons:
+        for tag in lesson.tags:
+            wanted = tag.sample.tags.get(PLAYER)
+            sides = {each: side_of(each, lesson.tracks) for each in tag.candidates}
+            there = [m for m, side in sides.items() if not wanted or side in (wanted, None)]
+            tag.actor = max(there, key=_vigour, default=None)
+    return [replace(lesson, weight=example.weight) for lesson in lessons]
+
+
+def _vigour(moment: Moment) -> float:
+    track = moment.track
+    near = slice(max(moment.row - 2, 0), moment.row + 3)
+    return float(swing(track)[near].mean() * np.median(track.sides))
+
+
+def _clip_lesson(example: Example, record: Record, network: Weights) -> Lesson | None:
+    """Take the likeliest moment of the main athlete, who is then shown alone."""
+    tracks = [track for track in record.tracks if len(track) >= 0.7 * record.end]
+    if example.side:
+        tracks = [t for t in tracks if (t.hips[:, 0].mean() < 0) == (example.side == "left")]
+    if not (track := max(tracks, key=lambda each: np.median(each.sides), default=None)):
+        return None
+    [curves] = run_networks([network], [track], SETTINGS).values()
+    speed, places = smoothed(swing(track), 1), np.linspace(0, np.pi, len(track))
+    likeliness = (curves.probabilities[:, 0] + 0.03) * speed * np.sin(places)
+    moment = Moment(track.first + int(likeliness.argmax()), track)
+    tag = Tag(Sample(example.path, example.untimed, time_s=moment.step / RATE), [moment], moment)
+    alone = replace(record, tracks=[track])
+    return Lesson(example.path, alone, track.first, track.end, [tag], weight=example.weight)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    model = fit(examples(parser.parse_args().data))
+    built_in.FOLDER.mkdir(exist_ok=True)
+    for name, content in spotter_files(model, np.float16).items():
+        (built_in.FOLDER / name).write_bytes(content)
