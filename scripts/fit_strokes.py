@@ -6,7 +6,7 @@ DATA is the benchmarks' folder. The same data gives the same weights on the same
 """
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from sportlens.spotting.curves import run_networks
 from sportlens.spotting.describing import LABEL
 from sportlens.spotting.features import smoothed, swing
 from sportlens.spotting.folder import spotter_files
+from sportlens.spotting.learning.actors import left_handed_tags
 from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
 from sportlens.spotting.learning.networks import NetworkFitter, Targets
 from sportlens.spotting.network import Weights
@@ -31,7 +32,7 @@ from sportlens.spotting.places import FEATURE_COUNT, NO_MOMENT_BEFORE, Moment, s
 from sportlens.spotting.settings import SpotterDescription, SpotterSettings
 from sportlens.spotting.spotter import Spotter
 
-NETWORKS = 4
+NETWORKS, SEED = 4, 0
 FIRST_UPDATES, UPDATES = 400, 2000
 OUTPUTS = {SERVE: [0], FOREHAND: [1], BACKHAND: [2], HIT: [1, 2]}
 SERVE_ODDS = 1.5  # in logits: for a serve after a pause, and against one within a rally
@@ -42,35 +43,48 @@ SETTINGS = SpotterSettings(
     threshold=0.35,
     unsure_class=CLASSES.index(HIT),
     unsure_among=[CLASSES.index(FOREHAND), CLASSES.index(BACKHAND)],
+    knows_hands=True,
+    listens=True,
     has_rallies=True,
     players="kits",
 )
 
 
 def fit(records: Mapping[Example, Record], networks: int = NETWORKS) -> Spotter:
-    """A first network learns the timed hits, and times the clips' strokes for the others."""
+    """A first network learns the timed hits. It times the clips' strokes, and tells left-handers."""
     with threadpool_limits(1):
         timed = [lesson for each in records.items() for lesson in _timed_lessons(*each)]
-        first = _fitter(timed).fit(timed, [0], updates=FIRST_UPDATES)
-        clips = [_clip_lesson(each, own, first) for each, own in records.items() if each.untimed]
-        lessons = [*timed, *filter(None, clips)]
-        fitter = _fitter(lessons)
-        fitted = map_threads(lambda n: fitter.fit(lessons, [n], updates=UPDATES), range(networks))
+        first = _fitter(timed, ()).fit(timed, [0], updates=FIRST_UPDATES)
+        clips = {
+            e: own for e, r in records.items() if e.untimed and (own := _clip_lesson(e, r, first))
+        }
+        lessons = [*timed, *clips.values()]
+        left_handed = left_handed_tags(lessons, as_model([first], [0] * len(CLASSES)))
+        for example, lesson in clips.items():
+            if example.is_left_handed is not None:
+                (left_handed.add if example.is_left_handed else left_handed.discard)(lesson.tags[0])
+        fitter = _fitter(lessons, left_handed)
+        fitted = map_threads(
+            lambda n: fitter.fit(lessons, [SEED, n], updates=UPDATES), range(networks)
+        )
     labels = [tag.sample.label for lesson in lessons for tag in lesson.tags if tag.actor]
     return as_model(fitted, list(map(labels.count, CLASSES)))
 
 
 def as_model(networks: Sequence[Weights], counts: list[int]) -> Spotter:
-    weight, bias = np.eye(len(CLASSES), 3 + FEATURE_COUNT), np.zeros(len(CLASSES))
-    weight[0, 3 + NO_MOMENT_BEFORE], bias[0] = SERVE_ODDS, -SERVE_ODDS
-    weight[-1], bias[-1] = 0, -30  # Only doubt between the two hands gives a plain hit.
+    count = len(CLASSES)
+    weight, bias = np.eye(count, count + FEATURE_COUNT), np.zeros(count)
+    weight[0, count + NO_MOMENT_BEFORE], bias[0] = SERVE_ODDS, -SERVE_ODDS
     about = SpotterDescription(classes=list(CLASSES), training_counts=counts, settings=SETTINGS)
     return Spotter(about, networks, {LABEL: (weight, bias)})
 
 
-def _fitter(lessons: list[Lesson]) -> NetworkFitter:
+def _fitter(lessons: list[Lesson], left_handed: Collection[Tag]) -> NetworkFitter:
     values = {tag: OUTPUTS[tag.sample.label] for lesson in lessons for tag in lesson.tags}
-    return NetworkFitter(lessons, Targets(1, [3], dict.fromkeys(values, 0), values))
+    return NetworkFitter(
+        lessons,
+        Targets(1, [len(CLASSES)], dict.fromkeys(values, 0), values, left_handed=left_handed),
+    )
 
 
 def _timed_lessons(example: Example, record: Record) -> list[Lesson]:

@@ -40,6 +40,7 @@ class Example:
     """A clip has one stroke of this class, at a time that is not known."""
     side: str | None = None
     """The side of the picture on which that stroke is played, if it is known."""
+    is_left_handed: bool | None = None
 
 
 def examples(data: Path) -> dict[Example, Record]:
@@ -71,8 +72,10 @@ def _clips(folder: Path) -> Iterator[Example]:
     for path in sorted(folder.glob("tennis/train/*/*.mp4")):
         yield Example(path, "clips", "tennis", "", CLIP_WEIGHT, untimed=_class(path.parent.name))
     for path in sorted(folder.glob("table-tennis/*/*.mp4")):
-        side, name = path.parent.name.split()[0], _class(path.parent.name)
-        yield Example(path, "clips", "table tennis", "", CLIP_WEIGHT, untimed=name, side=side)
+        side, hand, name = path.parent.name.split()
+        yield Example(
+            path, "clips", "table tennis", "", CLIP_WEIGHT, (), name, side, hand == "lefty"
+        )
 
 
 def _without_strokes(data: Path) -> Iterator[Example]:

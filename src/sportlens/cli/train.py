@@ -13,7 +13,6 @@ from sportlens.cli.options import (
     BatchSizeOption,
     BridgeOption,
     CloseUpOption,
-    DataArgument,
     DeviceOption,
     EpochsOption,
     FormatOption,
@@ -30,8 +29,19 @@ from sportlens.core.parallel import launch_number
 
 @with_label_options()
 def train(
-    data: DataArgument,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...", help="Class folders, tables of labels, or tools' exports."
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    from_model: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Correct this model of moments, or `built-in`."
+        ),
+    ] = None,
     recipe: Annotated[
         str,
         typer.Option(
@@ -75,8 +85,9 @@ def train(
     When interrupted, the same command goes on where it stopped.
     """
     model = sportlens.train(
-        partial(read_labels, data),
+        [partial(read_labels, each) for each in data],
         output,
+        from_model=sportlens.strokes() if from_model == "built-in" else from_model,
         recipe=recipe,
         bridge=bridge or (),
         backbone=backbone,

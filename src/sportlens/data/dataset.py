@@ -15,6 +15,7 @@ from sportlens.core.options import PathLike, Split, check_choice
 from sportlens.core.parallel import batched, map_threads
 from sportlens.core.progress import progress
 from sportlens.data.labels import Labels, read_labels
+from sportlens.data.moments import repeated_moments
 from sportlens.data.samples import Sample, class_indices, class_names
 from sportlens.data.sketches import SKETCH_SHAPE, clip_sketches, sketch
 from sportlens.media.clips import Span, is_video
@@ -100,6 +101,26 @@ def read_samples(data: DataSource) -> tuple[str, list[Sample]]:
     for split in {sample.split for sample in samples}:
         check_choice("a sample's split", split, Split)
     return samples.name, samples
+
+
+def read_together(sources: Sequence[DataSource]) -> tuple[str, list[Sample]]:
+    """Read several tables or folders as one. Of two rows about one moment, the later counts."""
+    parts = [read_samples(source) for source in sources]
+    if not parts[1:]:
+        return parts[0]
+    paths: dict[str, Path] = {}  # Two tables may reach one video by different paths.
+
+    def alike(samples: Iterable[Sample]) -> list[Sample]:
+        return [
+            replace(s, path=paths.setdefault(os.path.realpath(s.path), s.path)) for s in samples
+        ]
+
+    samples = alike(sample for _, own in parts for sample in own)
+    outdated = {row for rows in repeated_moments(samples) for row in rows[:-1]}
+    labels = Labels(sample for row, sample in enumerate(samples) if row not in outdated)
+    labels.name = ", ".join(name for name, _ in parts)
+    labels.left_out = alike(sample for _, own in parts for sample in getattr(own, "left_out", ()))
+    return labels.name, labels
 
 
 def content_digest(sample: Sample) -> str:

@@ -12,7 +12,7 @@ from types import MappingProxyType
 
 from sportlens.core.errors import DataError
 from sportlens.core.messages import counted, listed, log
-from sportlens.core.options import PathLike, SeveralLabels, TimeUnit, several
+from sportlens.core.options import AreaSource, PathLike, SeveralLabels, TimeUnit, several
 from sportlens.data.moments import holds_moments
 from sportlens.data.readers.exports import read_json, read_tagged_xml
 from sportlens.data.readers.folders import read_classes, read_folders, split_folders
@@ -44,6 +44,8 @@ class Labels(list[Sample]):
     stretches: Mapping[Path, Sequence[tuple[float, float]]] = MappingProxyType({})
     """Where a video's tagger is known to have been through it. Otherwise its tags tell that.
     A video that has stretches and no samples teaches only "no action"."""
+    areas: Mapping[Path, AreaSource] = MappingProxyType({})
+    """The playing area of each video for which the tagger has marked one."""
     disputed: Sequence[Sequence[Sample]] = ()
     """These sets of overlapping spans have different labels. They are kept if `check` is off."""
 

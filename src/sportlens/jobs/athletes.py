@@ -9,7 +9,7 @@ import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
@@ -52,6 +52,8 @@ class Following:
     """So much real time is followed before and after a `Span` too."""
     whole_parts: bool = False
     """Whether a `Span` grows to whole parts, which the cache shares with the whole video."""
+    areas: Mapping[Path, AreaSource] = field(default_factory=dict)
+    """Each of these videos has an area of its own."""
 
     def __post_init__(self) -> None:
         checked_area(self.area)
@@ -146,7 +148,7 @@ def plan(source: Source, following: Following) -> tuple[Followed, list[_Task]] |
         content = sampled_digest(Path(name)) if name else None
     except UnreadableError as error:
         return error.bare()
-    corners = checked_area(following.area)
+    corners = checked_area(following.areas.get(Path(name or ""), following.area))
     area = corners and as_shares(corners, size, name or "the frames")
     count, margin = max(round(duration_s * rate), 1), following.margin_s * RATE
     first, end = math.floor(clip.start_s * rate - margin), math.ceil(clip.end_s * rate + margin)

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 from sportlens.spotting import network
 from sportlens.spotting.features import pose_sequence, side_by_side
 from sportlens.spotting.settings import SpotterSettings
+
+RIGHT_HANDED = 2.0  # the log odds before any swing is seen
+SWING_TRUST = 0.2
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Curves:
     """T x curves: the probability of an action, or of each class where each has a curve."""
     logits: Floats
     """The logits of the label's and then the tags' values, if there is an action."""
+    is_left_handed: bool = False
 
 
 def run_networks(
@@ -39,15 +44,26 @@ def run_networks(
         np.einsum("la,ba...->bl...", lanes, np.stack(each)) for each in zip(*both, strict=True)
     )
     outputs = np.concatenate([network.forward(each, inputs, present).outputs for each in networks])
-    outputs[..., :count] = np.exp(-np.logaddexp(0, -outputs[..., :count]))
+    outputs[..., :count] = expit(outputs[..., :count])
     if settings.is_sided:
         own_side = 1 if count == 1 else 0
         outputs[1::2, ..., own_side:] = outputs[::2, ..., own_side:]
-    mean, found = outputs.mean(axis=0), {}
+    means, found = outputs.reshape(-1, 2, *outputs.shape[1:]).mean(axis=0), {}
     for track, lane in zip(tracks, lanes.argmax(axis=0), strict=True):
-        rows = mean[lane, track.first - min(firsts) : track.end - min(firsts)]
-        found[track] = Curves(rows[:, :count], rows[:, count:])
+        plain, mirrored = means[:, lane, track.first - min(firsts) : track.end - min(firsts)]
+        probabilities = (plain + mirrored)[:, :count] / 2
+        right = _right_handed(probabilities, plain, mirrored) if settings.knows_hands else 0.5
+        logits = (right * plain + (1 - right) * mirrored)[:, count:]
+        found[track] = Curves(
+            probabilities, logits[:, : -2 if settings.knows_hands else None], right < 0.5
+        )
     return found
+
+
+def _right_handed(probabilities: Floats, plain: Floats, mirrored: Floats) -> float:
+    """Give the probability that an athlete plays with the right hand, from all their swings."""
+    log_odds = (plain[:, -2] - plain[:, -1] - mirrored[:, -2] + mirrored[:, -1]).clip(-4, 4)
+    return float(expit(RIGHT_HANDED + SWING_TRUST * np.square(probabilities[:, 0]) @ log_odds))
 
 
 def _lanes(tracks: Sequence[Track]) -> Floats:

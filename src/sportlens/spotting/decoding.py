@@ -1,15 +1,17 @@
 """Reads moments off the networks' curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from sportlens.athletes.record import Record
 from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 from sportlens.spotting.curves import Curves
+from sportlens.spotting.listening import listen
 from sportlens.spotting.phases import phases_in
 from sportlens.spotting.places import RALLY_GAP_S, Moment, side_of
 from sportlens.spotting.settings import SpotterSettings
@@ -37,6 +39,8 @@ def choose_moments(
         else:
             found = _peaks(track, own.probabilities, settings)
         peaks += [Peak(moment, height, side_of(moment, tracks)) for moment, height in found]
+    if settings.listens:
+        peaks = _heard(peaks, record)
     peaks.sort(key=lambda peak: peak.moment.step)
     if settings.order:
         return peaks
@@ -57,6 +61,19 @@ def _peaks(track: Track, curves: Floats, settings: SpotterSettings) -> list[tupl
             step = track.first + float(np.average(about, weights=curve[about] ** 2))
             found.append((Moment(step, track, number), float(curve[row])))
     return found
+
+
+def _heard(peaks: Sequence[Peak], record: Record) -> list[Peak]:
+    times_s = np.array([peak.moment.step for peak in peaks]) / record.rate
+    heard_s, gains = listen(times_s, [peak.height for peak in peaks], record.onsets)
+    return [
+        Peak(
+            replace(peak.moment, step=time_s * record.rate),
+            float(expit(log_odds(peak.height) + gain)),
+            peak.side,
+        )
+        for peak, time_s, gain in zip(peaks, heard_s.tolist(), gains, strict=True)
+    ]
 
 
 def _in_turns(peaks: Sequence[Peak], settings: SpotterSettings) -> list[Peak]:

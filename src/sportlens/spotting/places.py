@@ -18,7 +18,7 @@ from sportlens.core.arrays import Floats
 USUAL_STEPS = 8 * RATE  # an athlete's usual place is the mean over this long to each side
 RALLY_GAP_S = 3.0  # moments further apart do not answer each other
 SIDES = ("far", "near"), ("left", "right")
-SIDE_ON = 0.25
+SIDE_ON = 0.38
 PLACE_OFFSETS = (-8, 0, 6)
 STANCE_COUNT = 2 * len(PLACE_OFFSETS) + 2
 RALLY_COUNT, IDENTITY_COUNT = 3 * STANCE_COUNT + 4, 9
@@ -52,15 +52,10 @@ def others_about(moment: Moment, tracks: Sequence[Track], reach: int) -> list[Tr
 def side_of(moment: Moment, tracks: Sequence[Track]) -> str | None:
     """Say where the athlete stands beside the others: near, far, left or right. Alone, nowhere."""
     step = moment.track.first + moment.row
-    everyone = [
-        moment.track.between(step - RATE, step + RATE + 1),
-        *others_about(moment, tracks, RATE),
-    ]
-    if not everyone[1:]:
+    if not (others := [each for each in tracks if others_about(moment, [each], RATE)]):
         return None
-    places = np.array(
-        [[*track.feet.mean(axis=0), np.log(track.sides.mean())] for track in everyone]
-    )
+    everyone = [t.between(step - USUAL_STEPS, step + USUAL_STEPS) for t in (moment.track, *others)]
+    places = np.array([[*t.feet.mean(axis=0), np.log(t.sides.mean())] for t in everyone])
     across, down, size = np.ptp(places, axis=0)
     # From the side of the court, the players are about equally large and stand at one height.
     is_side_on = down + 0.5 * size < SIDE_ON * across

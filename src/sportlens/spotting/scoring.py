@@ -109,9 +109,9 @@ def score_moments(
     in_time: list[tuple[Sample, Spotted]] = []
     slips = []
     for each in judged:
-        pairs += (own := _matched(each.samples, each.found, tolerance_s, by_player=True))
-        in_time += _matched(each.samples, each.found, tolerance_s, by_player=False)
-        excused = _matched(each.unsure, each.found, tolerance_s, by_player=False)
+        pairs += (own := matched(each.samples, each.found, tolerance_s, by_player=True))
+        in_time += matched(each.samples, each.found, tolerance_s)
+        excused = matched(each.unsure, each.found, tolerance_s)
         samples, found = {id(s) for s, _ in own}, {f for _, f in (*own, *excused)}
         slips += [
             Slip("missed", each.path, middle_s(s), s.label, each.tracks)
@@ -171,8 +171,8 @@ def _note_other_classes(samples: list[Sample], model: SpotterDescription, notes:
         note(notes, f"{lacking}. They count as found or missed, but can never get their label.")
 
 
-def _matched(
-    samples: Sequence[Sample], found: list[Spotted], tolerance_s: float, *, by_player: bool
+def matched(
+    samples: Sequence[Sample], found: list[Spotted], tolerance_s: float, *, by_player: bool = False
 ) -> list[tuple[Sample, Spotted]]:
     """Pair each tag with one found moment at most, the nearest first. A span takes any in it."""
     times_s, candidates = np.array([each.time_s for each in found]), []

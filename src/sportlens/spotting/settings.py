@@ -35,6 +35,10 @@ class SpotterSettings(Settings):
     unsure_class: int | None = None
     """This class is the answer where it is unsure which of `unsure_among` a moment is."""
     unsure_among: list[int] = Field(default_factory=list)
+    knows_hands: bool = False
+    """Whether the values are learnt of right-handers alone, and two more logits tell those."""
+    listens: bool = False
+    """Whether its moments make a click, which then confirms them and times them."""
     has_rallies: bool = False
     """Whether moments come in rallies, so that one alone is a ball that is knocked back."""
     players: Literal["places", "kits"] = "places"

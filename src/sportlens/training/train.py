@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sportlens.core.options import Balance, PathLike, Precision, Runtime, severa
 from sportlens.core.pages import check_report
 from sportlens.core.parallel import launch_number, map_threads
 from sportlens.core.storage import Scratch
-from sportlens.data.dataset import Dataset, DataSource, read_samples, scan
+from sportlens.data.dataset import Dataset, DataSource, read_together, scan
 from sportlens.data.gaps import NO_ACTION, gap_samples
 from sportlens.data.labels import Labels, read_labels
 from sportlens.data.samples import PLAYER, Sample, class_indices, class_names, name_key
@@ -25,10 +25,12 @@ from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.unchecked import not_held_out
 from sportlens.media.clips import open_clip
+from sportlens.model.base import Model
 from sportlens.model.classifier import Classifier
 from sportlens.model.encoders import make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint
 from sportlens.model.inputs import input_pixels
+from sportlens.model.loading import ModelSource, as_model
 from sportlens.model.zero_shot import check_reads_names
 from sportlens.training.cleaning import without_defects
 from sportlens.training.extending import train_extended
@@ -85,9 +87,10 @@ class TrainedModel(Classifier):
 
 
 def train(
-    data: DataSource,
+    data: DataSource | Sequence[DataSource],
     output: PathLike | None = None,
     *,
+    from_model: ModelSource = None,
     recipe: PathLike = "default",
     bridge: PathLike | Labels | Sequence[DataSource] = (),
     backbone: str | None = None,
@@ -112,8 +115,11 @@ def train(
     """Learn classes from labelled images, clips or moments.
 
     Args:
-        data: Class folders, a label file, or samples. The label `unknown` teaches "none of these".
+        data: Class folders, a label file, or samples, or a list of those. The label `unknown`
+            teaches "none of these".
         output: The model folder to write. Without it, nothing is saved.
+        from_model: A model of moments or its folder, to go on from. `data` then needs only its
+            corrections.
         recipe: A recipe's name, or a TOML file. The options below override its settings.
         bridge: Data for the recipe's earlier stages.
         backbone: A timm or Hugging Face name, a folder, or a Video Swin checkpoint.
@@ -162,12 +168,17 @@ def train(
     if report is not None:
         check_report(Path(report))
 
+    is_list = isinstance(data, list | tuple) and data and not isinstance(data[0], Sample)
+    sources: list[Any] = list(data) if is_list else [data]  # type: ignore[arg-type]
     if tags:
-        if not isinstance(data, str | os.PathLike):
+        if not all(isinstance(each, str | os.PathLike) for each in sources):
             raise UsageError("tags name columns of a label file: pass them to read_labels")
-        data = read_labels(data, tags=tags)
-    name, samples = read_samples(data)
-    model = _spotter(name, samples, job, gaps) or _classifier(name, samples, job, gaps, attributes)
+        sources = [read_labels(each, tags=tags) for each in sources]
+    earlier = None if from_model is None else as_model(from_model)
+    name, samples = read_together(sources)
+    model = _spotter(name, samples, job, gaps, earlier) or _classifier(
+        name, samples, job, gaps, attributes
+    )
     if output is not None:
         model.write(Path(output), old_model)
         log.info("Model: %s", output)
@@ -177,11 +188,15 @@ def train(
     return model
 
 
-def _spotter(name: str, samples: list[Sample], job: Job, gaps: bool) -> "TrainedSpotter | None":
-    if not any(sample.is_timed for sample in samples):
+def _spotter(
+    name: str, samples: list[Sample], job: Job, gaps: bool, earlier: Model | None
+) -> "TrainedSpotter | None":
+    if not (earlier or any(sample.is_timed for sample in samples)):
         return None
-    from sportlens.spotting.learning.train import train_moments  # it imports OpenCV
+    from sportlens.spotting.learning.train import train_from, train_moments  # It imports OpenCV.
 
+    if earlier:
+        return train_from(earlier, name, samples, job)
     return train_moments(name, samples, job, gaps=gaps)
 
 

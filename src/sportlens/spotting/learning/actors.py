@@ -5,6 +5,7 @@ is enough to learn from: how an actor looks beside a bystander, whether athletes
 where each named player stands. Each round's lessons improve the next round's guesses.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +14,11 @@ from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats, Ints, log_softmax, softmax
 from sportlens.data.samples import PLAYER, name_key
+from sportlens.spotting.curves import run_networks
 from sportlens.spotting.features import pose_sequence, swing
 from sportlens.spotting.learning.lessons import Lesson, Tag
 from sportlens.spotting.places import RALLY_GAP_S, Moment, identity_features, stance
+from sportlens.spotting.spotter import Spotter
 
 ROUNDS = 6
 OFFSETS = np.array([-4, -2, 0, 2, 4])
@@ -23,8 +26,8 @@ PARTS = 5  # each tag is judged by what was learnt from the other parts
 SWING_TRUST, LOOKS_TRUST, PLAYER_TRUST = 1.5, 2.0, 2.0
 
 
-def choose_actors(lessons: list[Lesson]) -> None:
-    """Set the `actor` of every tag that has a candidate."""
+def choose_actors(lessons: list[Lesson], adviser: Spotter | None = None) -> None:
+    """Set the `actor` of every tag that has a candidate. An `adviser` helps the first guess."""
     tags = [(tag, lesson.tracks) for lesson in lessons for tag in lesson.tags if tag.candidates]
     pairs = [(moment, tracks) for tag, tracks in tags for moment in tag.candidates]
     owners = np.repeat(np.arange(len(tags)), [len(tag.candidates) for tag, _ in tags])
@@ -32,7 +35,10 @@ def choose_actors(lessons: list[Lesson]) -> None:
     identities = np.array([identity_features(*pair) for pair in pairs])
     players = np.array([name_key(tag.sample.tags.get(PLAYER, "")) for tag, _ in tags])[owners]
     rows = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
-    evidence = first_guess = SWING_TRUST * np.log(swings + 0.01)
+    first_guess = SWING_TRUST * np.log(swings + 0.01)
+    if adviser:
+        first_guess += [p for lesson in lessons for p in _advice(lesson, adviser)]
+    evidence = first_guess
     repeat = 0.5
     for _ in range(ROUNDS):
         shares, repeat = _with_turns(
@@ -47,6 +53,24 @@ def choose_actors(lessons: list[Lesson]) -> None:
             )
     for (tag, _), each in zip(tags, shares, strict=True):
         tag.actor = tag.candidates[int(each.argmax())]
+
+
+def left_handed_tags(lessons: Sequence[Lesson], judge: Spotter) -> set[Tag]:
+    found = set()
+    for lesson in lessons:
+        curves = run_networks(judge.networks, lesson.tracks, judge.settings)
+        found |= {t for t in lesson.tags if t.actor and curves[t.actor.track].is_left_handed}
+    return found
+
+
+def _advice(lesson: Lesson, adviser: Spotter) -> list[float]:
+    """Give the log probability that a model sees an action, at each candidate."""
+    curves = run_networks(adviser.networks[:1], lesson.tracks, adviser.settings)
+    return [
+        float(np.log(curves[m.track].probabilities[max(m.row - 2, 0) : m.row + 3].max() + 0.05))
+        for tag in lesson.tags
+        for m in tag.candidates
+    ]
 
 
 def _looks(moment: Moment, tracks: list[Track]) -> tuple[Floats, float]:

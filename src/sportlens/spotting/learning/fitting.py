@@ -1,31 +1,31 @@
 """Fits a spotter's networks and heads, and tries them on moments that were held out."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sportlens.core.arrays import Ints
 from sportlens.core.options import Balance
 from sportlens.core.parallel import map_threads
 from sportlens.core.progress import progress
-from sportlens.data.samples import PLAYER, class_names, name_key
+from sportlens.data.samples import PLAYER
 from sportlens.spotting.curves import run_networks
 from sportlens.spotting.decoding import choose_moments
 from sportlens.spotting.describing import LABEL, Heads, Spotted, described, moment_features
-from sportlens.spotting.learning.actors import choose_actors
-from sportlens.spotting.learning.lessons import Lesson, Tag, in_folds
-from sportlens.spotting.learning.mirrors import has_mirror_twins, poses_and_mirrors
-from sportlens.spotting.learning.networks import NetworkFitter, Targets
-from sportlens.spotting.learning.tag_heads import Column, fit_tag_head
-from sportlens.spotting.learning.timing import timing_of
+from sportlens.spotting.learning.actors import choose_actors, left_handed_tags
+from sportlens.spotting.learning.columns import carried_over, columns_of, targets_of
+from sportlens.spotting.learning.lessons import Lesson, in_folds
+from sportlens.spotting.learning.networks import NetworkFitter
+from sportlens.spotting.learning.players import players_in
+from sportlens.spotting.learning.tag_heads import fit_tag_head
+from sportlens.spotting.learning.timing import has_lone_moments, timing_of
 from sportlens.spotting.network import Weights
-from sportlens.spotting.places import IDENTITY_COUNT, RALLY_COUNT
 from sportlens.spotting.settings import SpotterSettings
+from sportlens.spotting.spotter import Spotter
 
-# A few tags may not show that a mirror swaps two values, but these words say so.
-SIDED = re.compile(r"\b(left|right|links|rechts|gauche|droite|izquierda|derecha)", re.IGNORECASE)
+# What the built-in model knows of other footage is worth more than a few held-out tags can show.
+CLEARLY_BETTER = 1.05
 
 
 @dataclass(frozen=True)
@@ -40,29 +40,37 @@ class Fitted:
     """What the folds are made of. It is empty if there was too little for two."""
 
 
-def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> Fitted:
+def fit_spotter(
+    lessons: list[Lesson], balance: Balance, seed: int, start: Spotter | None
+) -> Fitted:
+    """The networks go on from those of `start`, if that does better on held-out tags."""
     (folds, kind), idle = in_folds(lessons), [lesson for lesson in lessons if not lesson.tags]
     lessons = [lesson for fold in folds for lesson in fold]
     with threadpool_limits(1):
-        choose_actors(lessons)
+        choose_actors(lessons, start)
         tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
-        columns, labels = _columns(tags)
+        columns, labels = columns_of(tags, {})
         learnt = {
             "tags": {name: column.values for name, column in columns.items() if name != LABEL},
             "is_sided": any(column.is_sided for column in columns.values()),
         }
+        if PLAYER in columns:
+            learnt |= players_in(lessons, columns[PLAYER].values)
         settings = timing_of(lessons, columns[LABEL].values).model_copy(update=learnt)
-        fitter = NetworkFitter(lessons + idle, _targets(tags, columns, labels, settings))
+        if start and start.settings.knows_hands and settings.curves == 1 and not settings.is_sided:
+            settings = settings.model_copy(update={"knows_hands": True})
+        left_handed = left_handed_tags(lessons, start) if start else ()
+        fitter = NetworkFitter(
+            lessons + idle, targets_of(tags, columns, labels, settings, left_handed)
+        )
         # One network learns without each fold, and one from everything. All learn the idle lessons.
         sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
-        with progress("Learning the moments", len(sets) + 1) as advance:
-
-            def fit(number: int) -> Weights:
-                weights = fitter.fit([*sets, lessons][number] + idle, [seed, number])
-                advance(1)
-                return weights
-
-            networks = map_threads(fit, range(len(sets) + 1))
+        starts = carried_over(start, columns, settings) if start else []
+        networks, is_tuned = _fit_networks(
+            fitter, [own + idle for own in (*sets, lessons)], folds[0], starts, seed
+        )
+        has_rallies = bool(start and start.settings.has_rallies) and not has_lone_moments(lessons)
+        settings = settings.model_copy(update={"has_rallies": is_tuned and has_rallies})
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
         numbers = {lesson: number for number, fold in enumerate(folds) for lesson in fold}
@@ -97,46 +105,34 @@ def fit_spotter(lessons: list[Lesson], balance: Balance, seed: int) -> Fitted:
     )
 
 
-def _columns(tags: list[Tag]) -> tuple[dict[str, Column], dict[str, Ints]]:
-    """Lay out the label and the tags. Give each sample's values too, or -1 where it has none."""
-    samples, actors = [tag.sample for tag in tags], [tag.actor for tag in tags if tag.actor]
-    poses = poses_and_mirrors(actors)
-    across = np.array([actor.track.hips[actor.row, :1] for actor in actors])
-    texts = {LABEL: [sample.label for sample in samples]}
-    for name in dict.fromkeys(name for sample in samples for name in sample.tags):
-        texts[name] = [sample.tags.get(name, "") for sample in samples]
-    values = {name: class_names(filter(None, own)) for name, own in texts.items()}
-    rally = sum(len(own) for name, own in values.items() if name != PLAYER)
-    identity, start = rally + RALLY_COUNT, 0
-    columns, labels = {}, {}
-    for name, own in values.items():
-        places = {name_key(value): place for place, value in enumerate(own)}
-        labels[name] = np.array([places.get(name_key(text), -1) for text in texts[name]])
-        if name == PLAYER:
-            columns[name] = Column(own, None, slice(identity, identity + IDENTITY_COUNT))
-            continue
-        names_a_side = any(SIDED.search(name_key(value)) for value in own)
-        is_sided = names_a_side or has_mirror_twins(*poses, labels[name])
-        # Such a value may also depend on where the athlete stands.
-        is_placed = is_sided or has_mirror_twins(across, -across, labels[name])
-        regression = slice(rally, identity + IDENTITY_COUNT * is_placed)
-        columns[name] = Column(own, slice(start, start := start + len(own)), regression, is_sided)
-    return columns, labels
+def _fit_networks(
+    fitter: NetworkFitter,
+    sets: list[list[Lesson]],
+    held_out: list[Lesson],
+    starts: list[Weights],
+    seed: int,
+) -> tuple[list[Weights], bool]:
+    """Fit a network to each set, from `starts` or from nothing, and say whether it was the former.
+
+    The first set is learnt both ways, and the lessons that it lacks decide.
+    """
+    if not starts:
+        return fit_each(fitter, [(own, None) for own in sets], seed), False
+    tuned, fresh = fit_each(fitter, [(sets[0], starts[0]), (sets[0], None)], seed)
+    is_better = fitter.error(tuned, held_out) <= CLEARLY_BETTER * fitter.error(fresh, held_out)
+    rest = [(own, starts[n % len(starts)] if is_better else None) for n, own in enumerate(sets)]
+    return [tuned if is_better else fresh, *fit_each(fitter, rest[1:], seed + 1)], is_better
 
 
-def _targets(
-    tags: list[Tag], columns: dict[str, Column], labels: dict[str, Ints], settings: SpotterSettings
-) -> Targets:
-    taught = [(c.network, labels[name]) for name, c in columns.items() if c.network]
-    return Targets(
-        curves=settings.curves,
-        sizes=[own.stop - own.start for own, _ in taught],
-        curve={
-            tag: int(labels[LABEL][row]) * (settings.curves > 1) for row, tag in enumerate(tags)
-        },
-        values={
-            tag: [own.start + int(values[row]) for own, values in taught if values[row] >= 0]
-            for row, tag in enumerate(tags)
-        },
-        is_sided=settings.is_sided,
-    )
+def fit_each(
+    fitter: NetworkFitter, jobs: Sequence[tuple[list[Lesson], Weights | None]], seed: int
+) -> list[Weights]:
+    """Fit a network to each job's lessons, from its weights if it has any."""
+    with progress("Learning the moments", len(jobs)) as advance:
+
+        def fit(number: int) -> Weights:
+            weights = fitter.fit(jobs[number][0], [seed, number], jobs[number][1])
+            advance(1)
+            return weights
+
+        return map_threads(fit, range(len(jobs)))

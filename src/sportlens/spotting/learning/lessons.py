@@ -30,6 +30,8 @@ class Tag:
     candidates: list[Moment]
     """The tag's moment in each track that is there."""
     actor: Moment | None = None
+    weight: float = 1
+    """How often a window of training is put on it, beside other tags."""
 
     @property
     def step(self) -> float:

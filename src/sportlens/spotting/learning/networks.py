@@ -1,7 +1,8 @@
 """Trains one temporal network on random windows of the lessons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sportlens.core.arrays import Floats, softmax
 from sportlens.data.moments import middle_s
 from sportlens.data.samples import Sample
 from sportlens.spotting import network
-from sportlens.spotting.features import pose_sequence, side_by_side
+from sportlens.spotting.features import FEATURES_VERSION, pose_sequence, side_by_side
 from sportlens.spotting.learning.lessons import Lesson, Tag
 from sportlens.spotting.learning.variations import varied
 
@@ -25,6 +26,8 @@ ACTION_WEIGHT, VALUES_WEIGHT = 3.0, 0.6
 NOISE, DROPOUT = 0.15, 0.15
 ALONE_SHARE = 0.15  # of the windows show each athlete without the others
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 4e-3, 0.05, 20
+TUNING_SHARE, TUNING_RATE = 0.6, 1.5e-3  # of the updates, for a network that has learnt before
+PULL = 3.0  # Such a network's weights decay this strongly, towards where they started.
 MOST_VARIATIONS, MOST_VARIED_STEPS = 8, 200_000
 
 
@@ -40,13 +43,17 @@ class Targets:
     """The logits to raise. Where a tag has several of one column, any of those is right."""
     is_sided: bool = False
     """Whether a mirror makes some of the values untrue."""
+    left_handed: Collection[Tag] | None = None
+    """If hands are known, only poses that are or look right-handed teach the values."""
+    features_version: int = FEATURES_VERSION
 
 
 class NetworkFitter:
     """Holds what the fits of several networks share."""
 
     def __init__(self, lessons: Sequence[Lesson], targets: Targets) -> None:
-        self._targets, self._edges = targets, np.cumsum([targets.curves, *targets.sizes])
+        hands = [] if targets.left_handed is None else [2]
+        self._targets, self._edges = targets, np.cumsum([targets.curves, *targets.sizes, *hands])
         random, margin = np.random.default_rng(0), WINDOW_STEPS
         steps = sum(2 * (lesson.end - lesson.first + 2 * margin) for lesson in lessons)
         count = int(np.clip(MOST_VARIED_STEPS // (2 * steps), 1, MOST_VARIATIONS))
@@ -63,7 +70,10 @@ class NetworkFitter:
                 forms = [part, *(varied(part, random) for _ in range(count - 1))]
                 own[track] = (
                     part.first,
-                    [[pose_sequence(f), pose_sequence(f.mirrored())] for f in forms],
+                    [
+                        [pose_sequence(g, targets.features_version) for g in (f, f.mirrored())]
+                        for f in forms
+                    ],
                 )
         self._width = next(
             forms[0][0] for own in self._sequences.values() for _, forms in own.values()
@@ -78,7 +88,6 @@ class NetworkFitter:
         seed: Sequence[int],
         start: network.Weights | None = None,
         updates: int | None = None,
-        learning_rate: float = LEARNING_RATE,
     ) -> network.Weights:
         """Use AdamW, with a rate that rises briefly and then falls to zero."""
         random = np.random.default_rng(seed)
@@ -86,30 +95,19 @@ class NetworkFitter:
         weights["out bias"][: self._targets.curves] = -2.5 if self._targets.curves == 1 else -4
         weights |= {name: value.copy() for name, value in (start or {}).items()}
         means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
-        marks = [(lesson, tag.step) for lesson in lessons for tag in lesson.tags]
-        # A lesson with no tag is a rejected proposal, which is as brief and as telling as a tag.
-        marks += [(each, (each.first + each.end) / 2) for each in lessons if not each.tags]
-        lengths = np.cumsum([lesson.weight * (lesson.end - lesson.first) for lesson in lessons])
-        shares = np.cumsum([lesson.weight for lesson, _ in marks])
-        updates = updates or int(np.clip(3 * len(marks), *UPDATES))
+        count = sum(len(lesson.tags) or 1 for lesson in lessons)
+        updates = updates or round(np.clip(3 * count, *UPDATES) * (TUNING_SHARE if start else 1))
+        learning_rate, batches = (
+            TUNING_RATE if start else LEARNING_RATE,
+            self._batches(lessons, random),
+        )
 
         def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
             first = random.integers(len(pool) - (count := int(np.prod(shape))))
             return pool[first : first + count].reshape(shape)
 
-        def window() -> list[Floats]:
-            if random.random() < NEAR_TAG_SHARE:
-                lesson, step = marks[np.searchsorted(shares, random.uniform(0, shares[-1]))]
-                middle = step + random.uniform(-0.4, 0.4) * WINDOW_STEPS
-            else:
-                lesson = lessons[np.searchsorted(lengths, random.uniform(0, lengths[-1]))]
-                middle = random.uniform(lesson.first, lesson.end)
-            pace = np.exp(random.uniform(-STRETCH, STRETCH))
-            steps = middle + pace * (np.arange(WINDOW_STEPS) - WINDOW_STEPS / 2)
-            return self._window(lesson, steps, random)
-
         for update in range(1, updates + 1):
-            inputs, present, counted, targets = _stacked([window() for _ in range(WINDOWS)], random)
+            inputs, present, counted, targets = next(batches)
             offsets = drawn(self._noise, (*inputs.shape[:2], 1, self._width))
             inputs += drawn(self._noise, inputs.shape) + offsets
             outputs, _, backward = network.forward(
@@ -123,9 +121,44 @@ class NetworkFitter:
                 means[name] += 0.1 * (gradient - means[name])
                 squares[name] += 0.01 * (gradient**2 - squares[name])
                 spread = np.sqrt(squares[name] / (1 - 0.99**update)) + 1e-8
-                step = means[name] / (1 - 0.9**update) / spread + WEIGHT_DECAY * weights[name]
-                weights[name] -= rate * step
+                decay = WEIGHT_DECAY * weights[name]
+                if start and not name.startswith("out"):
+                    decay = PULL * (weights[name] - start[name])
+                weights[name] -= rate * (means[name] / (1 - 0.9**update) / spread + decay)
         return weights
+
+    def error(self, weights: network.Weights, lessons: Sequence[Lesson]) -> float:
+        """Sum the squared errors of the probabilities, on windows that are always the same."""
+        total = 0.0
+        for inputs, present, counted, targets in islice(
+            self._batches(lessons, np.random.default_rng(0)), 20
+        ):
+            gradient = self._gradient(network.forward(weights, inputs, present).outputs, targets)
+            total += float((np.square(gradient) * counted[..., None]).sum())
+        return total
+
+    def _batches(
+        self, lessons: Sequence[Lesson], random: np.random.Generator
+    ) -> Iterator[list[Floats]]:
+        marks = [(each, tag.step, tag.weight) for each in lessons for tag in each.tags]
+        # A lesson with no tag is a rejected proposal, which is as brief and as telling as a tag.
+        marks += [(each, (each.first + each.end) / 2, 1) for each in lessons if not each.tags]
+        lengths = np.cumsum([lesson.weight * (lesson.end - lesson.first) for lesson in lessons])
+        shares = np.cumsum([lesson.weight * weight for lesson, _, weight in marks])
+
+        def window() -> list[Floats]:
+            if random.random() < NEAR_TAG_SHARE:
+                lesson, step, _ = marks[np.searchsorted(shares, random.uniform(0, shares[-1]))]
+                middle = step + random.uniform(-0.4, 0.4) * WINDOW_STEPS
+            else:
+                lesson = lessons[np.searchsorted(lengths, random.uniform(0, lengths[-1]))]
+                middle = random.uniform(lesson.first, lesson.end)
+            pace = np.exp(random.uniform(-STRETCH, STRETCH))
+            steps = middle + pace * (np.arange(WINDOW_STEPS) - WINDOW_STEPS / 2)
+            return self._window(lesson, steps, random)
+
+        while True:
+            yield _stacked([window() for _ in range(WINDOWS)], random)
 
     def _window(self, lesson: Lesson, steps: Floats, random: np.random.Generator) -> list[Floats]:
         """Give the inputs, who is present, where the loss counts, and the targets."""
@@ -160,6 +193,10 @@ class NetworkFitter:
                 bell = np.exp(-0.5 * ((steps - tag.step) / _bell_width(tag.sample, least)) ** 2)
                 row = tracks.index(tag.actor.track)
                 taught = [] if wanted.is_sided and mirrored[row] else wanted.values[tag]
+                if wanted.left_handed is not None:
+                    is_left = (tag in wanted.left_handed) != mirrored[row]
+                    hand = sum(wanted.sizes) + is_left
+                    taught = [hand] if is_left else [*taught, hand]
                 targets[row, :, [wanted.curve[tag], *(wanted.curves + n for n in taught)]] += bell
         return [inputs, present, present * is_sure, targets]
 

@@ -11,6 +11,7 @@ from sportlens.athletes.steps import RATE
 from sportlens.data.samples import AROUND_MOMENT_S, class_indices
 from sportlens.spotting.learning.lessons import Lesson, Tag
 from sportlens.spotting.places import RALLY_GAP_S, side_of
+from sportlens.spotting.rallies import is_serve, rally_numbers
 from sportlens.spotting.settings import SpotterSettings
 
 MOST_REPEAT_COST = 2.5
@@ -41,15 +42,27 @@ def timing_of(lessons: Sequence[Lesson], classes: list[str]) -> SpotterSettings:
         SpotterSettings().peak_steps, round(min(reach_s) * RATE) * bool(lengths_s.any())
     )
     counts = Counter(len(tag.candidates) for tag in tags).most_common(1)[0]
+    timing = _order(pairs, label, len(classes)) or {"close_pairs": _close(pairs, label, peak_steps)}
     return SpotterSettings(
         reach_s=reach_s,
         repeat_cost=float(np.clip(cost, 0, MOST_REPEAT_COST)),
         least_gap_s=0.75 * float(np.quantile(gaps_s, 0.03)) if len(gaps_s) >= 10 else 0,
         threshold=float(np.interp(len(tags), *THRESHOLDS)),
         peak_steps=peak_steps,
+        listens=not (lengths_s.any() or any(timing.values())),
         athletes=counts[0] * (counts[1] >= 0.7 * len(tags)),
-        **_order(pairs, label, len(classes)) or {"close_pairs": _close(pairs, label, peak_steps)},
+        **timing,
     )
+
+
+def has_lone_moments(lessons: Sequence[Lesson]) -> bool:
+    """Tell whether some tag that is no serve has no other before or after it in its rally."""
+    for lesson in lessons:
+        serves = [is_serve(tag.sample.label) for tag in lesson.tags]
+        rallies = rally_numbers(np.array([tag.step for tag in lesson.tags]) / RATE, serves)
+        if ((np.bincount(rallies)[rallies] == 1) & ~np.array(serves)).any():
+            return True
+    return False
 
 
 def _gap_s(before: Tag, after: Tag) -> float:

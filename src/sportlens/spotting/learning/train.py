@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from sportlens.core.errors import DataError, UsageError
-from sportlens.core.messages import counted, log, note
+from sportlens.core.errors import DataError, TrainingError, UsageError
+from sportlens.core.messages import counted, listed, log, note
 from sportlens.data.dataset import content_digest
 from sportlens.data.moments import holds_moments, tagged_stretches
 from sportlens.data.readers.mediaeval import NEGATIVE, task_folder
@@ -18,10 +19,13 @@ from sportlens.data.samples import Sample, by_path, class_indices, name_key
 from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.unchecked import not_held_out
 from sportlens.jobs.athletes import Following, tagged_records
+from sportlens.model.base import Model
 from sportlens.model.folder import fingerprint
+from sportlens.spotting.built_in import starting_point
+from sportlens.spotting.learning.correcting import SAME_S, Corrected, around, go_on
 from sportlens.spotting.learning.fitting import Fitted, fit_spotter
 from sportlens.spotting.learning.lessons import Lesson, lessons_of
-from sportlens.spotting.scoring import Judged, evaluate_moments, score_moments
+from sportlens.spotting.scoring import Judged, evaluate_moments, matched, score_moments
 from sportlens.spotting.settings import SpotterDescription
 from sportlens.spotting.spotter import Spotter
 from sportlens.training.job import Job
@@ -30,6 +34,8 @@ from sportlens.training.no_action import UNKNOWN_LABELS
 LONGEST_SPAN_S = 3.0  # longer spans are scenes and not strokes
 LEAST_WITH_ATHLETES = 0.8  # of the spans; with fewer, they are learnt as clips
 LEAST_TAGS = 3
+NO_ACTION = (name_key(NEGATIVE), "no action", *UNKNOWN_LABELS)
+SURE_HEIGHT, LEAST_UNTAGGED = 0.5, 3
 
 
 class TrainedSpotter(Spotter):
@@ -37,22 +43,33 @@ class TrainedSpotter(Spotter):
 
     history = ()
 
-    def __init__(self, fitted: Fitted, name: str, samples: Sequence[Sample], job: Job) -> None:
+    def __init__(
+        self,
+        fitted: Fitted,
+        name: str,
+        samples: Sequence[Sample],
+        job: Job,
+        earlier: Spotter | None = None,
+    ) -> None:
+        """`earlier` is the model that it went on from."""
         own = [tag.sample for fold in fitted.held_out for lesson in fold for tag in lesson.tags]
         labels, recipe = (
             class_indices(own, fitted.classes),
             job.recipe.model_dump(exclude={"backbone"}),
         )
+        counts = np.bincount(labels[labels >= 0], minlength=len(fitted.classes))
+        used = frozenset(fingerprint(content_digest(sample)) for sample in own)
+        if earlier:
+            counts[: len(earlier.classes)] += earlier.description.training_counts
+            used |= earlier.trained_on
         description = SpotterDescription(
             classes=fitted.classes,
-            training_counts=np.bincount(
-                labels[labels >= 0], minlength=len(fitted.classes)
-            ).tolist(),
+            training_counts=counts.tolist(),
             settings=fitted.settings,
             recipe={**recipe, "seed": job.seed},
         )
-        used = frozenset(fingerprint(content_digest(sample)) for sample in own)
         super().__init__(description, fitted.networks, fitted.heads, used, ray=job.runtime.ray)
+        self.pose = earlier.pose if earlier else None
         self._fitted, self._name, self._samples, self._notes = fitted, name, samples, job.notes
 
     @cached_property
@@ -89,8 +106,7 @@ def train_moments(
     name: str, samples: Sequence[Sample], job: Job, *, gaps: bool
 ) -> TrainedSpotter | None:
     """Train a spotter. `None` means that the samples are to be learnt as images or clips."""
-    no_action = (name_key(NEGATIVE), *UNKNOWN_LABELS)
-    own = [s for s in samples if s.split == "train" and name_key(s.label) not in no_action]
+    own = [s for s in samples if s.split == "train" and name_key(s.label) not in NO_ACTION]
     recipe, are_moments = job.recipe, holds_moments(samples)
     is_plain = not (recipe.stages or recipe.backbone or recipe.frames or job.extend)
     if are_moments and not is_plain:
@@ -124,7 +140,65 @@ def train_moments(
         counted(len({s.path for s in own}), "video"),
     )
 
-    return TrainedSpotter(fit_spotter(lessons, recipe.balance, job.seed), name, samples, job)
+    fitted = fit_spotter(lessons, recipe.balance, job.seed, start := starting_point())
+    if not getattr(samples, "stretches", None) and _spare_untagged(fitted, lessons, job.notes):
+        fitted = fit_spotter(lessons, recipe.balance, job.seed, start)
+    return TrainedSpotter(fitted, name, samples, job)
+
+
+def _spare_untagged(fitted: Fitted, lessons: list[Lesson], notes: list[str]) -> bool:
+    """Where a video's tags seem to be only additions, mark its other clear moments as unsure.
+
+    They were found by a network that had not seen that video. Tell whether there are any.
+    """
+    videos = []
+    for lesson, found in (pair for fold in fitted.held_out for pair in fold.items()):
+        sure, tags = [m for m in found if m.height >= SURE_HEIGHT], [t.sample for t in lesson.tags]
+        known = {moment for _, moment in matched([*tags, *lesson.unsure], sure, SAME_S)}
+        untagged = [Sample(lesson.path, "", time_s=m.time_s) for m in sure if m not in known]
+        if len(untagged) >= max(LEAST_UNTAGGED, len(known) + 1) and lesson in lessons:
+            lesson.unsure.extend(untagged)
+            videos.append(lesson.path.name)
+    if videos:
+        note(
+            notes,
+            f"Most clear moments in {listed(sorted(set(videos)))} have no tag. They are not "
+            'learnt as "no action". For a table of corrections alone, use --from MODEL.',
+        )
+    return bool(videos)
+
+
+def train_from(model: Model, name: str, samples: Sequence[Sample], job: Job) -> TrainedSpotter:
+    """Correct a model of moments. A row with a label such as `no action` marks a false moment."""
+    if not isinstance(model, Spotter):
+        raise UsageError("--from needs a model of moments. To add to the sports, use --extend")
+    own = by_path(sample for sample in samples if sample.split == "train")
+    if not own or not all(sample.is_timed for sample in samples):
+        raise DataError(f"{name}: --from needs training rows, and a time in every row")
+    stretches = {path: around(rows, video_length(path) or 0) for path, rows in own.items()}
+    videos, unsure = [], _unsure(samples)
+    for path, record in tagged_records(stretches, _following(samples, job, model.pose), job.notes):
+        tags = [sample for sample in own[path] if name_key(sample.label) not in NO_ACTION]
+        false = [sample for sample in own[path] if sample not in tags]
+        videos.append(Corrected.of(model, path, record, stretches[path], tags, false))
+    lessons = [lesson for video in videos for lesson in video.lessons(unsure.get(video.path, ()))]
+    if not any(tag.candidates for lesson in lessons for tag in lesson.tags):
+        raise DataError(f"{name}: no athlete was found at any of its moments")
+    fitted = go_on(model, lessons, job.recipe.balance, job.seed)
+    new = TrainedSpotter(fitted, name, samples, job, model)
+    (before, standing), (after, kept) = (
+        np.sum([video.right(each) for video in videos], axis=0) for each in (model, new)
+    )
+    rows = sum(len(video.tags) + len(video.false) for video in videos)
+    outcome = (
+        f"Right of {counted(rows, 'correction')}: {before} before, and {after} after. Of the "
+        f"model's {counted(standing, 'other moment')} there, {kept} stay as they were."
+    )
+    if after + kept < before + standing:
+        raise TrainingError(f"{name}: it would make the model worse, so none is saved. {outcome}")
+    note(job.notes, outcome)
+    fitted = replace(fitted, held_out=[dict(video.judged(new) for video in videos)])
+    return TrainedSpotter(fitted, name, samples, job, model)
 
 
 def _are_short_spans(name: str, samples: Sequence[Sample]) -> bool:
@@ -140,13 +214,20 @@ def _lessons(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list
     videos = by_path(own)
     stretches = {p: tagged_stretches(tags, video_length(p) or 0) for p, tags in videos.items()}
     stretches |= getattr(samples, "stretches", {})
-    unsure = by_path(
-        (*getattr(samples, "left_out", ()), *(s for s in samples if s.split != "train"))
-    )
+    unsure = _unsure(samples)
     return [
         lesson
-        for path, record in tagged_records(stretches, Following(ray=job.runtime.ray), job.notes)
+        for path, record in tagged_records(stretches, _following(samples, job), job.notes)
         for lesson in lessons_of(
             path, videos.get(path, ()), unsure.get(path, ()), record, stretches[path]
         )
     ]
+
+
+def _unsure(samples: Sequence[Sample]) -> dict[Path, list[Sample]]:
+    held_out = (sample for sample in samples if sample.split != "train")
+    return by_path((*getattr(samples, "left_out", ()), *held_out))
+
+
+def _following(samples: Sequence[Sample], job: Job, pose: Path | None = None) -> Following:
+    return Following(ray=job.runtime.ray, weights=pose, areas=getattr(samples, "areas", {}))

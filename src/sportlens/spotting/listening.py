@@ -1,0 +1,53 @@
+"""Uses the clicks in the sound to confirm hits, and to time them.
+
+The sound counts only as far as its clicks keep time with the swings, at one lag. So silence, music,
+commentary and the next table change nothing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sportlens.core.arrays import Floats
+
+LAGS_S = np.arange(-0.1, 0.3001, 0.01)
+IN_STEP_SHARE, IN_STEP_S = 0.85, 0.025  # Most files have their sound in step with the picture.
+SWING_ERROR_S = 0.06  # The deviation of a swing's time from that of its hit.
+HEARD_SHARE = 0.9  # of the hits make a click
+USUAL_RISE_DB, STRONG_POWER = 10.0, 2.0  # A louder click is likelier to be a hit.
+MOST_RISE = 3.0
+DENSITY_S = 3.0  # A click is weighed against those within this long to each side.
+LEAST_LOG_ODDS = 1.5
+TRUST = 1.0
+
+
+def listen(times_s: Floats, heights: Sequence[float], onsets: Floats) -> tuple[Floats, Floats]:
+    """Give each swing's time as heard, and the log odds that the sound adds to it."""
+    unheard = times_s, np.zeros(len(times_s))
+    if not (len(times_s) and len(onsets)):
+        return unheard
+    clicks_s, weights = (
+        onsets[:, 0],
+        (onsets[:, 1] / USUAL_RISE_DB).clip(max=MOST_RISE) ** STRONG_POWER,
+    )
+    gaps_s = clicks_s - times_s[:, None]
+    reach_s = np.minimum(times_s + DENSITY_S, clicks_s[-1]) - np.maximum(
+        times_s - DENSITY_S, clicks_s[0]
+    )
+    density = ((abs(gaps_s) < DENSITY_S) @ weights + 1) / reach_s.clip(min=DENSITY_S)
+    # For each lag, swing and click: how much likelier that click is if the swing is a hit.
+    fits = _bell(gaps_s - LAGS_S[:, None, None], SWING_ERROR_S) * weights / density[:, None]
+    ratios = 1 - HEARD_SHARE + HEARD_SHARE * fits.sum(axis=2)
+    sure = np.array(heights).clip(max=0.9)
+    prior = IN_STEP_SHARE * _bell(LAGS_S, IN_STEP_S) + (1 - IN_STEP_SHARE) / np.ptp(LAGS_S)
+    scores = np.log(1 - sure + sure * ratios).sum(axis=1) + np.log(prior / prior.sum())
+    if np.logaddexp.reduce(scores) < LEAST_LOG_ODDS:
+        return unheard
+    best = int(scores.argmax())
+    is_heard = fits[best].max(axis=1) > 2 * (1 - HEARD_SHARE)
+    heard_s = np.where(is_heard, clicks_s[fits[best].argmax(axis=1)] - LAGS_S[best], times_s)
+    return heard_s, TRUST * np.log(ratios[best])
+
+
+def _bell(values: Floats, deviation: float) -> Floats:
+    return np.asarray(np.exp(-0.5 * (values / deviation) ** 2) / (deviation * np.sqrt(2 * np.pi)))
