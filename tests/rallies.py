@@ -73,11 +73,11 @@ def record_of(tracks, size=(480, 360), frame_rate=25):
     return Record(0, end, RATE, frame_rate, size, list(tracks), [], np.zeros((0, 5)))
 
 
-def put_in_cache(path, tracks, onsets=(), slowed=1):
+def put_in_cache(path, tracks, onsets=(), slowed=1, area=None):
     """Have these tracks stand for what the pose network would see in a video."""
     with open_video(Path(path)) as video:
         frame_rate = float(video.rate)
-    for task in plan(Path(path), Following(slowed=slowed))[1]:
+    for task in plan(Path(path), Following(area, slowed))[1]:
         record = record_of(tracks, task.part.size, frame_rate)
         record = replace(record, end=task.part.steps.stop, rate=task.part.rate)
         record = replace(record, onsets=np.reshape(onsets, (-1, 5)))

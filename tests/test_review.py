@@ -92,8 +92,9 @@ def test_learn_proposes_the_rest_and_the_summary_and_the_reel_follow(page):
 
         page.keyboard.press("Shift+S")
         count = sum(hit[1:3] == ("high", "near") for own in hits.values() for hit in own)
+        expect(page.locator("#summary")).to_be_visible()
         column = page.locator("#counts tr").first.locator("th").all_inner_texts().index("near")
-        cell = page.locator("#counts tr", has_text="high").locator("td").nth(column)
+        cell = page.locator("#counts tr", has_text="high").first.locator("td").nth(column)
         expect(cell).to_have_text(str(count))
         cell.locator("button").click()
         expect(page.locator("#caption")).to_contain_text("high · near")

@@ -17,10 +17,10 @@ from sportlens.athletes.steps import RATE
 from sportlens.matches.technique import angles_on
 from sportlens.media.cutting import ROUNDING_S, writing_mp4
 from sportlens.media.encoding import VideoFormat, encoding_mp4
-from sportlens.media.frame_rates import true_rate
+from sportlens.media.frame_rates import MEASURED_FRAMES, true_rate
 from sportlens.media.video import open_video
 from sportlens.outputs.motions import OFFSETS, Motion
-from sportlens.outputs.zooming import Camera, camera_on
+from sportlens.outputs.zooming import Camera, camera_on, reach_of
 from sportlens.segments.segment import MomentSegment
 
 STROKE_SIZE, POSTER_SIDE = (360, 360), 280
@@ -62,20 +62,22 @@ def skeleton(motion: Motion, arm: str) -> str:
 
 
 def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1) -> Clip:
-    """Film a stroke at the speed of life, zoomed to its athlete. One frame is that of the contact."""
+    """Film a stroke at the speed of life, zoomed to its athlete, and with the contact's frame."""
     file = BytesIO()
     with open_video(Path(stroke.path)) as video:
         start_s = max(stroke.time_s + OFFSETS[0] / RATE * slowed, 0)
-        own_rate = true_rate(video, start_s)
+        # The rate is measured on the frames before the clip, so that none is decoded twice.
+        own_rate = true_rate(video, max(start_s - (MEASURED_FRAMES + 2) / video.rate, 0))
+        opening, contact_s = video.frame_at(start_s - 1 / own_rate), stroke.time_s + ROUNDING_S
         rate = _thinned(own_rate * Fraction(slowed).limit_denominator(100), FASTEST_STROKE)
         first, last = (round(step / RATE * rate) for step in OFFSETS[[0, -1]].tolist())
-        camera = _camera(motion) if motion else _whole(video.frame_at(start_s).image.size)
+        camera = _camera(motion) if motion else _whole(opening.image.size)
         with encoding_mp4(file, VideoFormat(STROKE_SIZE, rate, False, is_small=True)) as encoder:
             # The other frames are read in their middles, or uneven time stamps would repeat some.
-            middle_s = video.times_from(stroke.time_s + ROUNDING_S, 1)[0] + 0.5 / own_rate
+            frames = math.floor((contact_s - opening.time_s) * own_rate)
+            middle_s = opening.time_s + (frames + 0.5) / own_rate
             for number in range(first, last + 1):
-                time_s = middle_s + slowed * number / rate if number else stroke.time_s + ROUNDING_S
-                frame = video.frame_at(time_s)
+                frame = video.frame_at(middle_s + slowed * number / rate if number else contact_s)
                 picture = camera.cropped(frame.image, float(number / rate), STROKE_SIZE)
                 encoder.write_picture(picture)
                 if not number:
@@ -113,8 +115,7 @@ def _thinned(rate: Fraction, most: int) -> Fraction:
 
 def _camera(motion: Motion) -> Camera:
     """Its times count from the contact, in real seconds."""
-    boxes = np.stack([motion.joints.min(axis=1), motion.joints.max(axis=1)], axis=1)
-    return camera_on(OFFSETS / RATE, boxes, STROKE_SIZE, motion.picture)
+    return camera_on(OFFSETS / RATE, reach_of(motion.joints), STROKE_SIZE, motion.picture)
 
 
 def _whole(size: tuple[int, int]) -> Camera:

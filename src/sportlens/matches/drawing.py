@@ -46,7 +46,8 @@ class Curve:
 def colours_of(players: Sequence[str]) -> dict[str, str]:
     free, named = dict(COLOURS), dict[str, str]()
     for player in players:
-        if word := next((word for word in name_key(player).split() if word in free), None):
+        words = name_key(player).replace("light blue", "cyan").split()
+        if word := next((word for word in words if word in free), None):
             named[player] = free.pop(word)
     others = cycle(free.values() or COLOURS.values())
     return {player: named.get(player) or next(others) for player in players}

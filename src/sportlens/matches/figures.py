@@ -17,8 +17,8 @@ import numpy as np
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Span
 from sportlens.segments.segment import MomentSegment
-from sportlens.spotting.built_in import CLASSES, SERVE
-from sportlens.spotting.rallies import rally_numbers
+from sportlens.spotting.built_in import CLASSES
+from sportlens.spotting.rallies import is_serve, rally_numbers
 
 NOBODY = "unnamed"
 MOST_BARS = 12
@@ -225,7 +225,7 @@ class Match:
             first, last = self.strokes[own[0]], self.strokes[own[-1]]
             end_s = first.time_s + (self.times_s[own[-1]] - self.times_s[own[0]]) * self.slowed
             opener, closer = first.player or first.side, last.player or last.side
-            server = opener if is_serve(first) else None
+            server = opener if _is_serve(first) else None
             yield Rally(
                 first.path,
                 number,
@@ -243,12 +243,12 @@ class Match:
             places = [self.phases.index(self.label_of(index)) for index in own]
             return list(accumulate(int(b <= a) for a, b in pairwise([len(self.phases), *places])))
         times_s = np.array([self.times_s[index] for index in own])
-        return list(rally_numbers(times_s, [is_serve(self.strokes[n]) for n in own]).tolist())
+        return list(rally_numbers(times_s, [_is_serve(self.strokes[n]) for n in own]).tolist())
 
 
-def is_serve(stroke: MomentSegment) -> bool:
+def _is_serve(stroke: MomentSegment) -> bool:
     names = (stroke.label or "", *(v for tag, v in stroke.tags.items() if "stroke" in tag.lower()))
-    return any(SERVE in name_key(name) for name in names)
+    return any(map(is_serve, names))
 
 
 def clock(seconds: float) -> str:
@@ -284,20 +284,20 @@ def _spelt_alike(strokes: list[MomentSegment]) -> list[MomentSegment]:
 
 
 def _names_of_players(strokes: list[MomentSegment]) -> list[str]:
-    """Go by the player, or else by the side.
+    """Go by the player, or by the side in a recording that names no player.
 
     Of a few videos that name nobody, each may show someone else, as a pupil's and a professional's
     do. Those people are called after their videos.
     """
-    recordings = {s.recording or s.path for s in strokes}
-    nameless = recordings - {s.recording or s.path for s in strokes if s.player or s.side}
-    if len(recordings) == 1 or len(nameless) > MOST_NAMED_VIDEOS:
+    recordings = [s.recording or s.path for s in strokes]
+    named = {own for own, s in zip(recordings, strokes, strict=True) if s.player}
+    placed = {own for own, s in zip(recordings, strokes, strict=True) if s.side}
+    nameless = set(recordings) - named - placed
+    if len(set(recordings)) == 1 or len(nameless) > MOST_NAMED_VIDEOS:
         nameless = set()
     return [
-        s.player
-        or s.side
-        or (Path(own).stem if (own := s.recording or s.path) in nameless else NOBODY)
-        for s in strokes
+        Path(own).stem if own in nameless else (s.player if own in named else s.side) or NOBODY
+        for own, s in zip(recordings, strokes, strict=True)
     ]
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # These bound the page's size and the time that it takes, however long the match is.
 MOST_STROKE_CLIPS, MOST_RALLY_CLIPS = 40, 3
-LONGEST_RALLY_S = 18
+RALLIES_S, LONGEST_RALLY_S = 60, 40
 SHARED = ("common.js", "side-by-side.js")  # The review page has these too.
 
 
@@ -72,7 +72,7 @@ def write_report(report: "Report", output: Path) -> None:
         rally_clips=rallies,
         clips=clips,
         unmeasured=unmeasured,
-        most_played={t.player: t for t in sorted(techniques[::-1], key=lambda t: len(t.strokes))},
+        most_played={t.player: t for t in sorted(techniques, key=lambda t: len(t.strokes))},
         curves=curves_of(techniques),
         chart=CHART,
         plans=plans_of(sighting, checked_area(report.following.area)),
@@ -90,7 +90,7 @@ def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], di
     queues = [[*own[:1], *own[1:][-1:], *own[1:-1]] for own in sorted(kinds, key=len, reverse=True)]
     in_turn = (index for index in chain(*zip_longest(*queues)) if index is not None)
     strokes = sorted(islice(in_turn, MOST_STROKE_CLIPS))
-    best = [(r, _last_part(match, r)) for r in match.longest_rallies[:MOST_RALLY_CLIPS]]
+    best = _best_rallies(match)
     jobs: list[Callable[[], Clip]] = [
         *(partial(rally_clip, [match.strokes[n] for n in own], match.slowed) for _, own in best),
         *(
@@ -107,9 +107,17 @@ def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], di
     return rallies, dict(zip(strokes, clips[len(best) :], strict=True))
 
 
-def _last_part(match: Match, rally: Rally) -> Indices:
-    from_s = match.times_s[rally.strokes[-1]] - LONGEST_RALLY_S
-    return [index for index in rally.strokes if match.times_s[index] >= from_s]
+def _best_rallies(match: Match) -> list[tuple[Rally, Indices]]:
+    """Give the longest rallies, each with its strokes that there is time to show."""
+    best, left_s = [], float(RALLIES_S)
+    for rally in match.longest_rallies[:MOST_RALLY_CLIPS]:
+        end_s = match.times_s[rally.strokes[-1]]
+        shown_s = min(LONGEST_RALLY_S, left_s)
+        shown = [index for index in rally.strokes if match.times_s[index] >= end_s - shown_s]
+        best.append((rally, shown))
+        if (left_s := left_s - (end_s - match.times_s[shown[0]])) < RALLIES_S / 10:
+            break
+    return best
 
 
 def _for_script(

@@ -72,7 +72,7 @@ def _is_same_view(one: Image.Image, other: Image.Image) -> bool:
 
 
 def _on_court(feet: dict[int, Floats], area: Area, *, is_side_on: bool) -> Plan:
-    """Undo the perspective. The court keeps the camera's way round, with the far side at the top."""
+    """Undo the perspective. The court lies as the camera sees it, with its far side on top."""
     corners = np.array(area, np.float32)
     across, down = (corners - corners.mean(axis=0)).T
     corners = corners[np.argsort(np.arctan2(down, across))]  # This goes clockwise.

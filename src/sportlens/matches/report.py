@@ -176,6 +176,9 @@ def _of_videos(
         log.error("%s", error)
     if not parts:
         raise errors[0]
+    # A camera's chapters may be listed between those of other recordings.
+    places, recordings = [str(part.path) for part in parts], {s.path: s.recording for s in strokes}
+    parts.sort(key=lambda part: places.index(recordings.get(str(part.path)) or str(part.path)))
     return Match(strokes, parts, following.slowed), errors
 
 

@@ -44,7 +44,7 @@ def strokes_in(table: Path, label_options: Mapping[str, Any]) -> list[MomentSegm
 
 
 def _columns(table: Path, label_options: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """Give the keys of the columns that all its sheets have, and the names of those with no role."""
+    """Give the keys of the columns that all its sheets have, and the names of the unused."""
     if table.suffix.lower() not in TABLES or not table.is_file():
         return [], []
     given = {name: label_options.get(name) for name in ("time_unit", "fps", "several_labels")}

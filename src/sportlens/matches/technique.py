@@ -67,7 +67,7 @@ def techniques(match: Match, sighting: Sighting) -> list[Technique]:
     for index, motion in enumerate(sighting.motions):
         if motion:
             who = match.who[index]
-            who = (sighting.strokes[index].side or who) if who == NOBODY else who
+            who = (sighting.strokes[index].side or who) if match.players == [NOBODY] else who
             groups.setdefault(who, {}).setdefault(match.label_of(index), {})[index] = motion
     found = []
     for player, labels in groups.items():
@@ -82,7 +82,7 @@ def _technique(player: str, label: str, arm: str, own: Sequence[int], angles: Fl
     is_known = 2 * np.isfinite(angles).sum(axis=0) >= len(angles)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be NaN.
         mean = np.where(is_known, np.nanmean(angles, axis=0), np.nan)
-        spread = np.where(is_known, np.nanstd(angles, axis=0), np.nan)
+        spread = np.where(is_known, np.nan_to_num(np.nanstd(angles, axis=0, ddof=1)), np.nan)
     misses = np.square((angles - mean) / np.maximum(spread, LEAST_SPREAD))[:, SWING]
     # An angle that was not seen counts as an average miss, so it makes a stroke neither extreme.
     distances = np.nan_to_num(misses, nan=1).mean(axis=(1, 2))

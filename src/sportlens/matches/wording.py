@@ -14,8 +14,8 @@ MOST_PLAYERS, MOST_LABELS = 6, 5  # The tables have the rest.
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+    return f"{minutes} min {rest} s".removeprefix("0 min ").removesuffix(" 0 s")
 
 
 def rallies(count: int) -> str:
@@ -38,7 +38,7 @@ def sentences(match: Match) -> list[str]:
             f"A swing takes {match.play_s / count:.1f} s{' on average' * (count > 1)}.",
         ]
     found = [
-        f"Play took {duration(match.play_s)} of the {video}, in {rallies(count)} with "
+        f"Play took {duration(match.play_s)} of {video}, in {rallies(count)} with "
         f"{counted(len(match.strokes), 'stroke')}."
     ]
     if count > 1:

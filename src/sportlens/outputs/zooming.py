@@ -8,13 +8,15 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter1d
 
+from sportlens.athletes.joints import ELBOWS, WRISTS
 from sportlens.athletes.record import Record
 from sportlens.core.arrays import Floats
 from sportlens.outputs.motions import actor_of
 from sportlens.segments.segment import MomentSegment
 
 STEADYING_STEPS = 6  # The camera's way is smoothed over about this long.
-ROOM = 1.45  # The view is this much larger than the joints need, for the head and the racket.
+ROOM = 1.3  # The view is this much larger than the athlete needs.
+RACKET = 1.6  # A racket reaches about so many forearms beyond the wrist.
 
 Size = tuple[int, int]
 
@@ -39,6 +41,13 @@ class Camera:
         part = image.crop((left, top, left + int(view[0]) + 2, top + int(view[1]) + 2))
         x, y = corner - (left, top)
         return part.resize(size, Image.Resampling.BICUBIC, (x, y, x + view[0], y + view[1]))
+
+
+def reach_of(joints: Floats) -> Floats:
+    """Give T x 2 x 2 boxes that hold T x joints x 2, and a racket in either hand."""
+    tips = joints[:, WRISTS] + RACKET * (joints[:, WRISTS] - joints[:, ELBOWS])
+    points = np.concatenate([joints, tips], axis=1)
+    return np.stack([points.min(axis=1), points.max(axis=1)], axis=1)
 
 
 def camera_on(times_s: Floats, boxes: Floats, shape: Size, picture: Size) -> Camera:
@@ -67,7 +76,7 @@ def camera_on_actors(
     for athlete in {track.athlete for track in tracks}:
         own = sorted((t for t in tracks if t.athlete == athlete), key=lambda t: t.first)
         known = np.concatenate([np.arange(track.first, track.end) for track in own])
-        edges = np.concatenate([record.in_pixels(track.boxes) for track in own]).reshape(-1, 4)
+        edges = np.concatenate([reach_of(record.in_pixels(t.joints)) for t in own]).reshape(-1, 4)
         boxes.append(np.column_stack([np.interp(steps, known, edge) for edge in edges.T]))
     around = np.stack([np.min(boxes, axis=0)[:, :2], np.max(boxes, axis=0)[:, 2:]], axis=1)
     return camera_on(steps / record.rate, around, shape, record.size)

@@ -1,9 +1,10 @@
 """The routes of the review page."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import Response
@@ -11,21 +12,34 @@ from pydantic_core import to_json
 
 from sportlens.core.cache import digest
 from sportlens.core.errors import UsageError
-from sportlens.data.samples import AROUND_MOMENT_S, PLAYER
+from sportlens.core.messages import quiet
+from sportlens.core.settings import Settings
+from sportlens.core.storage import Scratch
+from sportlens.data.samples import AROUND_MOMENT_S
+from sportlens.matches.actors import with_actors
 from sportlens.model.vocabulary import built_in
 from sportlens.outputs.choosing import whole_rallies
-from sportlens.segments.segment import MomentSegment, Segment
+from sportlens.outputs.teaching import ReelStyle
+from sportlens.segments.segment import Segment
 from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Change, Id, Tag
 from sportlens.tagging.worker import Worker
+from sportlens.web.app import download
+from sportlens.web.review_match import FOLLOWING, filmed, match_of, report_of, summary_of
 from sportlens.web.video_api import ExportSettings, Number, exported
 
 LEAST_PAD_S = 0.05  # With none, a moment would have no frame to show.
 
 
-class Export(ExportSettings):
+class Choice(Settings):
     ids: list[Id]
     """The chosen tags and proposals."""
+
+
+class Export(ExportSettings, Choice):
+    speed: float = 1
+    view: Literal["whole", "zoom", "portrait"] = "whole"
+    names: bool = False
 
 
 def video_at(session: Session, number: int) -> str:
@@ -73,33 +87,65 @@ def review_routes(session: Session, worker: Worker) -> APIRouter:
     def athletes(number: Number, time: Annotated[float, Query(ge=0, le=1e7)]) -> list[Any]:
         return worker.athletes(video_at(session, number), time)
 
+    @routes.get("/summary")
+    def summary() -> dict[str, Any]:
+        return summary_of(session)
+
+    @routes.get("/stroke")
+    def stroke(id: Id) -> dict[str, Any]:
+        """Give a tag's or a proposal's clip and skeleton, to be played beside another."""
+        return filmed(session, id)
+
+    @routes.post("/report", response_class=Response)
+    def report(wanted: Choice) -> Response:
+        """Give the report of all the user's tags, and of the proposals among `ids`."""
+        found = report_of(session, _with_chosen_proposals(session, wanted.ids))
+
+        def write(file: IO[bytes]) -> None:
+            with Scratch() as folder, quiet():
+                found.write(folder / "report.html")
+                file.write((folder / "report.html").read_bytes())
+
+        return download(write, "sportlens.html")
+
     @routes.post("/export", response_class=Response)
     def export(wanted: Export) -> Response:
         ids, places = set(wanted.ids), {name: n for n, name in enumerate(session.videos)}
-        tags = [t for t in session.tags_and_proposals() if t.score is None or t.id in ids]
-        if ids - {tag.id for tag in tags}:
-            raise UsageError("some of the chosen tags have just changed, so choose them again")
+        tags = _with_chosen_proposals(session, wanted.ids)
         tags.sort(key=lambda tag: (places[tag.video], tag.start))
-        # The padding counts from the moment itself, so a moment gets no length of its own.
-        reach_s = AROUND_MOMENT_S if wanted.form == "csv" else 0
-        segments = [_segment(session.videos[tag.video], tag, reach_s) for tag in tags]
-        chosen = [segment for segment, tag in zip(segments, tags, strict=True) if tag.id in ids]
+        zoom, is_reel = wanted.view != "whole", wanted.form == "mp4"
+        segments: Sequence[Segment]
         if session.kind == "moments":
+            match, tags = match_of(session, tags)
+            strokes = with_actors(match.strokes, FOLLOWING) if zoom and is_reel else match.strokes
+            # The padding counts from the moment itself, so a moment gets no length of its own.
+            reach_s = AROUND_MOMENT_S if wanted.form == "csv" else 0
+            segments = [
+                replace(s, start_s=max(s.time_s - reach_s, 0), end_s=s.time_s + reach_s)
+                for s in strokes
+            ]
             pad_s = max(1 if wanted.pad is None else wanted.pad, LEAST_PAD_S)
             wanted = wanted.model_copy(update={"pad": pad_s})
+        else:
+            segments = [_span(session.videos[tag.video], tag) for tag in tags]
+        chosen = [segment for segment, tag in zip(segments, tags, strict=True) if tag.id in ids]
+        named = chosen if wanted.names else []
+        style = ReelStyle(wanted.speed, zoom, wanted.view == "portrait", named, FOLLOWING)
         if wanted.no_dead_time and session.kind != "sports":
             chosen = whole_rallies(chosen, segments)
-        return exported(chosen, wanted)
+        return exported(chosen, wanted, style)
 
     return routes
 
 
-def _segment(path: Path, tag: Tag, reach_s: float) -> Segment:
-    tags, score = dict(tag.values), 1 if tag.score is None else tag.score
-    label = tags.pop(LABEL, None)
-    if tag.end is not None:
-        return Segment(str(path), tag.start, tag.end, None if label == "unknown" else label, score)
-    span = max(tag.start - reach_s, 0), tag.start + reach_s
-    return MomentSegment(
-        str(path), *span, label, score, tag.start, tags.pop(PLAYER, None), tags, []
-    )
+def _with_chosen_proposals(session: Session, chosen: list[str]) -> list[Tag]:
+    ids = set(chosen)
+    tags = [tag for tag in session.tags_and_proposals() if tag.score is None or tag.id in ids]
+    if ids - {tag.id for tag in tags}:
+        raise UsageError("some of the chosen tags have just changed, so choose them again")
+    return tags
+
+
+def _span(path: Path, tag: Tag) -> Segment:
+    label, score = tag.values.get(LABEL), 1 if tag.score is None else tag.score
+    return Segment(str(path), tag.start, tag.until, None if label == "unknown" else label, score)

@@ -17,6 +17,7 @@ from sportlens.media.playback import Playable, Playback
 from sportlens.outputs.choosing import Passage, passages
 from sportlens.outputs.editors import edit_text
 from sportlens.outputs.reels import join_passages
+from sportlens.outputs.teaching import ReelStyle
 from sportlens.outputs.writers import csv_text
 from sportlens.segments.segment import Segment
 from sportlens.web.app import download
@@ -52,7 +53,11 @@ def video_routes(path_of: Callable[[int], Path], playback: Playback) -> APIRoute
 
 
 def exported(
-    segments: Sequence[Segment], settings: ExportSettings, *, as_listed: bool = False
+    segments: Sequence[Segment],
+    settings: ExportSettings,
+    style: ReelStyle | None = None,
+    *,
+    as_listed: bool = False,
 ) -> Response:
     """With `as_listed`, a reel with no padding plays each segment whole, even if two overlap."""
     form, pad_s, no_dead_time = settings.form, settings.pad, settings.no_dead_time
@@ -67,9 +72,10 @@ def exported(
         if as_listed and pad_s is None and not no_dead_time:
             chosen = [Passage(s.path, s.start_s, s.end_s, s.label or "") for s in segments]
         else:
-            chosen = passages(segments, pad_s, no_dead_time=no_dead_time)
+            by_player = bool(style and style.zoom and not no_dead_time)
+            chosen = passages(segments, pad_s, no_dead_time=no_dead_time, by_player=by_player)
         with Scratch() as folder:
-            join_passages(chosen, folder / "reel.mp4")
+            join_passages(chosen, folder / "reel.mp4", style)
             with (folder / "reel.mp4").open("rb") as reel:
                 shutil.copyfileobj(reel, file)
 

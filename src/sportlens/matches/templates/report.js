@@ -8,7 +8,7 @@ for (const video of document.querySelectorAll("video[data-stroke]")) {
   videos.set(Number(video.dataset.stroke), video);
   video.controls = false;
 }
-const timeOf = ({ video, time }) => `${video} ${time}`.trim();
+const timeOf = ({ video, time }) => video ? `${time} in ${video}` : time;
 const choices = strokes.map((stroke, index) => ({
   group: stroke.kind, name: `${videos.has(index) && videos.size < strokes.length ? "▸ " : ""}${timeOf(stroke)}`,
 }));

@@ -3,6 +3,7 @@ import { showAthletes } from "./athletes.js";
 import { guardClicks } from "./clicks.js";
 import { Commands } from "./commands.js";
 import { $, clock, get, groupBy, notice, onLogin, pause, setText } from "./common.js";
+import { showComparison } from "./compare.js";
 import { Marker } from "./marker.js";
 import { Messages } from "./messages.js";
 import { Names } from "./names.js";
@@ -87,6 +88,7 @@ const rememberPlace = () => memory.set("place", { name: player.name, time: playe
 
 guardClicks(video);
 video.onclick = () => commands.perform(() => playlist.playOrPause());
+$("#show-compare").onclick = () => commands.perform(() => showComparison(page));
 $("#speed").onchange = ({ target }) => { player.speed = Number(target.value); };
 $("#videos").onchange = ({ target }) => commands.perform(() => tagger.openVideo(Number(target.value)));
 $("#kind select").onchange = ({ target }) => commands.perform(() => store.changeWithoutUndo({ kind: target.value }));

@@ -57,6 +57,11 @@ const happened = (video, name) => new Promise((done) => {
   setTimeout(end, LONGEST_SEEK_MS);
 });
 
+function discard(video) {
+  if (video) URL.revokeObjectURL(video.src);
+  video?.remove();
+}
+
 class Pane {
   stroke = null; #video = null; #frame = null; #turn = 0;
 
@@ -90,12 +95,16 @@ class Pane {
       await loaded;
       video.pause();
     }
-    const unwanted = turn === this.#turn ? this.#video : video;
-    URL.revokeObjectURL(unwanted?.src);
-    unwanted?.remove();
+    discard(turn === this.#turn ? this.#video : video);
     if (turn !== this.#turn) return;
     [this.stroke, this.#video, this.#frame] = [stroke, video, null];
     this.note.textContent = trouble || (video?.error ? "This browser cannot play the clip" : stroke.pose ? "" : "No athlete was followed");
+  }
+
+  close() {
+    this.#turn++;
+    discard(this.#video);
+    this.#video = null;
   }
 
   get hasVideo() { return Boolean(this.#video) && !this.#video.error; }
@@ -175,6 +184,11 @@ export class SideBySide {
   pause() {
     this.#run = null;
     this.#parts.play.textContent = "Play";
+  }
+
+  close() {
+    this.pause();
+    for (const pane of this.#panes) pane.close();
   }
 
   // A step is one frame of the faster clip.
