@@ -35,6 +35,7 @@ from sportlens.spotting.spotter import Spotter
 NETWORKS, SEED = 4, 0
 FIRST_UPDATES, UPDATES = 400, 2000
 OUTPUTS = {SERVE: [0], FOREHAND: [1], BACKHAND: [2], HIT: [1, 2]}
+DRILL_STEP = 8
 SERVE_ODDS = 1.5  # in logits: for a serve after a pause, and against one within a rally
 SETTINGS = SpotterSettings(
     reach_s=[AROUND_MOMENT_S] * len(CLASSES),
@@ -81,6 +82,14 @@ def as_model(networks: Sequence[Weights], counts: list[int]) -> Spotter:
 
 def _fitter(lessons: list[Lesson], left_handed: Collection[Tag]) -> NetworkFitter:
     values = {tag: OUTPUTS[tag.sample.label] for lesson in lessons for tag in lesson.tags}
+    # In a drill of one stroke, the view would give the hand away. So only a few of its tags name it.
+    for lesson in lessons:
+        if len({tag.sample.label for tag in lesson.tags[1:]}) == 1:
+            values |= {
+                tag: OUTPUTS[HIT]
+                for n, tag in enumerate(lesson.tags)
+                if n % DRILL_STEP and n > 0 and len(lesson.tags) > 3 and tag.sample.label != SERVE
+            }
     return NetworkFitter(
         lessons,
         Targets(1, [len(CLASSES)], dict.fromkeys(values, 0), values, left_handed=left_handed),

@@ -23,7 +23,7 @@ TIMED = {  # Each set's sport, and how often its videos are trained on.
     "strokes/court-level": ("tennis", 2.0),
     "strokes/doubles": ("badminton", 1.5),
 }
-CLIP_WEIGHT, IDLE_WEIGHT, OTHER_WEIGHT = 0.4, 1.0, 0.5
+CLIP_WEIGHT, IDLE_WEIGHT, OTHER_WEIGHT = 0.7, 1.5, 0.5
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ expect.set_options(timeout=60_000)
 
 
 def reviewing(*arguments, port=None):
-    return served(*arguments, "-o", "labels.csv", command="review", port=port)
+    return served("--no-strokes", *arguments, "-o", "labels.csv", command="review", port=port)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from sportlens.tagging.model_folders import folder_for_model, model_digest
 
 
 def reviewing(*arguments):
-    return served(*arguments, "-o", "labels.csv", command="review")
+    return served("--no-strokes", *arguments, "-o", "labels.csv", command="review")
 
 
 def state(client):

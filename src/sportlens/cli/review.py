@@ -31,6 +31,9 @@ def review(
     sports: Annotated[
         bool, typer.Option("--sports", help="Correct the built-in sports' timeline.")
     ] = False,
+    strokes: Annotated[
+        bool, typer.Option(help="For a new table, start from the built-in model's strokes.")
+    ] = True,
     save_model: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where Learn saves its model. [default: by the table]"),
@@ -43,13 +46,14 @@ def review(
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Tag a few strokes on a local page, let it find the rest, and get the reel."""
+    """Correct or tag strokes on a local page, learn from that, and get the reel."""
     with until_terminated():
         sportlens.review(
             videos,
             output,
             model,
             sports=sports,
+            strokes=strokes,
             save_model=save_model,
             host=host,
             port=port,

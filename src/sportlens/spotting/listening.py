@@ -11,14 +11,14 @@ import numpy as np
 from sportlens.core.arrays import Floats
 
 LAGS_S = np.arange(-0.1, 0.3001, 0.01)
-IN_STEP_SHARE, IN_STEP_S = 0.85, 0.025  # Most files have their sound in step with the picture.
-SWING_ERROR_S = 0.06  # The deviation of a swing's time from that of its hit.
+IN_STEP_SHARE, IN_STEP_S = 0.85, 0.04  # Most files have their sound in step with the picture.
+SWING_ERROR_S = 0.08  # The deviation of a swing's time from that of its hit.
 HEARD_SHARE = 0.9  # of the hits make a click
-USUAL_RISE_DB, STRONG_POWER = 10.0, 2.0  # A louder click is likelier to be a hit.
-MOST_RISE = 3.0
+# For each decibel, a click is likelier to be a hit. A racket sounds higher than a bounce does.
+RISE_TRUST, PITCH_TRUST = 0.1, 0.12
 DENSITY_S = 3.0  # A click is weighed against those within this long to each side.
-LEAST_LOG_ODDS = 1.5
-TRUST = 1.0
+LEAST_LOG_ODDS = 0.5
+TRUST = 0.7  # The clicks' evidence is not as independent as it is taken to be.
 
 
 def listen(times_s: Floats, heights: Sequence[float], onsets: Floats) -> tuple[Floats, Floats]:
@@ -26,10 +26,8 @@ def listen(times_s: Floats, heights: Sequence[float], onsets: Floats) -> tuple[F
     unheard = times_s, np.zeros(len(times_s))
     if not (len(times_s) and len(onsets)):
         return unheard
-    clicks_s, weights = (
-        onsets[:, 0],
-        (onsets[:, 1] / USUAL_RISE_DB).clip(max=MOST_RISE) ** STRONG_POWER,
-    )
+    clicks_s, (_, rises, _, pitches, _) = onsets[:, 0], (onsets - np.median(onsets, axis=0)).T
+    weights = np.exp((RISE_TRUST * rises + PITCH_TRUST * pitches).clip(-2, 2))
     gaps_s = clicks_s - times_s[:, None]
     reach_s = np.minimum(times_s + DENSITY_S, clicks_s[-1]) - np.maximum(
         times_s - DENSITY_S, clicks_s[0]

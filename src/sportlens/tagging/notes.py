@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from sportlens.athletes.areas import Area
 from sportlens.core.options import TimeUnit
 from sportlens.data.readers.columns import column_key
 from sportlens.tagging.outside import (
@@ -74,6 +75,8 @@ class Notes(BaseModel):
     kind: Kind | None = None
     choices: Choices = Choices()
     proposals: dict[str, list[Tag]] = {}
+    areas: dict[str, Area] = {}
+    """The corners of each video's playing area, in pixels."""
     text: str = ""
     """The table when it was last read or written."""
     encoding: str = "ascii"

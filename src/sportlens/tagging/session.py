@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sportlens.athletes.areas import Area
 from sportlens.core.errors import DataError, OutputError, UsageError
 from sportlens.core.messages import quiet
 from sportlens.core.options import several
@@ -140,6 +141,11 @@ class Session:
             if kind == self.kind:
                 proposed = self.notes.proposals | {video: proposals}
                 self._keep(self.notes.model_copy(update={"proposals": proposed}), self._table)
+
+    def set_areas(self, areas: Mapping[str, Area | None]) -> None:
+        with self._lock:
+            kept = {video: area for video, area in {**self.notes.areas, **areas}.items() if area}
+            self._keep(self.notes.model_copy(update={"areas": kept}), self._table)
 
     def remember_model(self, digest: str) -> None:
         with self._lock:

@@ -46,6 +46,7 @@ class Teaching:
             if train or (rejected and paths[video] not in samples):
                 stretches[paths[video]] = tagged_stretches(train, self.lengths[video], rejected)
         labels.stretches = stretches
+        labels.areas = {paths[v]: area for v, area in self.notes.areas.items() if v in paths}
         return labels
 
     def _rejections(self) -> dict[str, list[Sample]]:

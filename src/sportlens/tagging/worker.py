@@ -51,6 +51,7 @@ class Worker(threading.Thread):
         self._session, self._model, self._folder, self._runtime = session, model, folder, runtime
         self._given = model.folder if model else None
         self._tracked: dict[str, bool] = {}
+        self._areas = session.notes.areas
         self._waiting = list(session.videos) if model else []
         """The videos that are to get new proposals."""
         self._kind, self._wanted, self._is_stopped = session.kind, threading.Event(), False
@@ -83,7 +84,8 @@ class Worker(threading.Thread):
         step, path = round(time_s * RATE), self._session.videos[video]
         if not (self._tracked.get(video) and time_s < self._session.lengths[video]):
             return []
-        record = follow_one(Span(path, time_s, time_s + 1 / RATE), Following(margin_s=0.1))
+        following = Following(self._areas.get(video), margin_s=0.1)
+        record = follow_one(Span(path, time_s, time_s + 1 / RATE), following)
         return [track.boxes[0].ravel().tolist() for track in record.between(step, step + 1).tracks]
 
     def run(self) -> None:
@@ -110,6 +112,11 @@ class Worker(threading.Thread):
         session, self._is_spare = self._session, False
         if session.kind != self._kind:
             self._kind, self._model, self._waiting = session.kind, None, []
+        areas = session.notes.areas
+        for video in (v for v in session.videos if areas.get(v) != self._areas.get(v)):
+            self._tracked.pop(video, None)
+            self._waiting += [video] * bool(self._model and video not in self._waiting)
+        self._areas = areas
         if session.kind == "sports" and not self._model:
             return "Loading the built-in sports", self._take_built_in_sports
         untracked = [
@@ -137,7 +144,8 @@ class Worker(threading.Thread):
 
     def _advance(self, share: float) -> None:
         is_overtaken = self._is_spare and self.status.is_learning
-        if self._is_stopped or is_overtaken or self._session.kind != self._kind:
+        has_new_area = self._session.notes.areas != self._areas and not self.status.is_learning
+        if self._is_stopped or is_overtaken or has_new_area or self._session.kind != self._kind:
             raise _Interrupted
         self._share = share
 
@@ -151,7 +159,7 @@ class Worker(threading.Thread):
 
     def _track(self, video: str) -> None:
         try:
-            for each in follow([self._session.videos[video]], Following()):
+            for each in follow([self._session.videos[video]], Following(self._areas.get(video))):
                 if isinstance(each, UnreadableError):
                     raise each
                 deque(each.parts, 0)  # This puts the parts in the cache.
@@ -184,7 +192,8 @@ class Worker(threading.Thread):
     def _propose(self, video: str) -> None:
         self._waiting.remove(video)
         try:
-            segments = timeline(self._session.videos[video], self._model)
+            area = self._areas.get(video) if self._model and self._model.finds_moments else None
+            segments = timeline(self._session.videos[video], self._model, area=area)
         except _Interrupted:
             self._waiting.insert(0, video)
             raise

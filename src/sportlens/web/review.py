@@ -21,12 +21,14 @@ from sportlens.media.playback import Playback
 from sportlens.media.video import open_video
 from sportlens.model.base import Model
 from sportlens.model.loading import load
+from sportlens.spotting import built_in
 from sportlens.tagging.model_folders import may_replace
 from sportlens.tagging.session import Session
 from sportlens.tagging.table import SUFFIXES
 from sportlens.tagging.tags import Kind
 from sportlens.tagging.worker import Worker
 from sportlens.web.app import make_app
+from sportlens.web.area_api import area_routes
 from sportlens.web.listening import checked_token, listen
 from sportlens.web.review_api import review_routes, video_at
 from sportlens.web.video_api import video_routes
@@ -38,6 +40,7 @@ def review(
     model: Model | PathLike | None = None,
     *,
     sports: bool = False,
+    strokes: bool = True,
     save_model: PathLike | None = None,
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
@@ -56,6 +59,8 @@ def review(
         output: The table of labels, a `.csv` or `.tsv` file. One that exists is added to.
         model: A model or its folder, which makes the first proposals. It is never changed.
         sports: Whether to correct the timeline of the built-in sports, and not to tag strokes.
+        strokes: Whether the built-in model proposes strokes, where no model is given, the table
+            was empty at first, and Learn has made none yet.
         save_model: The folder for the model that Learn makes. For `labels.csv`, the default is
             `labels-model`. If another model is there, the name gets a number.
         host: The address to listen on. Any address but loopback needs a token.
@@ -91,12 +96,15 @@ def review(
         if model or sports:
             session.take_kind(_kind_for(model, session.kind) if model else "sports")
             session.add_tags(model.tags if model else ())
+        elif strokes and _is_for_built_in(session):
+            model = built_in.strokes()
         worker, playback = Worker(session, model, folder, runtime), Playback()
         worker.start()
         stack.enter_context(closing(worker))
         stack.enter_context(closing(playback))
         routes = [
             review_routes(session, worker),
+            area_routes(session, worker),
             video_routes(lambda number: session.videos[video_at(session, number)], playback),
         ]
         opened: Callable[[str], object] = _open_browser if browser else lambda _: None
@@ -129,6 +137,13 @@ def _video_lengths(inputs: list[Path]) -> dict[Path, float]:
     if len(others) == len(found):
         raise DataError(f"{inputs[0]}: no videos in this folder")
     return {path: each for path, each in found.items() if not isinstance(each, UnreadableError)}
+
+
+def _is_for_built_in(session: Session) -> bool:
+    notes = session.notes
+    return (
+        session.kind == "moments" and not notes.models and bool(notes.proposals or not notes.rows)
+    )
 
 
 def _kind_for(model: Model, present: Kind) -> Kind:

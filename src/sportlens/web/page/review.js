@@ -1,4 +1,5 @@
 // The review page: it puts the parts together, and keeps the screen up to date with them.
+import { setUpArea } from "./area.js";
 import { showAthletes } from "./athletes.js";
 import { guardClicks } from "./clicks.js";
 import { Commands } from "./commands.js";
@@ -86,6 +87,7 @@ function onFrame() {
 const rememberPlace = () => memory.set("place", { name: player.name, time: player.now, speed: player.speed });
 
 guardClicks(video);
+setUpArea(player);
 video.onclick = () => commands.perform(() => playlist.playOrPause());
 $("#speed").onchange = ({ target }) => { player.speed = Number(target.value); };
 $("#videos").onchange = ({ target }) => commands.perform(() => tagger.openVideo(Number(target.value)));
