@@ -54,7 +54,9 @@ def timeline(run, monkeypatch):
         monkeypatch.setattr(sportlens, "timelines", timelines)
         return run("timeline", *arguments)
 
-    model = SimpleNamespace(tags=[], finds_moments=False, classes=[], tag_values={})
+    model = SimpleNamespace(
+        tags=[], finds_moments=False, takes_clips=True, classes=[], tag_values={}
+    )
     monkeypatch.setattr(sys.modules["sportlens.cli.timeline"], "chosen_model", lambda *_: model)
     return run_timeline
 
