@@ -165,8 +165,7 @@ def test_phases_make_swings_and_not_rallies():
 
 def test_a_tables_notes_stay_out_unless_they_are_named(video):
     Path("t.csv").write_text(
-        f"path,time,label,Rally,score,notes,spin\n{video},1,a,7,15-0,lazy again,top\n"
-        f"{video},2,b,8,15-0,,Top\n"
+        f"path,time,label,Rally,notes,spin\n{video},1,a,7,lazy again,top\n{video},2,b,8,,Top\n"
     )
     found = sportlens.report("t.csv")
     assert [(s.tags, s.score, s.rally) for s in found.strokes] == [

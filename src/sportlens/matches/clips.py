@@ -18,7 +18,7 @@ from sportlens.matches.technique import angles_on
 from sportlens.media.cutting import ROUNDING_S, writing_mp4
 from sportlens.media.encoding import VideoFormat, encoding_mp4
 from sportlens.media.frame_rates import MEASURED_FRAMES, true_rate
-from sportlens.media.video import open_video
+from sportlens.media.video import SAME_TIME_S, open_video
 from sportlens.outputs.motions import OFFSETS, Motion
 from sportlens.outputs.zooming import Camera, camera_on, reach_of
 from sportlens.segments.segment import MomentSegment
@@ -68,13 +68,13 @@ def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1)
         start_s = max(stroke.time_s + OFFSETS[0] / RATE * slowed, 0)
         # The rate is measured on the frames before the clip, so that none is decoded twice.
         own_rate = true_rate(video, max(start_s - (MEASURED_FRAMES + 2) / video.rate, 0))
-        opening, contact_s = video.frame_at(start_s - 1 / own_rate), stroke.time_s + ROUNDING_S
+        opening, contact_s = video.frame_at(start_s - 1 / own_rate), stroke.time_s + ROUNDING_S / 2
         rate = _thinned(own_rate * Fraction(slowed).limit_denominator(100), FASTEST_STROKE)
         first, last = (round(step / RATE * rate) for step in OFFSETS[[0, -1]].tolist())
         camera = _camera(motion) if motion else _whole(opening.image.size)
         with encoding_mp4(file, VideoFormat(STROKE_SIZE, rate, False, is_small=True)) as encoder:
             # The other frames are read in their middles, or uneven time stamps would repeat some.
-            frames = math.floor((contact_s - opening.time_s) * own_rate)
+            frames = math.floor((contact_s + SAME_TIME_S - opening.time_s) * own_rate)
             middle_s = opening.time_s + (frames + 0.5) / own_rate
             for number in range(first, last + 1):
                 frame = video.frame_at(middle_s + slowed * number / rate if number else contact_s)

@@ -307,20 +307,18 @@ def _phases(strokes: list[MomentSegment]) -> list[str]:
     count = len(set(labels))
     if not 3 <= count <= MOST_PHASES or not set(CLASSES).isdisjoint(map(name_key, labels)):
         return []
+    pauses_s = [
+        np.inf,
+        *(b.time_s - a.time_s if a.path == b.path else np.inf for a, b in pairwise(strokes)),
+    ]
     runs = Counter(
         tuple(labels[first : first + count])
         for first in range(len(labels) - count + 1)
         if len(set(labels[first : first + count])) == count
         and len({(s.path, s.player) for s in strokes[first : first + count]}) == 1
-        and _pause_before(strokes, first) >= _pause_before(strokes, first + count - 1)
+        and pauses_s[first] >= max(pauses_s[first : first + count])
     )
     if not runs:
         return []
     order, times = runs.most_common(1)[0]
     return list(order) if times * count >= 0.6 * len(labels) and times * count > 3 else []
-
-
-def _pause_before(strokes: list[MomentSegment], index: int) -> float:
-    if not index or strokes[index - 1].path != strokes[index].path:
-        return np.inf
-    return strokes[index].time_s - strokes[index - 1].time_s

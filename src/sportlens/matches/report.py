@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
@@ -16,7 +17,7 @@ from sportlens.jobs.athletes import Following
 from sportlens.matches.figures import Match, Rally
 from sportlens.matches.page import write_report
 from sportlens.matches.sighting import Sighting, sighting_of
-from sportlens.matches.tables import strokes_in
+from sportlens.matches.tables import review_notes, strokes_in
 from sportlens.matches.technique import Technique, techniques
 from sportlens.matches.wording import sentences
 from sportlens.media.clips import Span, part_of
@@ -53,10 +54,12 @@ class Report:
         following: Following | None = None,
         table: str | None = None,
         unreadable: Sequence[UnreadableError] = (),
+        open_proposals: int = 0,
     ) -> None:
         """`table` is the name of the table that the strokes come from, if no model found them."""
         self.match, self.title, self.table, self.unreadable = match, title, table, list(unreadable)
         self.following = following or Following(margin_s=SPAN_MARGIN_S)
+        self.open_proposals = open_proposals
         self.strokes: list[MomentSegment] = match.strokes
         self.rallies: list[Rally] = match.rallies
         self.sentences = sentences(match)
@@ -128,12 +131,20 @@ def report(
                 "with no model. If the videos have moved, --media says where they are."
             )
         match = _of_table(tables[0], label_options, start, end, slowed)
-        found = Report(match, title, following, tables[0].name)
+        areas, undecided = review_notes(tables[0], match.strokes)
+        following = following if area else replace(following, areas=areas)
+        if undecided:
+            log.warning(
+                "%s: its review has %s still open, and a report counts only those that you accept",
+                tables[0],
+                counted(undecided, "proposal"),
+            )
+        found = Report(match, title, following, tables[0].name, open_proposals=undecided)
     else:
         if any(label_options.values()):
             raise UsageError("--tag and the other label options are for a table, and not a video")
-        spotter = _spotter(model, ray)
-        match, errors = _of_videos(files_in(inputs), spotter, start, end, following)
+        paths, spotter = files_in(inputs), _spotter(model, ray)
+        match, errors = _of_videos(paths, spotter, start, end, following)
         found = Report(match, title, spotter.following(area, slowed), None, errors)
     if output is not None:
         found.write(output)

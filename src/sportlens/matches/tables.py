@@ -1,10 +1,11 @@
 """Reads a table of tags, or a saved timeline, as a match's strokes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sportlens.athletes.areas import Area
 from sportlens.core.errors import DataError
 from sportlens.core.messages import listed, log, quiet
 from sportlens.core.options import several
@@ -16,6 +17,10 @@ from sportlens.data.readers.moment_columns import OWN_KEYS
 from sportlens.data.readers.tables import entries_of, tables_of
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.segments.segment import MomentSegment
+from sportlens.tagging.notes import Notes
+from sportlens.tagging.proposals import covered
+from sportlens.tagging.table import video_name
+from sportlens.tagging.tags import Tag
 
 RALLY, SIDE, SCORE = "rally", "side", "score"
 MOST_VALUES, LONGEST_VALUE = 20, 30  # A column with more, or longer ones, is not a tag unasked.
@@ -41,6 +46,20 @@ def strokes_in(table: Path, label_options: Mapping[str, Any]) -> list[MomentSegm
     ]:
         log.info("%s: not in the report, unless you name it with --tag: %s", table, listed(told))
     return [_stroke(sample, own, dropped) for sample in samples]
+
+
+def review_notes(table: Path, strokes: Sequence[MomentSegment]) -> tuple[dict[Path, Area], int]:
+    """Give the playing areas that were set in the table's review, and its open proposals' count."""
+    try:  # A review may be running, so its files are only read.
+        notes = Notes.model_validate_json(table.with_name(f"{table.name}.review.json").read_bytes())
+    except (OSError, ValueError):
+        return {}, 0
+    paths = {video_name(table, Path(path)): Path(path) for path in {s.path for s in strokes}}
+    proposals = [tag for own in notes.proposals.values() for tag in own]
+    rows = [Tag(row.id, row.video, row.start, row.end) for row in notes.rows]
+    decided = covered(proposals, [*rows, *notes.choices.rejected])
+    areas = {paths[video]: area for video, area in notes.areas.items() if video in paths}
+    return areas, len(proposals) - len(decided)
 
 
 def _columns(table: Path, label_options: Mapping[str, Any]) -> tuple[list[str], list[str]]:

@@ -25,7 +25,7 @@ from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Change, Id, Tag
 from sportlens.tagging.worker import Worker
 from sportlens.web.app import download
-from sportlens.web.review_match import FOLLOWING, filmed, match_of, report_of, summary_of
+from sportlens.web.review_match import filmed, following_of, match_of, report_of, summary_of
 from sportlens.web.video_api import ExportSettings, Number, exported
 
 LEAST_PAD_S = 0.05  # With none, a moment would have no frame to show.
@@ -113,11 +113,11 @@ def review_routes(session: Session, worker: Worker) -> APIRouter:
         ids, places = set(wanted.ids), {name: n for n, name in enumerate(session.videos)}
         tags = _with_chosen_proposals(session, wanted.ids)
         tags.sort(key=lambda tag: (places[tag.video], tag.start))
-        zoom, is_reel = wanted.view != "whole", wanted.form == "mp4"
+        zoom, following = wanted.view != "whole" and wanted.form == "mp4", following_of(session)
         segments: Sequence[Segment]
         if session.kind == "moments":
             match, tags = match_of(session, tags)
-            strokes = with_actors(match.strokes, FOLLOWING) if zoom and is_reel else match.strokes
+            strokes = with_actors(match.strokes, following) if zoom else match.strokes
             # The padding counts from the moment itself, so a moment gets no length of its own.
             reach_s = AROUND_MOMENT_S if wanted.form == "csv" else 0
             segments = [
@@ -130,7 +130,7 @@ def review_routes(session: Session, worker: Worker) -> APIRouter:
             segments = [_span(session.videos[tag.video], tag) for tag in tags]
         chosen = [segment for segment, tag in zip(segments, tags, strict=True) if tag.id in ids]
         named = chosen if wanted.names else []
-        style = ReelStyle(wanted.speed, zoom, wanted.view == "portrait", named, FOLLOWING)
+        style = ReelStyle(wanted.speed, zoom, wanted.view == "portrait", named, following)
         if wanted.no_dead_time and session.kind != "sports":
             chosen = whole_rallies(chosen, segments)
         return exported(chosen, wanted, style)

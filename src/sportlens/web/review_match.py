@@ -19,8 +19,15 @@ from sportlens.spotting.spotter import SPAN_MARGIN_S
 from sportlens.tagging.session import Session
 from sportlens.tagging.tags import LABEL, Tag
 
-FOLLOWING = Following(margin_s=SPAN_MARGIN_S)
 NEIGHBOURS_S = 6.0  # The tags this near to a stroke help to tell whose it is.
+
+
+def following_of(session: Session) -> Following:
+    """Follow as the page does, so that the tracks come from the cache."""
+    areas = {
+        session.videos[v]: area for v, area in session.notes.areas.items() if v in session.videos
+    }
+    return Following(margin_s=SPAN_MARGIN_S, areas=areas)
 
 
 def match_of(session: Session, tags: Sequence[Tag]) -> tuple[Match, list[Tag]]:
@@ -74,8 +81,10 @@ def report_of(session: Session, tags: Sequence[Tag]) -> Report:
         raise DataError("there are no tags yet")
     videos = list(session.videos.values())
     title = session.path.stem if videos[1:] else videos[0].stem
-    has_proposals = any(tag.score is not None for tag in counted)
-    return Report(match, title, FOLLOWING, session.path.name + " and its proposals" * has_proposals)
+    proposals = sum(tag.score is not None for tag in counted)
+    left_out = sum(tag.score is not None for tag in session.tags_and_proposals()) - proposals
+    table = session.path.name + " and its proposals" * bool(proposals)
+    return Report(match, title, following_of(session), table, open_proposals=left_out)
 
 
 def filmed(session: Session, id: str) -> dict[str, Any]:
@@ -84,8 +93,8 @@ def filmed(session: Session, id: str) -> dict[str, Any]:
     if not (own := next((tag for tag in tags if tag.id == id), None)):
         raise DataError("That tag is gone.")
     near = [t for t in tags if t.video == own.video and abs(t.start - own.start) <= NEIGHBOURS_S]
-    strokes = with_actors([_stroke(session, tag) for tag in near], FOLLOWING)
-    motions = motions_of(strokes, FOLLOWING)
+    strokes = with_actors([_stroke(session, tag) for tag in near], following_of(session))
+    motions = motions_of(strokes, following_of(session))
     stroke, motion = strokes[near.index(own)], motions[near.index(own)]
     clip = stroke_clip(stroke, motion)
     found = {"mp4": encoded(clip.mp4), "rate": clip.rate, "contact": clip.contact}
