@@ -71,6 +71,7 @@ def test_every_figure_on_the_page_is_a_count_of_the_table(video, rallies, chance
     players = sorted({row[2] for row in rows})
     columns = [*players, None] if players[1:] else [None]
     everything, last = range(len(rows)), [own[-1] for own in spans]
+    last *= any(len({rows[n][2] for n in own}) > 1 for own in spans)
     for name, among in (("label", everything), ("last", last), ("tag outcome", everything)):
         shown, value = {}, None
         for kind, line in re.findall(

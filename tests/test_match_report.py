@@ -121,7 +121,9 @@ def test_videos_need_no_tags_and_one_that_fails_is_named(match, run):
         assert float(row["right_elbow_angle"]) == pytest.approx(truth["elbow"][0], abs=3)
     assert len(sportlens.read_labels("found.csv")) == len(rows)
     direct, saved = sportlens.report(video), sportlens.report("found.csv")
-    assert (direct.sentences, direct.rallies) == (saved.sentences, saved.rallies)
+    assert rows and (direct.sentences, direct.rallies) == (saved.sentences, saved.rallies)
+    far = run("timeline", video, "--strokes", "--only=far", "--format=jsonl").rows
+    assert [row["time_s"] for row in far] == [s.time_s for s in direct.strokes if s.side == "far"]
 
 
 def test_the_page_stands_alone_on_a_phone_and_a_tap_shows_the_strokes(match, page):
@@ -135,7 +137,7 @@ def test_the_page_stands_alone_on_a_phone_and_a_tap_shows_the_strokes(match, pag
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.locator('[data-name="Bea · backhand"]').first.click()
     assert page.locator("#sheet-list .tile").all_inner_texts() == [
-        f"Bea · backhand\n{time}" for time in ("0:04", "0:11")
+        f"Bea · backhand\n{time}" for time in ("0:04.0", "0:11.4")
     ]
     page.get_by_label("Close").click()
     page.locator(".dots circle").nth(4).click(force=True)

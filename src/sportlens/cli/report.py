@@ -105,7 +105,7 @@ def _print_figures(found: "Report") -> None:
     if match.phases:
         show_bars(["from phase to phase", "seconds"], match.phase_times(), 2)
     else:
-        show_counts("last hit", match.last_hits() if match.rallies[1:] else [])
+        show_counts("last hit", match.last_hits())
         show_bars(["rally length", "rallies"], match.rally_lengths())
         show_bars(["tempo from", "strokes a minute"], match.tempo())
     angles: list[list[object]] = [

@@ -7,7 +7,7 @@ from pathlib import Path
 from sportlens.athletes.steps import RATE
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.jobs.athletes import Following
-from sportlens.matches.wording import PLACES
+from sportlens.outputs.choosing import SIDES
 from sportlens.outputs.motions import Window, box_at, spans_about, tracks_at, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.learning.actors import choose_actors
@@ -35,8 +35,8 @@ def _tag(stroke: MomentSegment, window: Window) -> Tag:
     record, player = window.record, stroke.player or stroke.side
     step = stroke.time_s * record.rate
     there = [Moment(step, track) for track in tracks_at(record, stroke.time_s)]
-    if (place := name_key(stroke.side or stroke.player or "")) in PLACES:
-        opposite = PLACES[PLACES.index(place) ^ 1]
+    if (place := name_key(stroke.side or stroke.player or "")) in SIDES:
+        opposite = SIDES[SIDES.index(place) ^ 1]
         there = [moment for moment in there if side_of(moment, record.tracks) != opposite]
     real_s = step / RATE
     tags = {PLAYER: player} if player else {}

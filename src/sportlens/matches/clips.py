@@ -67,8 +67,11 @@ def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1)
     with open_video(Path(stroke.path)) as video:
         start_s = max(stroke.time_s + OFFSETS[0] / RATE * slowed, 0)
         # The rate is measured on the frames before the clip, so that none is decoded twice.
-        own_rate = true_rate(video, max(start_s - (MEASURED_FRAMES + 2) / video.rate, 0))
-        opening, contact_s = video.frame_at(start_s - 1 / own_rate), stroke.time_s + ROUNDING_S / 2
+        own_rate = true_rate(video, max(start_s - (MEASURED_FRAMES + 2) / float(video.rate), 0))
+        opening, contact_s = (
+            video.frame_at(start_s - 1 / float(own_rate)),
+            stroke.time_s + ROUNDING_S / 2,
+        )
         rate = _thinned(own_rate * Fraction(slowed).limit_denominator(100), FASTEST_STROKE)
         first, last = (round(step / RATE * rate) for step in OFFSETS[[0, -1]].tolist())
         camera = _camera(motion) if motion else _whole(opening.image.size)

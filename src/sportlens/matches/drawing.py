@@ -11,7 +11,7 @@ from sportlens.data.samples import name_key
 from sportlens.matches.technique import ANGLES, Technique
 from sportlens.outputs.motions import CONTACT, OFFSETS
 
-# Each stands out from both a light and a dark page. A player who is named by a kit gets its colour.
+# Each stands out from both a light and a dark page. A player in a kit of one of them gets that.
 COLOURS = {
     "blue": "#2f86eb",
     "orange": "#f07c2c",
@@ -22,9 +22,6 @@ COLOURS = {
     "red": "#e5484d",
     "cyan": "#12a8bd",
     "brown": "#a9744a",
-    "black": "#66707d",
-    "white": "#aeb8c4",
-    "grey": "#8a94a0",
 }
 CHART = (140, 72)
 LEAST_RANGE = 40  # degrees

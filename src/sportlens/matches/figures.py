@@ -130,6 +130,10 @@ class Match:
         return list(dict.fromkeys(name for stroke in self.strokes for name in stroke.tags))
 
     @property
+    def has_opponents(self) -> bool:
+        return any(len({self.who[n] for n in rally.strokes}) > 1 for rally in self.rallies)
+
+    @property
     def play_s(self) -> float:
         return sum(map(self.duration_s, self.rallies))
 
@@ -160,18 +164,19 @@ class Match:
         ]
 
     def last_hits(self) -> list[Row]:
-        return self.by_label([rally.strokes[-1] for rally in self.rallies])
+        is_telling = self.rallies[1:] and not self.phases and self.has_opponents
+        return self.by_label([rally.strokes[-1] for rally in self.rallies]) if is_telling else []
 
-    def rally_lengths(self, most_bars: int = MOST_BARS) -> list[Bar]:
+    def rally_lengths(self) -> list[Bar]:
         """Count the rallies by their hits. If there are too many lengths, a bar has several."""
         if not (hits := [rally.hits for rally in self.rallies]):
             return []
         # A few very long rallies share the last bar, so that they do not crowd the others together.
-        usual = (
-            int(np.quantile(hits, 0.95, method="higher")) if max(hits) > most_bars else max(hits)
-        )
-        width = -(-usual // (most_bars - (usual < max(hits))))
-        lows = range((min(hits) - 1) // width * width + 1, usual + 1, width)
+        fewest, usual = min(hits), max(hits)
+        if usual - fewest >= MOST_BARS:
+            usual = int(np.quantile(hits, 0.95, method="higher"))
+        width = (usual - fewest) // (MOST_BARS - (usual < max(hits))) + 1
+        lows = range(fewest, usual + 1, width)
         edges = [(low, low + width - 1) for low in lows]
         if edges[-1][1] < max(hits):
             edges.append((edges[-1][1] + 1, max(hits)))

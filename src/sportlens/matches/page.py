@@ -17,12 +17,14 @@ from sportlens.athletes.areas import checked_area
 from sportlens.core.pages import load_template, write_page
 from sportlens.core.parallel import in_order, thread_count
 from sportlens.core.progress import progress
+from sportlens.data.samples import name_key
 from sportlens.evaluation.plots import data_uri
 from sportlens.matches import wording
 from sportlens.matches.clips import Clip, encoded, jpeg, rally_clip, skeleton, stroke_clip
 from sportlens.matches.drawing import CHART, colours_of, curves_of
 from sportlens.matches.figures import NOBODY, Indices, Match, Rally, clock
 from sportlens.matches.places import AROUND_COURT, STILL_SIDE, plans_of
+from sportlens.matches.technique import Technique
 
 if TYPE_CHECKING:
     from sportlens.matches.report import Report
@@ -72,7 +74,7 @@ def write_report(report: "Report", output: Path) -> None:
         rally_clips=rallies,
         clips=clips,
         unmeasured=unmeasured,
-        most_played={t.player: t for t in sorted(techniques, key=lambda t: len(t.strokes))},
+        opened={t.player: t for t in sorted(techniques, key=_interest)},
         curves=curves_of(techniques),
         chart=CHART,
         plans=plans_of(sighting, checked_area(report.following.area)),
@@ -82,6 +84,11 @@ def write_report(report: "Report", output: Path) -> None:
         script=script,
         script_hash=encoded(hashlib.sha256(script.encode()).digest()),
     )
+
+
+def _interest(technique: Technique) -> tuple[bool, int]:
+    """A player's most played stroke shows at first, or of a swing's phases that of the contact."""
+    return name_key(technique.label) in ("impact", "contact"), len(technique.strokes)
 
 
 def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], dict[int, Clip]]:
@@ -132,7 +139,7 @@ def _for_script(
         who, kind = hitters[index], kinds.get(index)
         row: dict[str, Any] = {
             "kind": match.label_of(index) if who == NOBODY else f"{who} · {stroke.label}",
-            "time": clock(stroke.time_s),
+            "time": f"{clock(stroke.time_s)}.{int(10 * stroke.time_s) % 10}",
             "video": Path(stroke.path).stem if match.parts[1:] else "",
             "colour": colours[who],
         }

@@ -123,7 +123,8 @@ def report(
         raise UsageError("a report needs a video or a table")
     if output is not None:
         _check_output(Path(output))
-    title = title or inputs[0].resolve().stem + f" and {len(inputs) - 1} more" * bool(inputs[1:])
+    names = [path.resolve().stem for path in inputs]
+    title = title or " and ".join([names[0], f"{len(names) - 1} more"] if names[2:] else names)
     if tables := [path for path in inputs if path.suffix.lower() in LABEL_SUFFIXES]:
         if inputs[1:] or model is not None:
             raise UsageError(

@@ -10,7 +10,7 @@ from sportlens.core.messages import counted
 from sportlens.data.samples import name_key
 from sportlens.jobs.athletes import Following
 from sportlens.matches.actors import with_actors
-from sportlens.matches.figures import Indices, Match
+from sportlens.matches.figures import NOBODY, Indices, Match
 from sportlens.matches.wording import duration
 from sportlens.outputs.motions import Motion, motion_of, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
@@ -55,8 +55,8 @@ def sighting_of(match: Match, following: Following, *, is_table: bool) -> Sighti
         text = f"No athlete was followed for {duration(empty_s)} of the video. "
         doubts.append(Doubt(text + "Any play in that time is not counted.", []))
     if unmeasured := [index for index, motion in enumerate(motions) if motion is None]:
-        text = f"No athlete was followed at {counted(len(unmeasured), 'stroke')}, "
-        doubts.append(Doubt(text + "which therefore have no angles and no place.", unmeasured))
+        text = f"No athlete was followed at {counted(len(unmeasured), 'stroke')}. "
+        doubts.append(Doubt(text + "No angles or places are known there.", unmeasured))
     return Sighting(strokes, motions, doubts)
 
 
@@ -69,16 +69,21 @@ def _lost_in_play(match: Match, counts: dict[str, dict[int, int]]) -> list[Doubt
         known = counts.get(rally.path, {})
         if own := [known[step] for step in steps if step in known]:
             videos.setdefault(rally.path, []).append((rally.strokes, np.array(own)))
-    lost, touched = 0, list[int]()
+    lost, touched, most = 0, list[int](), 0
     for rallies in videos.values():
         usual = np.quantile(np.concatenate([own for _, own in rallies]), USUAL, method="lower")
+        most = max(most, int(usual))
         for strokes, followed in rallies:
             lost += (missing := int((followed < usual).sum()))
             touched += strokes * (missing > 0)
-    if lost < RATE / 2:
-        return []
-    text = f"An athlete was lost for {duration(lost / RATE + 0.01)} during play."
-    return [Doubt(text + " Strokes may be missing there.", touched)]
+    found = []
+    if most > 2 >= len(set(match.players) - {NOBODY}):
+        text = f"{most} athletes are in view. Those of one side are counted and measured as one."
+        found.append(Doubt(text, []))
+    if lost > RATE / 2:
+        text = f"An athlete was lost for {duration(lost / RATE)} during play."
+        found.append(Doubt(text + " Strokes may be missing there.", touched))
+    return found
 
 
 def _unsure(match: Match) -> list[Doubt]:

@@ -66,12 +66,12 @@ def _columns(table: Path, label_options: Mapping[str, Any]) -> tuple[list[str], 
     """Give the keys of the columns that all its sheets have, and the names of the unused."""
     if table.suffix.lower() not in TABLES or not table.is_file():
         return [], []
-    given = {name: label_options.get(name) for name in ("time_unit", "fps", "several_labels")}
     options = Options(
         media=Path(media) if (media := label_options.get("media")) else None,
         label_columns=several(label_options.get("label_column", ())),
         tags=several(label_options.get("tags", ())),
-        **given,
+        time_unit=label_options.get("time_unit"),
+        fps=label_options.get("fps"),
     )
     file, keys, spare = LabelFile(table, options), list[set[str]](), list[str]()
     for sheet in tables_of(file):

@@ -71,7 +71,9 @@ def techniques(match: Match, sighting: Sighting) -> list[Technique]:
             groups.setdefault(who, {}).setdefault(match.label_of(index), {})[index] = motion
     found = []
     for player, labels in groups.items():
-        arm = playing_arm(motion for own in labels.values() for motion in own.values())
+        motions = (motion for own in labels.values() for motion in own.values())
+        # A swing with phases often takes both hands, so everyone is measured on one side.
+        arm = playing_arm(filter(None, sighting.motions) if match.phases else motions)
         for label in filter(labels.__contains__, match.labels):
             angles = np.array([angles_on(arm, motion) for motion in labels[label].values()])
             found.append(_technique(player, label, arm, list(labels[label]), angles))

@@ -5,9 +5,9 @@ from pathlib import Path
 from sportlens.core.messages import counted
 from sportlens.data.samples import name_key
 from sportlens.matches.figures import NOBODY, Match, Rally, clock
+from sportlens.outputs.choosing import SIDES
 from sportlens.spotting.built_in import CLASSES
 
-PLACES = ("near", "far", "left", "right")
 MOST_PLAYERS, MOST_LABELS = 6, 5  # The tables have the rest.
 
 
@@ -59,7 +59,7 @@ def sentences(match: Match) -> list[str]:
 def _subject(match: Match, player: str) -> str:
     if player == NOBODY:
         return "No player is named for" if match.players[1:] else "The count is"
-    if name_key(player) in PLACES:
+    if name_key(player) in SIDES:
         return f"The {player} side hit"
     return f"{player[:1].upper()}{player[1:]} hit"
 

@@ -12,6 +12,7 @@ from sportlens.segments.segment import MomentSegment, Segment
 
 AROUND_MOMENT_S = 1.0  # the padding of moments in a reel, unless the user gives one
 DEAD_TIME_S = 3.0  # Between segments that have no rally, a longer pause is dead time.
+SIDE, SIDES = "side", ("near", "far", "left", "right")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ def choose_segments(
     Args:
         segments: What `timeline` gave.
         only: Each text lists labels or tags' values with commas, of which a segment must have one.
-            With several texts, it must fit them all. `TAG=VALUE` names the tag too.
+            With several texts, it must fit them all. `TAG=VALUE` names the tag too, and
+            `side=near` chooses by where the athlete stands.
         min_score: The lowest score to keep. Above zero, unknown segments are left out.
 
     Example:
@@ -44,6 +46,8 @@ def choose_segments(
 
     def is_kept(segment: Segment) -> bool:
         own = _names({"label": [segment.label or "unknown"]} | _listed(tags_of(segment)))
+        if isinstance(segment, MomentSegment) and segment.side and SIDE not in segment.tags:
+            own.add(f"{SIDE}={segment.side}")
         is_sure = not min_score or (bool(segment.label) and segment.score >= min_score)
         return is_sure and all(own & names for names in wanted)
 
@@ -86,12 +90,22 @@ def check_score(min_score: float) -> None:
         raise UsageError("--min-score must be from 0 to 1")
 
 
-def check_only(only: Sequence[str], values: dict[str, list[str]]) -> None:
-    """Refuse a name that the model can never give. `values` has those of the label and each tag."""
+def checked_only(
+    only: Sequence[str], values: dict[str, list[str]], *, has_sides: bool
+) -> list[str]:
+    """Refuse a name that the model can never give. `values` has those of the label and each tag.
+
+    A side's name stands for that side, unless the model has a label or a value of that name.
+    """
     known = _names(values) | {"unknown"}
-    if wrong := [name for text in only for name in _names_in(text) if name not in known]:
+    sides = {side: f"{SIDE}={side}" for side in SIDES if has_sides}
+    meant = [[n if n in known else sides.get(n, n) for n in _names_in(text)] for text in only]
+    if wrong := [
+        name for names in meant for name in names if name not in {*known, *sides.values()}
+    ]:
         there = listed([value for own in values.values() for value in own], 30)
         raise UsageError(f"--only {wrong[0]}: the model has no such label or tag. It has {there}.")
+    return list(map(",".join, meant))
 
 
 def check_pad(pad_s: float | None) -> None:

@@ -8,6 +8,7 @@ for (const video of document.querySelectorAll("video[data-stroke]")) {
   videos.set(Number(video.dataset.stroke), video);
   video.controls = false;
 }
+const { zero } = document.body.dataset;
 const timeOf = ({ video, time }) => video ? `${time} in ${video}` : time;
 const choices = strokes.map((stroke, index) => ({
   group: stroke.kind, name: `${videos.has(index) && videos.size < strokes.length ? "▸ " : ""}${timeOf(stroke)}`,
@@ -29,14 +30,14 @@ let sheetPair = null;
 // The most typical other stroke of its kind stands beside the chosen one, until the user picks another.
 function openSheet(name, indices, first) {
   const list = $("#sheet-list .tiles"), tiles = new Map();
-  sheetPair ??= new SideBySide($("#sheet-pair"), choices, load);
+  sheetPair ??= new SideBySide($("#sheet-pair"), choices, load, zero);
   let picked = null;
   sheetPair.onPick = (side, index) => side ? picked = index : mark(index);
   const mark = (index) => tiles.forEach((tile, own) => { tile.ariaPressed = own === index; });
   const choose = async (index) => {
     mark(index);
     $("#sheet").scrollTop = 0;
-    await sheetPair.show(index, picked ?? strokes[index].peer ?? indices.find((other) => other !== index) ?? index);
+    await sheetPair.show(index, picked ?? strokes[index].peer ?? [...indices, ...videos.keys()].find((other) => other !== index) ?? index);
     if ($("#sheet").open && !matchMedia("(prefers-reduced-motion)").matches) sheetPair.play();
   };
   const listMore = () => {
@@ -83,6 +84,6 @@ document.body.classList.add("has-script");
 if (strokes.length) {
   const cards = [...document.querySelectorAll("#technique details")], firsts = (card) => [...card?.querySelectorAll("[data-first]") ?? []].map((tile) => Number(tile.dataset.first));
   const main = cards.find((card) => card.open), labelOf = (card) => card.querySelector("b").textContent;
-  const other = cards.find((card) => card !== main && labelOf(card) === labelOf(main)), first = firsts(main)[0] ?? 0;
-  new SideBySide($("#pair"), choices, load).show(first, firsts(other)[0] ?? firsts(main).slice(1).at(-1) ?? (first + 1) % strokes.length);
+  const other = cards.find((card) => card !== main && labelOf(card) === labelOf(main)) ?? cards.find((card) => card !== main && card.open), first = firsts(main)[0] ?? 0;
+  new SideBySide($("#pair"), choices, load, zero).show(first, firsts(other)[0] ?? firsts(main).slice(1).at(-1) ?? (first + 1) % strokes.length);
 }

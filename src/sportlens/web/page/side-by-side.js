@@ -134,16 +134,16 @@ class Pane {
 // Each choice is {group, name}. `load` gives for its index {mp4, rate, contact, pose, arm}, or a part of that.
 export class SideBySide {
   onPick = () => {};
-  #time = 0; #run = null; #isDrawing = false; #isStale = false; #load; #panes; #parts;
+  #time = 0; #run = null; #isDrawing = false; #isStale = false; #load; #zero; #panes; #parts;
 
-  constructor(root, choices, load) {
+  constructor(root, choices, load, zero = "Contact") {
     const redraw = () => this.#draw(), named = (element, ariaLabel) => Object.assign(element, { ariaLabel });
-    this.#load = load;
+    [this.#load, this.#zero] = [load, zero];
     this.#panes = ["left", "right"].map((name, side) => new Pane(choices, name, (index) => { this.onPick(side, index); this.#open(side, index); }, redraw));
     const parts = this.#parts = {
       play: Object.assign(button(() => this.#run ? this.pause() : this.play(), "Play"), { className: "play" }),
       slider: named(Object.assign(make("input", ""), { type: "range", oninput: () => this.#stopAt(parts.slider.value) }), "Time"),
-      time: Object.assign(button(() => this.#stopAt(0)), { className: "time", title: "Go to the contact" }),
+      time: Object.assign(button(() => this.#stopAt(0)), { className: "time", title: `Go to the ${zero.toLowerCase()}` }),
       pace: named(make("select", "", ...PACES.map((pace) => new Option(`${pace}×`, pace, false, pace === 0.25))), "Pace"),
       skeletons: toggle("Skeletons", true, redraw),
     };
@@ -221,7 +221,7 @@ export class SideBySide {
       this.#isStale = false;
       await Promise.all(this.#panes.map((pane) => pane.seek(time)));
       for (const pane of this.#panes) pane.draw(time, this.#parts.skeletons.ariaPressed === "true");
-      this.#parts.time.textContent = time ? `${time < 0 ? "−" : "+"}${Math.abs(time).toFixed(2)} s` : "Contact";
+      this.#parts.time.textContent = time ? `${time < 0 ? "−" : "+"}${Math.abs(time).toFixed(2)} s` : this.#zero;
     }
     this.#isDrawing = false;
   }
