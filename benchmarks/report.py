@@ -103,7 +103,7 @@ def alignment(_: Path, work: Path) -> None:
                 page.locator("#pair .pane select").nth(side).select_option(value=str(index))
             left, right = contact_steps(page, reach=2)
             gaps.append(abs(np.mean(left) - np.mean(right)))
-    what = f"{len(gaps)} pairs of videos at 24 to 120 frames a second: the largest gap between contacts"
+    what = f"{len(gaps)} pairs of videos at 24 to 120 frames a second: the widest gap at contact"
     show(what, f"{np.max(gaps):g} frames")
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from sportlens.athletes.steps import RATE
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.jobs.athletes import Following
@@ -45,7 +47,8 @@ def _tag(stroke: MomentSegment, window: Window) -> Tag:
 
 def _decide(waiting: list[tuple[Window, Lesson]], strokes: list[MomentSegment]) -> None:
     if any(tag.candidates[1:] for _, lesson in waiting for tag in lesson.tags):
-        choose_actors([lesson for _, lesson in waiting])
+        with threadpool_limits(1):  # Its matrices are small, and threads only wait for each other.
+            choose_actors([lesson for _, lesson in waiting])
     for window, lesson in waiting:
         for index, tag in zip(window.strokes, lesson.tags, strict=True):
             if actor := tag.actor or next(iter(tag.candidates), None):

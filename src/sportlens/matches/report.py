@@ -8,6 +8,8 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from sportlens.core.errors import DataError, OutputError, UnreadableError, UsageError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import AreaSource, PathLike, several
@@ -177,7 +179,8 @@ def _of_videos(
     strokes, parts, errors = list[MomentSegment](), list[Span](), list[UnreadableError]()
     paths = list({path.resolve(): path for path in paths}.values())
     reading: dict[str, Any] = {"area": following.area, "slowed": following.slowed}
-    results = timelines(paths, model, start=start_s, end=end_s, **reading)
+    with threadpool_limits(1):  # The model's matrices are too small to gain from threads.
+        results = list(timelines(paths, model, start=start_s, end=end_s, **reading))
     for path, result in zip(paths, results, strict=True):
         if isinstance(result, UnreadableError):
             errors.append(result)
