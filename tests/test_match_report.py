@@ -181,7 +181,7 @@ def test_the_review_page_has_the_same_figures_view_and_report(match, page):
     with reviewing("match.mp4", "--tag", "outcome") as client:
         screen = Screen(page, client)
         screen.button("Summary").click()
-        screen.shows("#counts", " ".join(sportlens.report(match).sentences[:2]))
+        screen.shows("#counts", sportlens.report(match).sentences[0])
         expect(screen["#counts tr"].nth(2).locator("td")).to_have_text(["forehand", "4", "2", "6"])
         screen.press("Escape")
         screen.button("Compare").click()

@@ -12,6 +12,7 @@ from sportlens.jobs.athletes import Following
 from sportlens.outputs.choosing import SIDES
 from sportlens.outputs.motions import Window, box_at, spans_about, tracks_at, windows_of
 from sportlens.segments.segment import MomentSegment
+from sportlens.spotting.built_in import starting_point
 from sportlens.spotting.learning.actors import choose_actors
 from sportlens.spotting.learning.lessons import Lesson, Tag
 from sportlens.spotting.places import Moment, side_of
@@ -48,7 +49,7 @@ def _tag(stroke: MomentSegment, window: Window) -> Tag:
 def _decide(waiting: list[tuple[Window, Lesson]], strokes: list[MomentSegment]) -> None:
     if any(tag.candidates[1:] for _, lesson in waiting for tag in lesson.tags):
         with threadpool_limits(1):  # Its matrices are small, and threads only wait for each other.
-            choose_actors([lesson for _, lesson in waiting])
+            choose_actors([lesson for _, lesson in waiting], starting_point())
     for window, lesson in waiting:
         for index, tag in zip(window.strokes, lesson.tags, strict=True):
             if actor := tag.actor or next(iter(tag.candidates), None):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from sportlens.core.errors import UsageError
-from sportlens.core.messages import listed
+from sportlens.core.messages import choices
 from sportlens.core.options import several
 from sportlens.data.samples import name_key
 from sportlens.outputs.writers import caption, tags_of
@@ -103,8 +103,8 @@ def checked_only(
     if wrong := [
         name for names in meant for name in names if name not in {*known, *sides.values()}
     ]:
-        there = listed([value for own in values.values() for value in own], 30)
-        raise UsageError(f"--only {wrong[0]}: the model has no such label or tag. It has {there}.")
+        there = choices(wrong[0], [value for own in values.values() for value in own])
+        raise UsageError(f"--only {wrong[0]}: the model has no such label or tag. {there}")
     return list(map(",".join, meant))
 
 

@@ -1,5 +1,6 @@
 """Redraws a reel's passages for teaching: zoomed to the athlete, and with each stroke's name."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -85,7 +86,7 @@ def _redrawn(
 
 def _marked(image: Image.Image, name: str, above: tuple[float, float] | None) -> Image.Image:
     """Write the name on a label that stands on a point, or else at the top."""
-    size, pen = max(round(min(image.size) / 22), 8), ImageDraw.Draw(image)
+    size, pen = max(round(math.sqrt(image.width * image.height) / 28), 8), ImageDraw.Draw(image)
     font, name = _font(size), name[:100]
     while name[1:] and font.getlength(name) > image.width - 2 * size:
         name = f"{name[:-2]}…"

@@ -68,7 +68,7 @@ def summary_of(session: Session) -> dict[str, Any]:
         rows = [{"name": bar.name, "cells": [cell(bar.value, bar.strokes)]} for bar in bars]
         tables.append({"head": ["Hits in a rally", "Rallies"], "rows": rows})
     return {
-        "sentences": sentences(match)[:2] if session.kind == "moments" else [],
+        "sentences": sentences(match)[:1] if session.kind == "moments" else [],
         "tables": tables,
     }
 
