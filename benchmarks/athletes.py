@@ -1,6 +1,5 @@
 """Measures how well athletes are followed, how exact the times are, and how fast it all is."""
 
-import csv
 import os
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import Measured, main, python, show
-from strokes import FOLDS, ffmpeg, hits, joined, length_s, sheet
+from footage import HALLS, ffmpeg, filtered, joined, length_s, pooled_f1, rows_of, sheet
 
 import sportlens
 from sportlens.athletes.joints import MIRRORED
@@ -26,30 +25,16 @@ LIGHTS = {
     "flickering": "eq=brightness='0.05*sin(2*PI*20*t)':eval=frame",
 }
 IN_VIEW_S = {"unlabelled-tennis.mp4": 2.0}  # Then a player walks out of the picture.
-QUICKLY = ("-preset", "ultrafast", "-crf", 18)
 
 
-def rows_of(table: Path) -> list[dict[str, str]]:
-    with table.open(newline="") as file:
-        return [{**row, "path": str(table.parent / row["path"])} for row in csv.DictReader(file)]
-
-
-def filtered(video: Path | str, name: str, picture: str, work: Path) -> Path:
-    """Give a copy with no sound, through an FFmpeg filter."""
-    if not (copy := work / f"{name}-{Path(video).name}").exists():
-        ffmpeg("-i", video, "-vf", picture, "-an", *QUICKLY, copy)
-    return copy
+def hits(data: Path) -> list[dict[str, str]]:
+    return rows_of(data / "badminton/hits.csv")
 
 
 def from_tags_alone(rows: list[dict[str, str]], work: Path) -> sportlens.Model:
     """The built-in model has learnt from these sets, so it must not help."""
     with built_in.replaced_by(None):
         return sportlens.train(sheet(work / "tags.csv", rows))
-
-
-def pooled_f1(scores: list) -> float:
-    found = sum(each.found for each in scores)
-    return 2 * found / (2 * found + sum(each.missed + each.false for each in scores))
 
 
 def golf(data: Path, work: Path) -> None:
@@ -92,8 +77,8 @@ def exact(data: Path, work: Path) -> None:
 def light(data: Path, work: Path) -> None:
     """Halls 5 and 7 and halls 2 and 4 are tried, by a model of the plain rallies of hall 8."""
     rows = hits(data)
-    model = from_tags_alone([row for row in rows if row["group"] in FOLDS[0]], work)
-    rows = [row for row in rows if row["group"] not in FOLDS[0]]
+    model = from_tags_alone([row for row in rows if row["group"] in HALLS[0]], work)
+    rows = [row for row in rows if row["group"] not in HALLS[0]]
     for name, picture in {"plain": "", **LIGHTS}.items():
         own = [
             {**row, "path": str(filtered(row["path"], name, picture, work))} if picture else row
@@ -168,7 +153,7 @@ def speed(data: Path, work: Path) -> None:
     repository = Path(__file__).parent.parent
     archive = subprocess.check_output(["git", "-C", repository, "archive", RELEASE, "src"])
     subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
-    rows = [row for row in hits(data) if row["group"] in FOLDS[0]]
+    rows = [row for row in hits(data) if row["group"] in HALLS[0]]
     if not (work / "today").exists():
         from_tags_alone(rows, work).save(work / "today")
     if not (work / "before").exists():

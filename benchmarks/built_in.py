@@ -1,6 +1,6 @@
 """Measures the built-in model of strokes, on matches and on sports that it is fitted without.
 
-Each held-out model is fitted as the shipped one is, but has one network where that has four.
+Each held-out model is fitted as the shipped one is, but has two networks where that has four.
 """
 
 import sys
@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 from common import main, show
+from footage import filtered
 
 import sportlens
 from sportlens.athletes.record import Record
 from sportlens.athletes.steps import RATE
-from sportlens.core.parallel import map_threads
 from sportlens.data.samples import PLAYER, Sample
 from sportlens.jobs.athletes import Following, follow_one
 from sportlens.spotting.built_in import BACKHAND, CLASSES, FOREHAND, HIT, SERVE
@@ -73,15 +73,15 @@ def tried(example: Example, record: Record, model: Spotter) -> Tried:
 def without(name: str, is_held_out: Callable[[Example], bool], data: Path, work: Path) -> Spotter:
     if not (folder := work / f"without {name}").exists():
         rest = {each: own for each, own in examples(data).items() if not is_held_out(each)}
-        fit_strokes.fit(rest, networks=1).save(folder)
+        fit_strokes.fit(rest, networks=2).save(folder)
     return sportlens.load(folder)
 
 
 def without_matches(data: Path, work: Path) -> list[Spotter]:
-    examples(data)
-    return map_threads(
-        lambda n: without(f"fold {n}", lambda each: each.group in FOLDS[n], data, work), range(3)
-    )
+    return [
+        without(f"fold {number}", lambda each, own=groups: each.group in own, data, work)
+        for number, groups in enumerate(FOLDS)
+    ]
 
 
 def without_sport(sport: str, data: Path, work: Path) -> Spotter:
@@ -141,10 +141,9 @@ def report(results: list[Tried]) -> None:
         "Forehand or backhand: right; of those named",
         f"{share(a == b for a, b in hands)}; {share(a == b for a, b in named)}",
     )
-    show(
-        "Serves found; other hits called a serve",
-        f"{share(label(m) == SERVE for hit, m in pairs if hit.label == SERVE)}; {share(label(m) == SERVE for hit, m in pairs if hit.label != SERVE)}",
-    )
+    for name, are_serves in (("Serves called so", True), ("Other hits called a serve", False)):
+        own = (m for hit, m in pairs if (hit.label == SERVE) == are_serves)
+        show(name, share(label(moment) == SERVE for moment in own))
     show("Side", share(m.side == hit.tags[PLAYER] for each in matches for hit, m in each.pairs()))
     show("Rallies with the right count and last hitter", share(rallies_right(matches)))
     idle = [each for each in results if each.example.kind == "idle"]
@@ -157,9 +156,8 @@ def matches(data: Path, work: Path) -> None:
 
 
 def sports(data: Path, work: Path) -> None:
-    examples(data)
-    models = map_threads(lambda sport: without_sport(sport, data, work), SPORTS)
-    for (sport, kinds), model in zip(SPORTS.items(), models, strict=True):
+    for sport, kinds in SPORTS.items():
+        model = without_sport(sport, data, work)
         own = (tried(e, record, model) for e, record in examples(data).items() if e.kind in kinds)
         show(f"F1 with all {sport} held out", f"{f1(own):.3f}")
 
@@ -198,6 +196,25 @@ def sound(data: Path, work: Path) -> None:
     report_sound(in_folds(data, work))
 
 
+def names(data: Path, work: Path) -> None:
+    """A mirror stands in for a change of ends, in the rallies that are filmed from the side."""
+    kept = []
+    for path in sorted(data.glob("video/strokes/table-tennis-side/*.mp4")):
+        mirrored = filtered(path, "mirrored", "hflip", work)
+        before, after = sportlens.timelines([path, mirrored], sportlens.strokes())
+        other_end = {"left": "right", "right": "left"}
+        wanted = {other_end.get(hit.side): hit.player for hit in before if hit.player}
+        kept += [bool(hit.player) and hit.player == wanted.get(hit.side) for hit in after]
+    show("Names after a mirrored change of ends", share(kept))
+    rallies = [
+        data / "video" / name
+        for name in ("badminton", "strokes/table-tennis-end", "strokes/tennis")
+    ]
+    paths = sorted(path for folder in rallies for path in folder.glob("*.mp4"))
+    hits = [hit for path in paths for hit in sportlens.timeline(path, sportlens.strokes())]
+    show("Hits with a name, in the rallies from the end", share(bool(hit.player) for hit in hits))
+
+
 def television(data: Path, work: Path) -> None:
     """The shipped model has learnt from none of these."""
     records = [
@@ -208,5 +225,5 @@ def television(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = (matches, sound, sports, television)
+    parts = (matches, sound, sports, names, television)
     main(__doc__, {part.__name__: part for part in parts})

@@ -1,20 +1,24 @@
 """The review page in Chromium, with a script in the coach's place, and the speed of reels."""
 
 import csv
+import os
 import random
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+from built_in import without_sport
 from common import main, show
 from playwright.sync_api import Page, expect, sync_playwright
 from timelines import hour_of_video
 
 import sportlens
+from sportlens.spotting.folder import spotter_files
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig import ffmpeg, served, until
@@ -101,17 +105,29 @@ class Coach:
         time.sleep(1)
         return learnt_s, time.time() - start - 1
 
+    def mend(self, proposal: dict[str, Any]) -> None:
+        """Go to one proposal. Correcting it accepts it, and else Enter does."""
+        self.go_to(Path(proposal["video"]).name, proposal["start"] + 0.006)
+        expect(self.page.locator("#caption.proposal")).to_be_visible()
+        for key in self.keys_for(proposal) or ["Enter"]:
+            self.press(key)
+
+    def keys_for(self, proposal: dict[str, Any]) -> list[str]:
+        if not (hit := self.hit_at(proposal)):
+            return ["Delete"]
+        return [self.keys[hit[f]] for f in FIELDS if hit[f] != proposal["values"].get(f)]
+
+    def tag_missed(self, videos: Collection[str]) -> None:
+        for hit in self.truth:
+            if hit["path"] in videos and hit not in map(self.hit_at, self.state()["tags"]):
+                self.tag(hit)
+
     def check(self) -> None:
         """Play all the proposals, correct those that are wrong, and accept the others."""
         proposals = sorted(self.state()["proposals"], key=lambda each: each["score"])
         self.press("Shift+P")
         for number, proposal in enumerate(proposals, 1):
-            hit = self.hit_at(proposal)
-            wrong = (
-                [self.keys[hit[f]] for f in FIELDS if hit[f] != proposal["values"].get(f)]
-                if hit
-                else ["Delete"]
-            )
+            wrong = self.keys_for(proposal)
             self.page.wait_for_function(IS_SHOWING, arg=f"Playing {number} of")
             for key in wrong:
                 self.press(key)
@@ -128,10 +144,20 @@ def coach(data: Path, work: Path) -> None:
     place.mkdir()
     truth = list(csv.DictReader((folder / "hits.csv").read_text().splitlines()))
     first = sorted({hit["path"] for hit in truth})[:: 24 // FIRST_RALLIES]
-    with review_page(place / "labels.csv", *sorted(folder.glob("*.mp4"))) as (page, client):
+    # The shipped model has learnt from these rallies, so the server's knows no badminton.
+    package = shutil.copytree(Path(sportlens.__file__).parent, place / "source/sportlens")
+    for name, content in spotter_files(without_sport("badminton", data, work)).items():
+        (package / "spotting/strokes" / name).write_bytes(content)
+    with (
+        patch.dict(os.environ, PYTHONPATH=str(package.parent)),
+        review_page(place / "labels.csv", *sorted(folder.glob("*.mp4"))) as (page, client),
+    ):
         own = Coach(page, client, truth)
-        for hit in (hit for hit in truth if hit["path"] in first):
-            own.tag(hit)
+        until(lambda: not own.state()["status"]["doing"], 900)
+        for proposal in own.state()["proposals"]:
+            if Path(proposal["video"]).name in first:
+                own.mend(proposal)
+        own.tag_missed(first)
         count, times = len(own.state()["tags"]), own.learn()
         show(
             f"Learn from {count} tags: the model; all proposals",
@@ -143,9 +169,7 @@ def coach(data: Path, work: Path) -> None:
         page.screenshot(path=work / "review.png")
         page.get_by_label("Speed").select_option("4")
         own.check()
-        for hit in truth:
-            if hit not in map(own.hit_at, own.state()["tags"]):
-                own.tag(hit)
+        own.tag_missed({hit["path"] for hit in truth})
         tags = own.state()["tags"]
         right = sum(
             (hit := own.hit_at(t)) is not None and t["values"] == {f: hit[f] for f in FIELDS}

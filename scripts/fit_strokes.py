@@ -32,16 +32,15 @@ from sportlens.spotting.places import FEATURE_COUNT, NO_MOMENT_BEFORE, Moment, s
 from sportlens.spotting.settings import SpotterDescription, SpotterSettings
 from sportlens.spotting.spotter import Spotter
 
-NETWORKS, SEED = 4, 0
+NETWORKS = 4
 FIRST_UPDATES, UPDATES = 400, 2000
 OUTPUTS = {SERVE: [0], FOREHAND: [1], BACKHAND: [2], HIT: [1, 2]}
-DRILL_STEP = 8
 SERVE_ODDS = 1.5  # in logits: for a serve after a pause, and against one within a rally
 SETTINGS = SpotterSettings(
     reach_s=[AROUND_MOMENT_S] * len(CLASSES),
-    repeat_cost=1.5,
+    repeat_cost=2.0,
     least_gap_s=0.25,
-    threshold=0.35,
+    threshold=0.3,
     unsure_class=CLASSES.index(HIT),
     unsure_among=[CLASSES.index(FOREHAND), CLASSES.index(BACKHAND)],
     knows_hands=True,
@@ -52,7 +51,7 @@ SETTINGS = SpotterSettings(
 
 
 def fit(records: Mapping[Example, Record], networks: int = NETWORKS) -> Spotter:
-    """A first network learns the timed hits. It times the clips' strokes, and tells left-handers."""
+    """A first network learns the timed hits. It times the clips, and tells left-handers."""
     with threadpool_limits(1):
         timed = [lesson for each in records.items() for lesson in _timed_lessons(*each)]
         first = _fitter(timed, ()).fit(timed, [0], updates=FIRST_UPDATES)
@@ -65,9 +64,7 @@ def fit(records: Mapping[Example, Record], networks: int = NETWORKS) -> Spotter:
             if example.is_left_handed is not None:
                 (left_handed.add if example.is_left_handed else left_handed.discard)(lesson.tags[0])
         fitter = _fitter(lessons, left_handed)
-        fitted = map_threads(
-            lambda n: fitter.fit(lessons, [SEED, n], updates=UPDATES), range(networks)
-        )
+        fitted = map_threads(lambda n: fitter.fit(lessons, [n], updates=UPDATES), range(networks))
     labels = [tag.sample.label for lesson in lessons for tag in lesson.tags if tag.actor]
     return as_model(fitted, list(map(labels.count, CLASSES)))
 
@@ -82,14 +79,6 @@ def as_model(networks: Sequence[Weights], counts: list[int]) -> Spotter:
 
 def _fitter(lessons: list[Lesson], left_handed: Collection[Tag]) -> NetworkFitter:
     values = {tag: OUTPUTS[tag.sample.label] for lesson in lessons for tag in lesson.tags}
-    # In a drill of one stroke, the view would give the hand away. So only a few of its tags name it.
-    for lesson in lessons:
-        if len({tag.sample.label for tag in lesson.tags[1:]}) == 1:
-            values |= {
-                tag: OUTPUTS[HIT]
-                for n, tag in enumerate(lesson.tags)
-                if n % DRILL_STEP and n > 0 and len(lesson.tags) > 3 and tag.sample.label != SERVE
-            }
     return NetworkFitter(
         lessons,
         Targets(1, [len(CLASSES)], dict.fromkeys(values, 0), values, left_handed=left_handed),
@@ -100,7 +89,12 @@ def _timed_lessons(example: Example, record: Record) -> list[Lesson]:
     """Where the label names a side, the actor is one of those who stand there."""
     if example.untimed or not record.tracks:
         return []
-    lessons = lessons_of(example.path, example.hits, [], record, [(0, record.end / RATE)])
+    # In a drill of one stroke, the view and the rhythm would give the hand away.
+    hits = [
+        replace(h, label=HIT) if example.kind == "drills" and h.label != SERVE else h
+        for h in example.hits
+    ]
+    lessons = lessons_of(example.path, hits, [], record, [(0, record.end / RATE)])
     for lesson in lessons:
         for tag in lesson.tags:
             wanted = tag.sample.tags.get(PLAYER)

@@ -33,7 +33,7 @@ STANDING = {
 }
 
 
-def figure(player, hits, seconds, seed, left_handed=False):
+def figure(player, hits, seconds, seed, left_handed=False, kit=0.5):
     """A "high" swing raises the hand, and a "low" one crosses the body. A "hard" one crouches."""
     chance, steps = np.random.default_rng(seed), np.arange(seconds * RATE)
     metres = chance.normal(0, 0.01, (len(steps), len(bodies.LANDMARKS), 3))
@@ -48,7 +48,7 @@ def figure(player, hits, seconds, seed, left_handed=False):
     down, side = PLAYERS[player]
     parts = [metres[..., :2] * side / 2 + (0, down), metres, np.ones(metres.shape[:2])]
     parts += [np.full(len(steps), side), np.zeros((len(steps), 2)), np.full(len(steps), 0.2)]
-    parts += [np.full((2, 3), 0.5)]
+    parts += [np.full((2, 3), kit)]
     track = Track(0, *(part.astype(np.float32) for part in parts))
     return track.mirrored() if left_handed else track
 

@@ -18,7 +18,7 @@ from sportlens import Sample
 from sportlens.athletes import record as records
 from sportlens.athletes.steps import RATE
 from sportlens.data.moments import tagged_stretches
-from sportlens.spotting import network
+from sportlens.spotting import built_in, network
 from sportlens.spotting.curves import Curves
 from sportlens.spotting.decoding import choose_moments
 from sportlens.spotting.learning import networks
@@ -31,7 +31,8 @@ from sportlens.spotting.settings import SpotterSettings
 def _few_updates():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(networks, "UPDATES", (120, 120))
-        yield
+        with built_in.replaced_by(None):  # Stick figures are unlike anything that it knows.
+            yield
 
 
 @pytest.fixture(scope="module")

@@ -187,7 +187,7 @@ def _write_rows(timelines: Iterable[list["Segment"]], form: Form, model: "Model"
         write_csv(csv_header(tags, has_moments=has_moments))
     table = [[*(["time"] if has_moments else ["start", "end"]), "label", *tags, "score", "path"]]
     for s in (segment for segments in timelines for segment in segments):
-        row, values = asdict(s), [tags_of(s)[tag] for tag in tags]
+        row, values = asdict(s), [tags_of(s).get(tag, "-") for tag in tags]
         if form == "jsonl":
             write_json(row)
         elif form == "csv":

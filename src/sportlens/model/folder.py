@@ -27,7 +27,7 @@ from sportlens.networks.pose import POSE_FILE
 S = TypeVar("S", bound=Settings)
 
 FORMAT = "sportlens-model"
-FORMAT_VERSION = 3  # Only a spotter needs version 3, so a classifier is written as version 2.
+FORMAT_VERSION = 3  # A classifier is written as version 2, unless its gate has leans.
 SPOTTER_FILE = "spotter.safetensors"
 FILES = frozenset(
     {"model.json", "head.safetensors", "backbone"}
@@ -41,7 +41,7 @@ class Description(Settings):
     """The content of model.json."""
 
     format: Literal["sportlens-model"] = "sportlens-model"
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 2
     classes: list[str] = Field(min_length=1)
     training_counts: list[int]
     backbone: BackboneInfo
@@ -123,7 +123,8 @@ def write_model(parts: ModelParts, folder: Path, replaces: Mapping[str, str | No
     with atomic_folder(folder, replaces) as draft:
         parts.backbone.copy_to(draft / "backbone")
         (draft / "head.safetensors").write_bytes(save({**tensors, "trained_on": trained_on}))
-        text = json.dumps(parts.description.model_dump(), indent=2)
+        newer = {"format_version": FORMAT_VERSION} if "gate_leans" in tensors else {}
+        text = json.dumps(parts.description.model_dump() | newer, indent=2)
         (draft / "model.json").write_text(text + "\n", encoding="utf-8")
 
 

@@ -13,7 +13,7 @@ PAUSE_S = (2.0, 8.0)
 SERVE_GAPS = 1.5  # A serve starts a rally after this many. Sooner, it is another stroke.
 AROUND_PLAY_S = 0.5
 EDGE_S = 1.5  # A hit this near to the start or the end may belong to a rally that is cut off.
-LONE_HEIGHT = 0.55
+LONE_HEIGHT, LONE_SERVE_HEIGHT = 0.75, 0.55
 
 
 def is_serve(label: str) -> bool:
@@ -39,7 +39,8 @@ def are_in_play(
     is_alone = np.bincount(rallies)[rallies] == 1
     is_at_edge = (times_s < seen_s[0] + EDGE_S) | (times_s > seen_s[1] - EDGE_S)
     has_cause = np.array(serves, bool) | is_at_edge | is_alone.all()
-    return np.asarray(~is_alone | (has_cause & (np.array(heights) >= LONE_HEIGHT)))
+    is_clear = np.array(heights) >= np.where(serves, LONE_SERVE_HEIGHT, LONE_HEIGHT)
+    return np.asarray(~is_alone | (has_cause & is_clear))
 
 
 def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> tuple[float, int]:

@@ -8,6 +8,7 @@ from pydantic import Field, FiniteFloat, StringConstraints
 from sportlens.core.settings import Settings
 
 LABEL = "label"
+SIDE = "(side)"  # A built-in proposal names its player after a kit, and has their place under this.
 
 Kind = Literal["moments", "spans", "sports"]
 """Tags are instants or spans of actions, or the segments of an image model's timeline."""

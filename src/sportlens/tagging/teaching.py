@@ -10,7 +10,7 @@ from sportlens.data.samples import PLAYER, Sample, by_path, name_key
 from sportlens.tagging.notes import Notes
 from sportlens.tagging.proposals import by_video, covered
 from sportlens.tagging.table import TagTable, video_name
-from sportlens.tagging.tags import LABEL, Tag
+from sportlens.tagging.tags import LABEL, SIDE, Tag
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,12 @@ def as_proposed(proposals: list[Tag], notes: Notes) -> list[Tag]:
     fields = {LABEL, PLAYER, *notes.choices.tags}
     names = {(field, name_key(old)): new for field, old, new in notes.choices.renamed}
 
+    # Once the user calls players by their places, the proposals do so too.
+    places = {name_key(value): value for field, value in notes.choices.values if field == PLAYER}
+
     def values(tag: Tag) -> dict[str, str]:
-        return {f: names.get((f, name_key(v)), v) for f, v in tag.values.items() if f in fields}
+        own = {f: names.get((f, name_key(v)), v) for f, v in tag.values.items() if f in fields}
+        return own | {PLAYER: places[side]} if (side := tag.values.get(SIDE)) in places else own
 
     return [replace(tag, values=values(tag)) for tag in proposals]
 

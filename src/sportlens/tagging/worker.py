@@ -12,6 +12,7 @@ from sportlens.core.errors import SportlensError, UnreadableError, UsageError
 from sportlens.core.messages import log
 from sportlens.core.options import Runtime
 from sportlens.core.progress import progress_to
+from sportlens.data.samples import PLAYER
 from sportlens.jobs.athletes import Following, follow, follow_one
 from sportlens.media.clips import Span
 from sportlens.model.base import Model
@@ -23,7 +24,7 @@ from sportlens.spotting.learning.train import LEAST_TAGS
 from sportlens.tagging.model_folders import folder_for_model, model_digest
 from sportlens.tagging.rows import new_id
 from sportlens.tagging.session import Session
-from sportlens.tagging.tags import LABEL, Kind, Tag
+from sportlens.tagging.tags import LABEL, SIDE, Kind, Tag
 from sportlens.training.train import train
 
 FEW_TAGS = "Tag a few more first. About 35 are enough to find the rest."
@@ -197,14 +198,19 @@ class Worker(threading.Thread):
         except _Interrupted:
             self._waiting.insert(0, video)
             raise
+        has_tagged_players = bool(self._model and PLAYER in self._model.tags)
         proposals = [
-            _proposal(video, each, self._kind) for each in segments if each.end_s > each.start_s
+            _proposal(video, each, self._kind, has_tagged_players)
+            for each in segments
+            if each.end_s > each.start_s
         ]
         self._session.propose(video, proposals, self._kind)
 
 
-def _proposal(video: str, segment: Segment, kind: Kind) -> Tag:
+def _proposal(video: str, segment: Segment, kind: Kind, has_tagged_players: bool) -> Tag:
     values = {LABEL: segment.label or "unknown"} | tags_of(segment)
+    if isinstance(segment, MomentSegment) and segment.side and not has_tagged_players:
+        values[SIDE] = segment.side
     # The score of an unknown segment is that of the sport which it might have been.
     score = round(segment.score if segment.label else 1 - segment.score, 3)
     if kind == "moments" and isinstance(segment, MomentSegment):

@@ -108,6 +108,9 @@ def carried_over(
     )
     for key in new.keys() & old.keys():
         copy[before + old[key], curves + new[key]] = 1
+    for key in new.keys() - old.keys():  # A new value starts as a blend of its column's old ones.
+        siblings = [before + place for (name, _), place in old.items() if name == key[0]]
+        copy[siblings, curves + new[key]] = 1 / max(len(siblings), 1)
     if settings.knows_hands:
         copy[[-2, -1], [-2, -1]] = 1
     if curves == before:

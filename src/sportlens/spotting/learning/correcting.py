@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from sportlens.athletes.record import Record
 from sportlens.core.errors import DataError
 from sportlens.core.messages import listed
-from sportlens.core.options import Balance
 from sportlens.data.moments import EDGE_S, middle_s, tagged_stretches
 from sportlens.data.samples import AROUND_MOMENT_S, PLAYER, Sample, name_key
 from sportlens.spotting.curves import run_networks
@@ -31,7 +30,7 @@ from sportlens.spotting.learning.fitting import Fitted, fit_each
 from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
 from sportlens.spotting.learning.networks import NetworkFitter
 from sportlens.spotting.learning.players import players_in
-from sportlens.spotting.learning.tag_heads import Column, fit_tag_head
+from sportlens.spotting.learning.tag_heads import Column, adjusted_head
 from sportlens.spotting.places import FEATURE_COUNT
 from sportlens.spotting.scoring import matched
 from sportlens.spotting.spotter import Spotter
@@ -39,7 +38,7 @@ from sportlens.spotting.spotter import Spotter
 SAME_S = 0.3  # A tag this near to one of the model's moments takes its place.
 AROUND_S = 20.0  # The model's own answers are kept for this long before and after the tags.
 WHOLE_SHARE, WHOLE_COUNT = 0.7, 4  # Tags that repeat so many of its moments leave none out.
-OWN_WEIGHT = 0.15
+OWN_WEIGHT = 0.4  # One of the model's own answers counts this much beside a correction.
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Corrected:
         return labelled(self.tags) + gone, labelled([*self.standing])
 
 
-def go_on(model: Spotter, lessons: list[Lesson], balance: Balance, seed: int) -> Fitted:
+def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
     with threadpool_limits(1):
         choose_actors(lessons, model)
         tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
@@ -126,7 +125,7 @@ def go_on(model: Spotter, lessons: list[Lesson], balance: Balance, seed: int) ->
             "is_sided": old.is_sided
             or any(columns[name].is_sided for name in _grown(model, columns)),
         }
-        if names_players := PLAYER in _grown(model, columns):
+        if PLAYER in _grown(model, columns):
             learnt |= players_in(lessons, columns[PLAYER].values)
             learnt["kits"] = [*old.kits, *learnt["kits"]] * (learnt["players"] == "kits")  # type: ignore[misc]
         learnt["knows_hands"] = old.knows_hands and not learnt["is_sided"]
@@ -134,21 +133,23 @@ def go_on(model: Spotter, lessons: list[Lesson], balance: Balance, seed: int) ->
         fitter = NetworkFitter(lessons, targets_of(tags, columns, labels, settings, left_handed))
         starts = carried_over(model, columns, settings)
         networks = fit_each(fitter, [(lessons, start) for start in starts], seed)
-        heads = dict(_carried_heads(model, columns))
-        if names_players:
-            features = [
+        features = np.array(
+            [
                 row
                 for each in lessons
                 for row in moment_features(
                     [tag.actor for tag in each.tags if tag.actor],
-                    run_networks(networks[:1], each.tracks, settings),
+                    run_networks(networks, each.tracks, settings),
                 )
             ]
-            folds = np.zeros(len(tags), int)
-            head, _ = fit_tag_head(
-                columns[PLAYER], np.array(features), labels[PLAYER], folds, balance, seed
-            )
-            heads[PLAYER] = head.weight, head.bias
+        )
+        if settings.unsure_class is not None:
+            labels[LABEL][labels[LABEL] == settings.unsure_class] = -1
+        weights = np.array([tag.weight for tag in tags])
+        heads = {
+            name: adjusted_head(*head, features, labels[name], weights)
+            for name, head in _carried_heads(model, columns).items()
+        }
     return Fitted(classes, settings, networks, heads, [], "")
 
 

@@ -18,17 +18,18 @@ from sportlens.spotting.learning.variations import varied
 
 WINDOWS, WINDOW_STEPS = 12, 56
 UPDATES = (400, 2000)  # three for each tag, within these bounds
-NEAR_TAG_SHARE = 0.3  # of the windows lie at a tag, so that sparse tags are seen often enough
-STRETCH = 0.25  # time is stretched or squeezed by up to this share
+NEAR_TAG_SHARE = 0.4  # of the windows lie at a tag, so that sparse tags are seen often enough
+STRETCH = 0.3  # time is stretched or squeezed by up to this share
 BELL_STEPS, OWN_BELL_STEPS = 1.4, 0.8  # A class with a curve of its own has the narrower bell.
 BELL_OF_SPAN = 0.15  # a long span's bell is this share of its length wide
 ACTION_WEIGHT, VALUES_WEIGHT = 3.0, 1.2
 NOISE, DROPOUT = 0.15, 0.15
 ALONE_SHARE = 0.15  # of the windows show each athlete without the others
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 4e-3, 0.05, 20
-TUNING_SHARE, TUNING_RATE = 0.6, 1.5e-3  # of the updates, for a network that has learnt before
-PULL = 3.0  # Such a network's weights decay this strongly, towards where they started.
-MOST_VARIATIONS, MOST_VARIED_STEPS = 8, 200_000
+# A network that has learnt before gets this share of the updates. Its hidden layers move at this
+# share of the rate, and decay this strongly towards where they started.
+TUNING_SHARE, TUNING_PACE, PULL = 0.6, 0.35, 3.0
+MOST_VARIATIONS, MOST_VARIED_STEPS = 8, 400_000
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,7 @@ class NetworkFitter:
         means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
         count = sum(len(lesson.tags) or 1 for lesson in lessons)
         updates = updates or round(np.clip(3 * count, *UPDATES) * (TUNING_SHARE if start else 1))
-        learning_rate, batches = (
-            TUNING_RATE if start else LEARNING_RATE,
-            self._batches(lessons, random),
-        )
+        batches = self._batches(lessons, random)
 
         def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
             first = random.integers(len(pool) - (count := int(np.prod(shape))))
@@ -116,15 +114,18 @@ class NetworkFitter:
             gradients = backward(
                 self._gradient(outputs, targets) * counted[..., None] / max(counted.sum(), 1)
             )
-            rate = learning_rate * min(update / WARM_UP, 1) * (1 - (update - 1) / updates)
+            rate = LEARNING_RATE * min(update / WARM_UP, 1) * (1 - (update - 1) / updates)
             for name, gradient in gradients.items():
                 means[name] += 0.1 * (gradient - means[name])
                 squares[name] += 0.01 * (gradient**2 - squares[name])
                 spread = np.sqrt(squares[name] / (1 - 0.99**update)) + 1e-8
-                decay = WEIGHT_DECAY * weights[name]
-                if start and not name.startswith("out"):
-                    decay = PULL * (weights[name] - start[name])
-                weights[name] -= rate * (means[name] / (1 - 0.9**update) / spread + decay)
+                step, is_output = means[name] / (1 - 0.9**update) / spread, name.startswith("out")
+                if start and not is_output:
+                    weights[name] -= (
+                        TUNING_PACE * rate * (step + PULL * (weights[name] - start[name]))
+                    )
+                else:
+                    weights[name] -= rate * (step + WEIGHT_DECAY * weights[name])
         return weights
 
     def error(self, weights: network.Weights, lessons: Sequence[Lesson]) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from sportlens.core.arrays import Floats, Ints
+from sportlens.core.arrays import Floats, Ints, log_softmax
 from sportlens.core.options import Balance
 from sportlens.training.balancing import phases
 from sportlens.training.calibration import forgiving_loss, rare_class_offsets
@@ -17,6 +17,7 @@ from sportlens.training.linear import Linear, LinearSettings, fit_linear
 
 FREEDOM = 3.0
 USUAL_TRUST = np.array([0.6, 0.8])  # in the network and in the regression, with nothing held out
+STIFFNESS = 3.0  # how strongly corrections' changes to a head are held back
 TRUST_PRIOR = 3.0  # as much as this many moments would say
 
 
@@ -81,3 +82,25 @@ def fit_tag_head(
         )
 
     return joined(whole), list(map(joined, parts))
+
+
+def adjusted_head(
+    weight: Floats, bias: Floats, features: Floats, labels: Ints, counts: Floats
+) -> tuple[Floats, Floats]:
+    """Move a head as little as the labels need. Each counts as `counts` says, and -1 not at all."""
+    rows, known = np.column_stack([features, np.ones(len(features))]), labels >= 0
+    start, wanted = (
+        np.column_stack([weight, bias]),
+        np.eye(len(bias))[labels] * (counts * known)[:, None],
+    )
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        change = flat.reshape(start.shape)
+        logs = log_softmax(rows @ (start + change).T)
+        gradient = (np.exp(logs) * wanted.sum(axis=1, keepdims=True) - wanted).T @ rows
+        value = STIFFNESS * np.square(change).sum() / 2 - (wanted * logs).sum()
+        return float(value), (gradient + STIFFNESS * change).ravel()
+
+    change = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B").x
+    head = start + change.reshape(start.shape)
+    return head[:, :-1], head[:, -1]

@@ -184,7 +184,7 @@ def train_from(model: Model, name: str, samples: Sequence[Sample], job: Job) -> 
     lessons = [lesson for video in videos for lesson in video.lessons(unsure.get(video.path, ()))]
     if not any(tag.candidates for lesson in lessons for tag in lesson.tags):
         raise DataError(f"{name}: no athlete was found at any of its moments")
-    fitted = go_on(model, lessons, job.recipe.balance, job.seed)
+    fitted = go_on(model, lessons, job.seed)
     new = TrainedSpotter(fitted, name, samples, job, model)
     (before, standing), (after, kept) = (
         np.sum([video.right(each) for video in videos], axis=0) for each in (model, new)

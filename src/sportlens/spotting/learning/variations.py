@@ -9,7 +9,7 @@ from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
 from sportlens.spotting.features import smoothed
 
-TURN, TILT = 0.6, 0.15  # the deviations of the camera's angles, in radians
+TURN, TILT = 0.8, 0.15  # the deviations of the camera's angles, in radians
 LEGLESS_SHARE = 0.2
 SWAP_STEPS = 120  # The pose network mixes up left and right about once in so many steps.
 
