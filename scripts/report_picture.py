@@ -1,8 +1,8 @@
 """Draw docs/report.png: the report of an invented match between stick figures, on a phone.
 
-python scripts/report_picture.py [FOLDER]
+python scripts/report_picture.py
 
-It needs Chromium and the `dev` extra. A folder keeps the video and the page for the next run.
+It needs Chromium and the `dev` extra.
 """
 
 import os
@@ -45,8 +45,7 @@ def screens(page_file: Path) -> list[Image.Image]:
 def main(folder: Path) -> None:
     os.environ["SPORTLENS_CACHE"] = str(folder / "cache")
     area, hits = court_corners(SIZE), invented_match(SECONDS, seed=3)
-    if not (table := folder / "match.csv").exists():
-        draw_match(folder / "match.mp4", hits, SECONDS, SIZE, area=area)
+    table = draw_match(folder / "match.mp4", hits, SECONDS, SIZE, area=area)
     sportlens.report(table, folder / "match.html", title="Anna v Bea", area=area)
     shots = screens(folder / "match.html")
     width, height = shots[0].size
@@ -61,4 +60,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch).resolve())
+        main(Path(scratch))

@@ -46,6 +46,8 @@ def colours_of(players: Sequence[str]) -> dict[str, str]:
         words = name_key(player).replace("light blue", "cyan").split()
         if word := next((word for word in words if word in free), None):
             named[player] = free.pop(word)
+    if "cyan" not in free:  # The two are too alike.
+        free.pop("blue", None)
     others = cycle(free.values() or COLOURS.values())
     return {player: named.get(player) or next(others) for player in players}
 
