@@ -41,8 +41,8 @@ def match(path, seed, near=RED, far=WHITE, seconds=12):
 
 @pytest.fixture(scope="module")
 def named(tmp_path_factory):
-    """Its tags call the one in red Ann, and the one in white Bea. They never change ends."""
-    folder, names = tmp_path_factory.mktemp("named"), {"near": "Ann", "far": "Bea"}
+    """In its tags, the coach is in red and the pupil in white. They never change ends."""
+    folder, names = tmp_path_factory.mktemp("named"), {"near": "coach", "far": "pupil"}
     videos = {
         f"{n}.mp4": [
             (t, label, names[who], f) for t, label, who, f in match(folder / f"{n}.mp4", n)
@@ -57,7 +57,7 @@ def test_people_keep_their_names_when_they_change_ends(named, run):
     hits = match("changed.mp4", 30, near=WHITE, far=RED)
     found = sportlens.timeline("changed.mp4", named)
     assert [(m.side, m.player) for m in found] == [
-        (who, {"near": "Bea", "far": "Ann"}[who]) for _, _, who, _ in hits
+        (who, {"near": "pupil", "far": "coach"}[who]) for _, _, who, _ in hits
     ]
     assert sum(path.stat().st_size for path in named.rglob("*")) < 15e6
     match("others.mp4", 31, near=(0.1, 0.7, 0.1), far=(0.1, 0.7, 0.1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
+from threadpoolctl import ThreadpoolController
 
 from sportlens.athletes.tracks import Track
 from sportlens.core.arrays import Floats
@@ -14,6 +15,7 @@ from sportlens.spotting.settings import SpotterSettings
 
 RIGHT_HANDED = 2.0  # the log odds before any swing is seen
 SWING_TRUST = 0.2
+_BLAS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ def run_networks(
     inputs, present = (
         np.einsum("la,ba...->bl...", lanes, np.stack(each)) for each in zip(*both, strict=True)
     )
-    outputs = np.concatenate([network.forward(each, inputs, present).outputs for each in networks])
+    with _BLAS.limit(limits=1):  # These matrices are too small to gain from threads.
+        outputs = np.concatenate([network.forward(w, inputs, present).outputs for w in networks])
     outputs[..., :count] = expit(outputs[..., :count])
     if settings.is_sided:
         own_side = 1 if count == 1 else 0
