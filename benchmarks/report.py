@@ -90,7 +90,7 @@ def alignment(_: Path, work: Path) -> None:
     """Each contact's frame is white. The middles of their showing are compared, in the page."""
     chance, rows = np.random.default_rng(0), []
     for rate in FRAME_RATES:
-        hit = Hit(round(chance.uniform(0.5, 1.5), 3), "forehand", "Anna", (0, 7), 0)
+        hit = Hit(round(chance.uniform(0.5, 1.5), 3), "forehand", "Blue", (0, 7), 0)
         draw_match(work / f"{rate}.mp4", [hit], 2, rate=rate, flash=True)
         rows.append(f"{rate}.mp4,{hit.time_s},forehand\n")
     (table := work / "rates.csv").write_text("path,time,label\n" + "".join(rows))

@@ -73,8 +73,10 @@ def corrections(data: Path, work: Path) -> None:
         before.append(sportlens.evaluate(start, rest).moments)
         after.append(sportlens.evaluate(model, rest).moments)
     for name, scores in (("Before", before), (f"After {count} corrections", after)):
-        right = 1 - sum(each.row()["mislabelled"] for each in scores) / sum(s.found for s in scores)
-        show(f"{name}: F1; labels right", f"{pooled_f1(scores):.3f}; {right:.1%}")
+        right = sum(each.found - each.row()["mislabelled"] for each in scores)
+        hit_count = sum(each.found + each.missed for each in scores)
+        figures = f"{pooled_f1(scores):.3f}; {right} of {hit_count}"
+        show(f"{name}: F1; hits found with the right label", figures)
 
 
 def whole(data: Path, work: Path) -> None:

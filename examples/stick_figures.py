@@ -13,7 +13,7 @@ from sportlens.athletes import joints as body
 from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track
 
-KITS = {"Anna": "#2f86eb", "Bea": "#f07c2c"}
+KITS = {"Blue": "#2f86eb", "Orange": "#f07c2c"}
 BASELINE, SIDELINE = 8.0, 4.1  # metres from the middle of the court
 # In degrees: at rest, in the backswing, at the contact and in the follow-through. `turn` is where
 # the upper arm points: 0 is to the athlete's right, and 90 is ahead.
@@ -121,7 +121,7 @@ def poses_at(
     hits: Sequence[Hit], player: str, times_s: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give a player's joints in the picture, and in metres as the camera sees them."""
-    own, facing = [hit for hit in hits if hit.player == player], 1 if player == "Anna" else -1
+    own, facing = [hit for hit in hits if hit.player == player], 1 if player == "Blue" else -1
     metres = metres_of(angles_at(own, times_s)) * (facing, 1, facing)
     if not own:
         own = [Hit(0, "", player, (0, BASELINE), 0)]

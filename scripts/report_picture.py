@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
     os.environ["SPORTLENS_CACHE"] = str(folder / "cache")
     area, hits = court_corners(SIZE), invented_match(SECONDS, seed=3)
     table = draw_match(folder / "match.mp4", hits, SECONDS, SIZE, area=area)
-    sportlens.report(table, folder / "match.html", title="Anna v Bea", area=area)
+    sportlens.report(table, folder / "match.html", title="Club final", area=area)
     shots = screens(folder / "match.html")
     width, height = shots[0].size
     sheet = Image.new("RGBA", (len(shots) * (width + GAP) - GAP, height))

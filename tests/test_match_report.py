@@ -24,15 +24,15 @@ from sportlens.outputs.motions import CONTACT
 
 SIZE, SECONDS = (320, 180), 16
 HITS = [
-    Hit(0.31, "serve", "Anna", (0, 8), 0),
-    Hit(1.62, "forehand", "Bea", (1, 7), 0),
-    Hit(2.83, "forehand", "Anna", (2, 7), -2),
-    Hit(4.04, "backhand", "Bea", (-1, 6), 0, "error"),
-    Hit(10.25, "forehand", "Anna", (-2, 8), 2),
-    Hit(11.46, "backhand", "Bea", (0, 8), 0),
-    Hit(12.67, "forehand", "Anna", (1, 6), -25),
-    Hit(13.88, "forehand", "Bea", (0, 7), 0),
-    Hit(15.09, "forehand", "Anna", (1, 7), -6, "winner"),
+    Hit(0.31, "serve", "Blue", (0, 8), 0),
+    Hit(1.62, "forehand", "Orange", (1, 7), 0),
+    Hit(2.83, "forehand", "Blue", (2, 7), -2),
+    Hit(4.04, "backhand", "Orange", (-1, 6), 0, "error"),
+    Hit(10.25, "forehand", "Blue", (-2, 8), 2),
+    Hit(11.46, "backhand", "Orange", (0, 8), 0),
+    Hit(12.67, "forehand", "Blue", (1, 6), -25),
+    Hit(13.88, "forehand", "Orange", (0, 7), 0),
+    Hit(15.09, "forehand", "Blue", (1, 7), -6, "winner"),
 ]
 
 
@@ -60,7 +60,7 @@ def test_a_left_hander_is_measured_on_the_left_and_a_lost_player_is_told(match, 
     write_video("match.mp4", [Image.new("RGB", SIZE)] * SECONDS, rate=1)
     near, far = tracks_of(HITS, SECONDS)
     put_in_cache("match.mp4", [near.mirrored(), far.between(0, 13 * 15)])
-    Path("t.csv").write_text(match.read_text().replace("Anna", "near").replace("Bea", "far"))
+    Path("t.csv").write_text(match.read_text().replace("Blue", "near").replace("Orange", "far"))
     printed = run("report", "t.csv").out
     assert {(t.player, t.arm) for t in sportlens.report("t.csv").techniques} == {
         ("far", "right"),
@@ -74,15 +74,15 @@ def test_places_are_drawn_on_the_court_in_any_order_of_its_corners(match):
     a, b, c, d = court_corners(SIZE)
     [plan] = plans_of(sportlens.report(match).sighting, (c, a, d, b))
     for index, hit in enumerate(HITS):
-        place = np.divide(hit.place, (SIDELINE, BASELINE)) * (1 if hit.player == "Anna" else -1)
+        place = np.divide(hit.place, (SIDELINE, BASELINE)) * (1 if hit.player == "Blue" else -1)
         assert plan.places[index] == pytest.approx((place + 1) / 2 * COURT + AROUND_COURT, abs=2)
 
 
 def test_the_command_prints_rows_and_refuses_mistakes(match, run):
     rows = run("report", match, "--format=jsonl").rows
     assert [list(row.values())[1:] for row in rows] == [
-        [1, 0.31, 4.04, 4, "Anna", "Anna", "Bea"],
-        [2, 10.25, 15.09, 5, None, "Anna", "Anna"],
+        [1, 0.31, 4.04, 4, "Blue", "Blue", "Orange"],
+        [2, 10.25, 15.09, 5, None, "Blue", "Blue"],
     ]
     assert [row["hits"] for row in run("report", match, "--start=0:12", "--format=jsonl").rows] == [
         3
@@ -116,7 +116,7 @@ def test_videos_need_no_tags_and_one_that_fails_is_named(match, run):
         rows = list(csv.DictReader(file))
     assert list(rows[0])[-11:-8] == ["rally", "side", "left_elbow_angle"]
     for row in rows:
-        own = [hit for hit in HITS if (hit.player == "Anna") == (row["side"] == "near")]
+        own = [hit for hit in HITS if (hit.player == "Blue") == (row["side"] == "near")]
         truth = angles_at(own, np.array([float(row["time_s"])]))
         assert float(row["right_elbow_angle"]) == pytest.approx(truth["elbow"][0], abs=3)
     assert len(sportlens.read_labels("found.csv")) == len(rows)
@@ -135,9 +135,9 @@ def test_the_page_stands_alone_on_a_phone_and_a_tap_shows_the_strokes(match, pag
     page.goto(Path("sent.html").absolute().as_uri())
     expect(page.locator("h1")).to_have_text("<script>alert(1)</script>")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    page.locator('[data-name="Bea · backhand"]').first.click()
+    page.locator('[data-name="Orange · backhand"]').first.click()
     assert page.locator("#sheet-list .tile").all_inner_texts() == [
-        f"Bea · backhand\n{time}" for time in ("0:04.0", "0:11.4")
+        f"Orange · backhand\n{time}" for time in ("0:04.0", "0:11.4")
     ]
     page.get_by_label("Close").click()
     page.locator(".dots circle").nth(4).click(force=True)
@@ -192,7 +192,7 @@ def test_the_review_page_has_the_same_figures_view_and_report(match, page):
         with page.expect_download() as download:
             screen.button("Download").click()
         assert download.value.suggested_filename == "labels.html"
-        assert "Anna hit 1 serve and 4 forehands." in download.value.path().read_text()
+        assert "Blue hit 1 serve and 4 forehands." in download.value.path().read_text()
 
 
 def frames_of(path):
@@ -208,7 +208,7 @@ def test_a_reel_is_slowed_zoomed_and_names_only_the_chosen_stroke(match):
     assert np.flatnonzero(np.median(frames, (1, 2, 3)) > 200).tolist() == [60, 61, 62, 63]
     is_named = ((frames[..., 1] > 200) & (frames[..., 2] < 60)).mean(axis=(1, 2)) > 0.01
     assert is_named[24:100].all() and not is_named[:16].any() and not is_named[104:].any()
-    # Bea, in orange, is 15 pixels high in the video.
+    # Orange, in orange, is 15 pixels high in the video.
     rows = np.flatnonzero((frames[0, ..., 0] - frames[0, ..., 2] > 40).any(axis=1))
     assert np.ptp(rows) > 50 and rows.mean() == pytest.approx(90, abs=25)
 

@@ -174,7 +174,7 @@ def timeline(
             raise UsageError(
                 "--angles needs a model of moments: add --strokes, or name yours with -m"
             )
-        values = {"label": predictor.classes} | _tag_values(predictor)
+        values = {"label": predictor.classes} | predictor.tag_values
         only = choosing.checked_only(only or (), values, has_sides=predictor.finds_moments)
         if to_folder and lists:
             list(results())
@@ -216,20 +216,6 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
         yield
 
 
-def _tag_values(model: "Model") -> dict[str, list[str]]:
-    """A model that has learnt no players may name them after their kits."""
-    if not (model.finds_moments and cast("sportlens.Spotter", model).settings.players == "kits"):
-        return model.tag_values
-    from sportlens.spotting.kits import COLOURS
-
-    names = [
-        *COLOURS,
-        *(f"{shade} {colour}" for shade in ("lighter", "darker") for colour in COLOURS),
-    ]
-    names += [f"{shirt} and {shorts}" for shirt in COLOURS for shorts in COLOURS]
-    return {"player": names} | model.tag_values
-
-
 def _write_rows(
     timelines: Iterable[list["Segment"]], form: Form, model: "Model", angles: "Following | None"
 ) -> None:
@@ -239,7 +225,7 @@ def _write_rows(
     """
     from sportlens.outputs.writers import clock, csv_cells, csv_header, rally_columns, tags_of
 
-    tags, has_moments = list(_tag_values(model)), model.finds_moments
+    tags, has_moments = model.tags, model.finds_moments
     more = rally_columns(tags) if has_moments else []
     if form == "csv":
         angle_names = [f"{name}_angle" for name in sportlens.Poses.angle_names] if angles else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +20,7 @@ from sportlens.spotting.settings import SpotterSettings
 END_STEPS = 2  # a peak this near to a track's end is the rise to an action that is not seen
 LEAST_PEAK = 0.03
 TOO_SOON_COST = 3.0
+WITHIN_RALLY = 0.15  # the threshold there
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,11 @@ def choose_moments(
     peaks.sort(key=lambda peak: peak.moment.step)
     if settings.order:
         return peaks
-    return (
-        _with_close_pairs(peaks, settings) if settings.close_pairs else _in_turns(peaks, settings)
-    )
+    if settings.close_pairs:
+        return _with_close_pairs(peaks, settings)
+    if not settings.has_rallies:
+        return _in_turns(peaks, settings, settings.threshold)
+    return _trimmed(_in_turns(peaks, settings, WITHIN_RALLY), settings.threshold)
 
 
 def _peaks(track: Track, curves: Floats, settings: SpotterSettings) -> list[tuple[Moment, float]]:
@@ -76,7 +80,7 @@ def _heard(peaks: Sequence[Peak], record: Record) -> list[Peak]:
     ]
 
 
-def _in_turns(peaks: Sequence[Peak], settings: SpotterSettings) -> list[Peak]:
+def _in_turns(peaks: Sequence[Peak], settings: SpotterSettings, threshold: float) -> list[Peak]:
     """Choose the peaks that together are likeliest, given how the labelled athletes took turns."""
     totals: list[tuple[float, int]] = []  # the best sum that ends with each peak, and its way
     settled, best_settled = 0, (0.0, -1)  # peaks that are too early to bear on the next
@@ -88,13 +92,24 @@ def _in_turns(peaks: Sequence[Peak], settings: SpotterSettings) -> list[Peak]:
             for before in range(settled, number)
         ]
         total, before = max([best_settled, *ways])
-        totals.append((total + log_odds(peak.height) - log_odds(settings.threshold), before))
+        totals.append((total + log_odds(peak.height) - log_odds(threshold), before))
     _, number = max([(0.0, -1), *((total, number) for number, (total, _) in enumerate(totals))])
     chosen = []
     while number >= 0:
         chosen.append(peaks[number])
         number = totals[number][1]
     return chosen[::-1]
+
+
+def _trimmed(peaks: Sequence[Peak], threshold: float) -> list[Peak]:
+    """Keep a low peak only within a rally, where there are clear ones before and after it."""
+    steps = np.array([peak.moment.step for peak in peaks])
+    clear = np.array([-np.inf, *steps[[peak.height >= threshold for peak in peaks]], np.inf])
+    before, after = (
+        clear[np.searchsorted(clear, steps, "right") - 1],
+        clear[np.searchsorted(clear, steps)],
+    )
+    return list(compress(peaks, np.maximum(steps - before, after - steps) <= RALLY_GAP_S * RATE))
 
 
 def _cost(before: Peak, after: Peak, settings: SpotterSettings) -> float:

@@ -87,6 +87,16 @@ def two_kits(worn: Floats) -> Kits:
     return list(zip(names, kits.tolist(), strict=True))
 
 
+def kit_names() -> list[str]:
+    """List every name that `two_kits` may give."""
+    shades = [f"{shade} {colour}" for shade in ("lighter", "darker") for colour in COLOURS]
+    return [
+        *COLOURS,
+        *shades,
+        *(f"{shirt} and {shorts}" for shirt in COLOURS for shorts in COLOURS),
+    ]
+
+
 def _lab(colours: Floats) -> Floats:
     rgb = colours.reshape(1, -1, 3).astype(np.float32)
     return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)[0])

@@ -8,7 +8,7 @@ from sportlens.athletes.steps import RATE
 from sportlens.core.arrays import Bools, Floats, Ints
 from sportlens.data.samples import name_key
 
-PAUSE_GAPS = 3.0  # A pause of this many usual gaps between hits ends a rally.
+PAUSE_GAPS = 3.5  # A pause of this many usual gaps between hits ends a rally.
 PAUSE_S = (2.0, 8.0)
 SERVE_GAPS = 1.5  # A serve starts a rally after this many. Sooner, it is another stroke.
 AROUND_PLAY_S = 0.5
@@ -28,6 +28,11 @@ def rally_numbers(times_s: Floats, serves: Sequence[bool]) -> Ints:
     return np.cumsum(is_pause | (np.array(serves, bool) & (gaps_s > SERVE_GAPS * usual_s)))
 
 
+def are_alone(times_s: Floats, serves: Sequence[bool]) -> Bools:
+    rallies = rally_numbers(times_s, serves)
+    return np.asarray(np.bincount(rallies)[rallies] == 1)
+
+
 def are_in_play(
     times_s: Floats, serves: Sequence[bool], heights: Sequence[float], seen_s: tuple[float, float]
 ) -> Bools:
@@ -35,8 +40,7 @@ def are_in_play(
 
     A lone hit counts if it is clear, and is a serve, or may be cut off, or is all that there is.
     """
-    rallies = rally_numbers(times_s, serves)
-    is_alone = np.bincount(rallies)[rallies] == 1
+    is_alone = are_alone(times_s, serves)
     is_at_edge = (times_s < seen_s[0] + EDGE_S) | (times_s > seen_s[1] - EDGE_S)
     has_cause = np.array(serves, bool) | is_at_edge | is_alone.all()
     is_clear = np.array(heights) >= np.where(serves, LONE_SERVE_HEIGHT, LONE_HEIGHT)

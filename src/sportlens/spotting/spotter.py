@@ -14,12 +14,14 @@ from sportlens.core.arrays import Ints
 from sportlens.core.errors import UnreadableError
 from sportlens.core.options import AreaSource
 from sportlens.core.parallel import batched
+from sportlens.data.samples import PLAYER
 from sportlens.jobs.athletes import Followed, Following, follow
 from sportlens.media.clips import Source
 from sportlens.model.base import Model, Prediction
 from sportlens.spotting.curves import run_networks
 from sportlens.spotting.decoding import Peak, choose_moments
 from sportlens.spotting.describing import Heads, Spotted, described
+from sportlens.spotting.kits import kit_names
 from sportlens.spotting.network import Weights
 from sportlens.spotting.places import Moment
 from sportlens.spotting.rallies import are_in_play, is_serve
@@ -74,7 +76,8 @@ class Spotter(Model):
 
     @property
     def tag_values(self) -> dict[str, list[str]]:
-        return dict(self.settings.tags)
+        by_kit = {PLAYER: kit_names()} if self.settings.players == "kits" else {}
+        return by_kit | self.settings.tags
 
     def write(self, folder: Path, replaces: Mapping[str, str | None]) -> None:
         from sportlens.spotting.folder import write_spotter

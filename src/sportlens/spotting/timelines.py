@@ -95,7 +95,9 @@ def _segments(match: _Match, video: Followed, findings: Findings) -> list[Segmen
     rallies = _rallies(recording, [each.time_s for each in moments], labels, video.slowed)
     unnamed = [each for each, player in zip(moments, players, strict=True) if not player]
     if model.settings.players == "kits" and 2 * sum(bool(e.side) for e in unnamed) > len(moments):
-        cause = "look too alike to tell" + ", or unlike those who were tagged" * bool(model.tags)
+        cause = "look too alike to tell" + ", or unlike those who were tagged" * bool(
+            model.settings.kits
+        )
         log.warning("%s: the players %s, so only their side is given", name or "The frames", cause)
     for problem in _problems(model, video, findings, rallies):
         log.warning("%s: %s", name or "The frames", problem)

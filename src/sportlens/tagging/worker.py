@@ -21,6 +21,7 @@ from sportlens.outputs.writers import tags_of
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.segments.timeline import timeline
 from sportlens.spotting.learning.train import LEAST_TAGS
+from sportlens.spotting.spotter import Spotter
 from sportlens.tagging.model_folders import folder_for_model, model_digest
 from sportlens.tagging.rows import new_id
 from sportlens.tagging.session import Session
@@ -198,7 +199,9 @@ class Worker(threading.Thread):
         except _Interrupted:
             self._waiting.insert(0, video)
             raise
-        has_tagged_players = bool(self._model and PLAYER in self._model.tags)
+        has_tagged_players = (
+            isinstance(model := self._model, Spotter) and PLAYER in model.settings.tags
+        )
         proposals = [
             _proposal(video, each, self._kind, has_tagged_players)
             for each in segments

@@ -69,8 +69,12 @@ def fit_spotter(
         networks, is_tuned = _fit_networks(
             fitter, [own + idle for own in (*sets, lessons)], folds[0], starts, seed
         )
-        has_rallies = bool(start and start.settings.has_rallies) and not has_lone_moments(lessons)
-        settings = settings.model_copy(update={"has_rallies": is_tuned and has_rallies})
+        if start and is_tuned:  # It has seen quicker exchanges than a few tags show.
+            inherited = {
+                "has_rallies": start.settings.has_rallies and not has_lone_moments(lessons),
+                "least_gap_s": min(settings.least_gap_s, start.settings.least_gap_s),
+            }
+            settings = settings.model_copy(update=inherited)
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
         numbers = {lesson: number for number, fold in enumerate(folds) for lesson in fold}

@@ -11,7 +11,7 @@ from sportlens.athletes.steps import RATE
 from sportlens.data.samples import AROUND_MOMENT_S, class_indices
 from sportlens.spotting.learning.lessons import Lesson, Tag
 from sportlens.spotting.places import RALLY_GAP_S, side_of
-from sportlens.spotting.rallies import is_serve, rally_numbers
+from sportlens.spotting.rallies import are_alone, is_serve
 from sportlens.spotting.settings import SpotterSettings
 
 MOST_REPEAT_COST = 2.5
@@ -19,6 +19,7 @@ MOST_REPEAT_COST = 2.5
 THRESHOLDS = (50, 120), (0.25, 0.35)  # numbers of labels, and the threshold at each
 IN_ORDER = 0.9  # So many pairs of tags must keep to an order, for it to count as fixed.
 LEAST_RUNS = 3
+LONE_SHARE = 0.03
 CLOSE_SHARE = 0.2  # of the rarer class's tags must lie close to the other's
 
 
@@ -56,13 +57,13 @@ def timing_of(lessons: Sequence[Lesson], classes: list[str]) -> SpotterSettings:
 
 
 def has_lone_moments(lessons: Sequence[Lesson]) -> bool:
-    """Tell whether some tag that is no serve has no other before or after it in its rally."""
+    """Tell whether more than a few tags are no serve, and have no other in their rally."""
+    marks = []
     for lesson in lessons:
-        serves = [is_serve(tag.sample.label) for tag in lesson.tags]
-        rallies = rally_numbers(np.array([tag.step for tag in lesson.tags]) / RATE, serves)
-        if ((np.bincount(rallies)[rallies] == 1) & ~np.array(serves)).any():
-            return True
-    return False
+        serves = np.array([is_serve(tag.sample.label) for tag in lesson.tags])
+        times_s = np.array([tag.step for tag in lesson.tags]) / RATE
+        marks += (are_alone(times_s, serves.tolist()) & ~serves).tolist()
+    return bool(np.mean(marks) > LONE_SHARE)
 
 
 def _gap_s(before: Tag, after: Tag) -> float:
