@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from built_in import FOLDS, without_matches
 from common import Measured, main, python, show
 from footage import HALLS, ffmpeg, filtered, joined, length_s, pooled_f1, rows_of, sheet
 
@@ -32,7 +33,7 @@ def hits(data: Path) -> list[dict[str, str]]:
 
 
 def from_tags_alone(rows: list[dict[str, str]], work: Path) -> sportlens.Model:
-    """The built-in model has learnt from these sets, so it must not help."""
+    """The built-in model has learnt from these rallies, so it must not help."""
     with built_in.replaced_by(None):
         return sportlens.train(sheet(work / "tags.csv", rows))
 
@@ -58,6 +59,8 @@ def golf(data: Path, work: Path) -> None:
 
 
 def exact(data: Path, work: Path) -> None:
+    """Each training starts from a built-in model that was fitted without the tested match."""
+    starts = list(zip(FOLDS, without_matches(data.parent, work), strict=True))
     for view in ("side", "end"):
         rows = rows_of(data / f"strokes/table-tennis-{view}/hits.csv")
         for row in rows:
@@ -66,7 +69,10 @@ def exact(data: Path, work: Path) -> None:
             row["path"] = str(silent)
         scores = {0.2: [], 0.07: []}
         for match in sorted({row["group"] for row in rows}):
-            model = from_tags_alone([row for row in rows if row["group"] != match], work)
+            with built_in.replaced_by(next(own for groups, own in starts if match in groups)):
+                model = sportlens.train(
+                    sheet(work / "tags.csv", [r for r in rows if r["group"] != match])
+                )
             held_out = sheet(work / "held-out.csv", [r for r in rows if r["group"] == match])
             for within, own in scores.items():
                 own.append(sportlens.evaluate(model, held_out, tolerance=within).moments)

@@ -86,6 +86,9 @@ def check_videos():
     for name in ("cut.otio", "cut.fcpxml"):
         run(f"timeline match.mp4 -m default --only tennis -o {name}")
         assert "match.mp4" in Path(name).read_text()
+    assert "no athlete was found" in run("poses clips/fall/000.mp4 -o seen.mp4").stderr
+    run("report clips/fall/000.mp4 -o match.html")
+    assert "<html" in Path("match.html").read_text()
     run("index match.mp4 photos/test")
     assert rows("search --like photos/test/tennis/000.jpg")[0]["path"].endswith("tennis/000.jpg")
     run("search tennis")
