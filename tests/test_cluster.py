@@ -135,6 +135,11 @@ def test_workers_follow_athletes_and_find_the_moments_of_one_machine(run, cluste
     alone = run("timeline", *rallies[1:], "-m", "m", "--format=jsonl", "--no-resume").rows
     assert alone
     assert list(map(json.loads, lines.splitlines())) == alone
+    with on(
+        cluster, "poses", rallies[0], "--start=1", "--end=3", "--area=0,0 1280,0 640,2000"
+    ) as job:
+        rows = list(map(json.loads, job.stdout))
+    assert {row["athlete"] for row in rows} == {1, 2}
 
 
 def test_workers_index_an_archive(run, head):

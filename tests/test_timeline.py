@@ -21,7 +21,7 @@ from synthetic_clips import RATE, draw_clip, write_clip
 import sportlens
 from sportlens import Segment, Span
 from sportlens.evaluation.detection import score_segments
-from sportlens.media.video import open_video
+from sportlens.media.video import Video, open_video
 from sportlens.outputs import writers
 from sportlens.segments.image_segments import best_path
 
@@ -46,6 +46,31 @@ def test_segments_are_exact_and_do_not_flicker(run, channel, small_model):
     result = run("timeline", "broken.mp4", channel, "-m", small_model, "--format=jsonl")
     assert [(r["start_s"], r["end_s"], r["label"]) for r in result.rows] == EXPECTED
     assert (result.status, "broken.mp4: not a video" in result.err) == (1, True)
+
+
+def test_a_part_is_read_alone_and_keeps_the_files_clock(run, channel, small_model, monkeypatch):
+    read, frame_at = [], Video.frame_at
+    monkeypatch.setattr(Video, "frame_at", lambda own, t: read.append(t) or frame_at(own, t))
+    rows = run(
+        "timeline", channel, "-m", small_model, "--start=0:40", "--end=60", "--format=jsonl"
+    ).rows
+    assert [(r["start_s"], r["end_s"], r["label"]) for r in rows] == [
+        (40, pytest.approx(43, abs=0.11), None),
+        (pytest.approx(43, abs=0.11), pytest.approx(54.2, abs=0.11), "tennis"),
+        (pytest.approx(54.2, abs=0.11), 60, "soccer"),
+    ]
+    assert 40 <= min(read) < max(read) <= 60
+    [last] = sportlens.timeline(Span(channel, 60, 500), small_model)
+    assert (last.start_s, last.end_s, last.label) == (60, 74.2, "soccer")
+
+
+def test_frames_in_memory_have_a_timeline(small_model):
+    pictures = [
+        np.asarray(draw(sport, "train 0").resize((160, 90))) for sport in ("soccer", "tennis")
+    ]
+    segments = sportlens.timeline(np.repeat(pictures, 150, axis=0), small_model)
+    assert [(s.path, s.label) for s in segments] == [("", "soccer"), ("", "tennis")]
+    assert [s.end_s for s in segments] == pytest.approx([6, 12], abs=0.11)
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -130,6 +155,8 @@ def test_actions_are_found_after_learning_the_gaps(run):
     assert sportlens.evaluate_timeline(segments, "data").global_iou > 0.6
     for s in segments:
         assert model.predict(Span(path, s.start_s, s.end_s)).score == s.score
+    later = sportlens.timeline(path, model, start=(rows[1][1] + 5) / RATE)
+    assert [s.start_s for s in later] == pytest.approx([s.start_s for s in segments[2:]], abs=0.4)
     assert model.predict(Span(path, 0, rows[0][0] / RATE)).label is None
     run("train", "data", "-o", "plain", "--no-gaps", *quick)
     assert len(sportlens.load("plain").parts.head.rivals) == 0

@@ -31,9 +31,7 @@ from sportlens.core.parallel import launch_number
 def train(
     data: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="DATA...", help="Class folders, tables of labels, or tools' exports."
-        ),
+        typer.Argument(metavar="DATA", help="Class folders, tables of labels, or tools' exports."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
     from_model: Annotated[

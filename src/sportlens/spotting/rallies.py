@@ -44,7 +44,8 @@ def are_in_play(
     is_at_edge = (times_s < seen_s[0] + EDGE_S) | (times_s > seen_s[1] - EDGE_S)
     has_cause = np.array(serves, bool) | is_at_edge | is_alone.all()
     is_clear = np.array(heights) >= np.where(serves, LONE_SERVE_HEIGHT, LONE_HEIGHT)
-    return np.asarray(~is_alone | (has_cause & is_clear))
+    is_one_clip = seen_s[1] - seen_s[0] <= 2 * EDGE_S
+    return np.asarray(~is_alone | (has_cause & is_clear) | is_one_clip)
 
 
 def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> tuple[float, int]:

@@ -131,7 +131,9 @@ class Spotter(Model):
             curves = run_networks(self.networks, record.tracks, self.settings)
             peaks = choose_moments(curves, record, self.settings)
             found = described(peaks, curves, record, self.settings, self.heads)
-            moments += [each for each in found if reach[0] <= each.time_s * record.rate < reach[1]]
+            moments += [
+                each for each in found if first - 0.5 <= each.time_s * record.rate < end - 0.5
+            ]
             steps = (
                 (float(own.probabilities[step - track.first].max()), Moment(step, track))
                 for track, own in curves.items()
@@ -139,7 +141,7 @@ class Spotter(Model):
                     max(int(reach[0]), track.first), min(int(reach[1]) + 1, track.end)
                 )
             )
-            if not moments and (best := max(steps, key=lambda pair: pair[0], default=None)):
+            if best := max(steps, key=lambda pair: pair[0], default=None):
                 nearest += described(
                     [Peak(best[1], best[0])], curves, record, self.settings, self.heads
                 )
@@ -152,6 +154,8 @@ class Spotter(Model):
             serves = [is_serve(self.classes[each.scores.argmax()]) for each in moments]
             heights, seen_s = [each.height for each in moments], (firsts[0] / RATE, end / RATE)
             moments = list(compress(moments, are_in_play(times_s, serves, heights, seen_s)))
+        reach_s = start_s - 0.5 / record.rate, end_s + 0.5 / record.rate
+        moments = [each for each in moments if reach_s[0] <= each.time_s < reach_s[1]]
         likeliest = max(nearest, key=lambda each: each.height, default=None)
         return Findings(moments, firsts[0], record.rate, np.concatenate(counts), likeliest, slowed)
 
