@@ -15,7 +15,7 @@ from sportlens.athletes.onsets import onsets_in
 from sportlens.athletes.steps import RATE
 from sportlens.media.sound import SOUND_RATE
 from sportlens.spotting import built_in
-from sportlens.spotting.kits import names_by_kit, two_kits
+from sportlens.spotting.kits import among_known, names_by_kit, two_kits
 from sportlens.spotting.learning import networks
 from sportlens.spotting.listening import listen
 from sportlens.spotting.rallies import are_in_play, rally_numbers
@@ -75,6 +75,21 @@ def test_two_kits_are_named_by_colour_in_any_order_unless_they_are_alike(order):
     names = names_by_kit(worn(RED, WHITE), two_kits(worn(RED, WHITE)))
     assert names == ["red" if is_first else "white" for is_first in order]
     assert two_kits(worn(WHITE, (0.8, 0.8, 0.82))) == []
+
+
+def test_only_the_same_two_kits_keep_their_names_in_another_file():
+    def pair(one, other):
+        return two_kits(np.array([[[*one, *one], [*other, *other]]]))
+
+    known = [pair(RED, WHITE)]
+    assert {name for name, _ in among_known(pair(WHITE, (0.6, 0.12, 0.15)), known)} == {
+        "red",
+        "white",
+    }
+    assert {name for name, _ in among_known(pair(RED, (0.1, 0.1, 0.1)), known)} == {
+        "red 2",
+        "black",
+    }
 
 
 def clicks_at(times_s, seconds, seed=0):

@@ -11,6 +11,7 @@ from sportlens.athletes.angles import ANGLE_NAMES, angles_of
 from sportlens.athletes.joints import JOINT_NAMES
 from sportlens.athletes.record import RECORD_VERSION, Record
 from sportlens.core.arrays import Bools, Floats, Ints
+from sportlens.core.errors import UsageError
 
 _ROW_SHAPES = {
     "time_s": (),
@@ -77,7 +78,7 @@ class Poses:
         Example:
             x, y = seen.joint("nose").T
         """
-        return self.joints[:, JOINT_NAMES.index(name)]
+        return self.joints[:, _place(name, JOINT_NAMES)]
 
     def angle(self, name: str) -> Floats:
         """Give one angle's N degrees.
@@ -88,7 +89,7 @@ class Poses:
         Example:
             print(numpy.nanmin(seen.angle("left_knee")))
         """
-        return self.angles[:, ANGLE_NAMES.index(name)]
+        return self.angles[:, _place(name, ANGLE_NAMES)]
 
     def of(self, athlete: int) -> "Poses":
         """Give the rows of one athlete.
@@ -125,6 +126,12 @@ class Poses:
     def _taken(self, rows: Bools | Ints) -> "Poses":
         arrays: dict[str, Any] = {name: getattr(self, name)[rows] for name in _ROW_SHAPES}
         return replace(self, **arrays)
+
+
+def _place(name: str, names: tuple[str, ...]) -> int:
+    if name not in names:
+        raise UsageError(f"{name!r} is none of {', '.join(names)}")
+    return names.index(name)
 
 
 def poses_in(record: Record, path: str | None) -> Poses:

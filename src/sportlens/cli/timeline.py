@@ -40,6 +40,7 @@ from sportlens.cli.results import (
 )
 from sportlens.core.cache import digest
 from sportlens.core.errors import UnreadableError, UsageError
+from sportlens.core.messages import counted, log
 from sportlens.core.options import DEFAULT_STEP_S
 from sportlens.core.storage import ResumableOutput
 
@@ -150,6 +151,10 @@ def timeline(
                 failures.add(result)
             else:
                 done[str(path)] = sportlens.choose_segments(result, only or (), min_score)
+                if result and not done[str(path)]:
+                    log.warning(
+                        "%s: none of its %s is chosen", path, counted(len(result), "segment")
+                    )
                 # A stretch of one sport is no rally, so a filter of those takes no others in.
                 among = result if predictor.takes_clips else done[str(path)]
                 rallies.extend(choosing.whole_rallies(done[str(path)], among))

@@ -82,10 +82,11 @@ def train(
 
     When interrupted, the same command goes on where it stopped.
     """
+    is_built_in = (from_model or "").lower().replace("-", "") == "builtin"
     model = sportlens.train(
         [partial(read_labels, each) for each in data],
         output,
-        from_model=sportlens.strokes() if from_model == "built-in" else from_model,
+        from_model=sportlens.strokes() if is_built_in else from_model,
         recipe=recipe,
         bridge=bridge or (),
         backbone=backbone,

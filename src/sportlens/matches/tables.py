@@ -17,6 +17,7 @@ from sportlens.data.readers.moment_columns import OWN_KEYS
 from sportlens.data.readers.tables import entries_of, tables_of
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.segments.segment import MomentSegment
+from sportlens.spotting.learning.train import NO_ACTION
 from sportlens.tagging.notes import Notes
 from sportlens.tagging.proposals import covered
 from sportlens.tagging.table import video_name
@@ -45,7 +46,11 @@ def strokes_in(table: Path, label_options: Mapping[str, Any]) -> list[MomentSegm
         name for name in dropped if not is_timeline and any(name in s.tags for s in samples)
     ]:
         log.info("%s: not in the report, unless you name it with --tag: %s", table, listed(told))
-    return [_stroke(sample, own, dropped) for sample in samples]
+    return [
+        _stroke(sample, own, dropped)
+        for sample in samples
+        if name_key(sample.label) not in NO_ACTION
+    ]
 
 
 def review_notes(table: Path, strokes: Sequence[MomentSegment]) -> tuple[dict[Path, Area], int]:

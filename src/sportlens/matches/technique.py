@@ -7,18 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from sportlens.athletes.angles import ANGLE_NAMES
-from sportlens.athletes.joints import WRISTS
 from sportlens.core.arrays import Floats
 from sportlens.matches.figures import NOBODY, Indices, Match
 from sportlens.matches.sighting import Sighting
 from sportlens.outputs.motions import CONTACT, OFFSETS, Motion
+from sportlens.spotting.built_in import strokes
+from sportlens.spotting.curves import run_networks
 
 ANGLES = ("elbow", "shoulder", "trunk", "knee")
-ARMS = ("left", "right")
 SWING = abs(OFFSETS) <= 5  # The steps by which a stroke is judged typical.
 LEAST_RANKED = 3  # Of fewer strokes, none is more typical than another.
 LEAST_SPREAD = 5.0  # degrees; an angle that hardly varies must not decide what is typical
-LEFT_LEAD = 1.1  # The left arm plays only if it is this much faster, as most are right-handed.
+JUDGED = 15  # So many of a player's strokes tell their playing arm.
+UNSEEN_MISS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,13 @@ class Technique:
 
 
 def playing_arm(motions: Iterable[Motion]) -> str:
-    """Tell which wrist moves faster about the contacts."""
-    near = slice(CONTACT - 3, CONTACT + 4)
-    ways = [np.linalg.norm(np.diff(m.metres[near, WRISTS], axis=0), axis=2).sum(0) for m in motions]
-    left, right = np.sum(ways, axis=0) if ways else (0, 0)
-    return ARMS[int(left <= LEFT_LEAD * right)]
+    """The built-in model judges the swings around some strokes, and most of those decide."""
+    tracks, model = [motion.track for motion in motions], strokes()
+    votes = [
+        run_networks(model.networks, [track], model.settings)[track].is_left_handed
+        for track in tracks[:: len(tracks) // JUDGED + 1]
+    ]
+    return "left" if 2 * sum(votes) > len(votes) else "right"
 
 
 def angles_on(arm: str, motion: Motion) -> Floats:
@@ -86,7 +89,7 @@ def _technique(player: str, label: str, arm: str, own: Sequence[int], angles: Fl
         mean = np.where(is_known, np.nanmean(angles, axis=0), np.nan)
         spread = np.where(is_known, np.nan_to_num(np.nanstd(angles, axis=0, ddof=1)), np.nan)
     misses = np.square((angles - mean) / np.maximum(spread, LEAST_SPREAD))[:, SWING]
-    # An angle that was not seen counts as an average miss, so it makes a stroke neither extreme.
-    distances = np.nan_to_num(misses, nan=1).mean(axis=(1, 2))
+    # An angle that was not seen counts as a clear miss, so that the most typical stroke shows it.
+    distances = np.nan_to_num(misses, nan=UNSEEN_MISS).mean(axis=(1, 2))
     ranked = [own[row] for row in np.argsort(distances, kind="stable")]
     return Technique(player, label, arm, ranked, mean, spread)

@@ -112,6 +112,8 @@ def is_video(source: Source) -> bool:
 
 def part_of(source: Source, start_s: float, end_s: float | None) -> Source:
     """Give a part of a video, or of frames in memory. A `Span` is narrowed to it."""
+    if isinstance(start_s, str) or isinstance(end_s, str):
+        raise UsageError("in Python, start and end are numbers of seconds")
     if not 0 <= start_s < (math.inf if end_s is None else end_s):
         raise UsageError("--start must not be negative, and --end must lie after it")
     if not start_s and end_s is None:

@@ -33,7 +33,8 @@ class Motion:
     is_seen: Bools  # T x joints
     is_followed: Bools  # T
     angles: Floats  # T x ANGLE_NAMES, in degrees, or NaN
-    metres: Floats  # T x joints x 3
+    track: Track
+    """The athlete for some seconds around, which shows the hand that they play with."""
     picture: tuple[int, int]
     """The video's width and height."""
 
@@ -103,6 +104,7 @@ def motion_of(stroke: MomentSegment, record: Record) -> Motion | None:
     if (track := actor_of(stroke, record)) is None:
         return None
     steps = stroke.time_s * record.rate + OFFSETS
+    around = track.between(int(steps[0]) - MARGIN_STEPS, int(steps[-1]) + MARGIN_STEPS)
     track = track.between(int(steps[0]) - 2, int(steps[-1]) + 3)
     rows, own = steps - track.first, track.at(steps)
     is_followed = (rows > -1) & (rows < len(track))
@@ -112,7 +114,7 @@ def motion_of(stroke: MomentSegment, record: Record) -> Motion | None:
         (own.confidence >= LEAST_CONFIDENCE) & is_followed[:, None],
         is_followed,
         np.where(is_followed[:, None], angles, np.nan).astype(np.float32),
-        own.metres,
+        around,
         record.size,
     )
 

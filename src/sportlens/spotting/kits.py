@@ -19,19 +19,10 @@ LEAST_CONTRAST = 14.0  # Two kits that differ by less are too alike to tell.
 OTHER_KIT = 45.0  # A kit that differs by more is someone else's.
 LEAST_LEAD = 0.25  # The best name must fit better than the next by this share of their contrast.
 WEIGHTS = np.array([0.7, 1, 1, 0.4, 0.6, 0.6])  # Shadows change lightness, and thighs are small.
-COLOURS = {
-    "black": "1c1c22",
-    "grey": "7d7f84",
-    "white": "d2d4da",
-    "red": "b02830",
-    "orange": "dc7828",
-    "yellow": "d2c83c",
-    "green": "3c9650",
-    "light blue": "5aaad2",
-    "blue": "284ba0",
-    "purple": "6e3c96",
-    "pink": "dc78a0",
-}
+SAME_KITS = 25.0  # Two files show the same people if neither kit differs by more.
+LEAST_CHROMA = 24.0  # A hall's light gives white and black a cast of up to about this.
+HUES = {"red": 25, "orange": 60, "yellow": 100, "green": 145, "blue": 265, "purple": 320}
+GREYS = {"black": 20, "grey": 42, "white": 62}  # Their lightness, as a camera in a hall sees them.
 
 
 def kits_at(moment: Moment, tracks: Sequence[Track]) -> Floats:
@@ -76,25 +67,42 @@ def two_kits(worn: Floats) -> Kits:
     kits = kits[np.argsort(-_seen(kits)[:, 0])]
     if np.linalg.norm(np.diff(_seen(kits), axis=0)) < LEAST_CONTRAST:
         return []
-    palette = np.array([list(bytes.fromhex(code)) for code in COLOURS.values()]) / 255
-    nearest = cdist(*(_lab(rgb) * WEIGHTS[:3] for rgb in (kits, palette))).argmin(axis=1)
-    shirt, shorts, other_shirt, other_shorts = np.array(list(COLOURS))[nearest].tolist()
-    names = [shirt, other_shirt]
-    if shirt == other_shirt:
-        names = [f"{shirt} and {shorts}", f"{shirt} and {other_shorts}"]
+    names = [_colour_name(*lab) for lab in _lab(kits[:, :3]).tolist()]
     if names[0] == names[1]:
-        names = [f"lighter {shirt}", f"darker {shirt}"]
+        names = [f"lighter {names[0]}", f"darker {names[0]}"]
     return list(zip(names, kits.tolist(), strict=True))
 
 
-def kit_names() -> list[str]:
-    """List every name that `two_kits` may give."""
-    shades = [f"{shade} {colour}" for shade in ("lighter", "darker") for colour in COLOURS]
-    return [
-        *COLOURS,
-        *shades,
-        *(f"{shirt} and {shorts}" for shirt in COLOURS for shorts in COLOURS),
+def among_known(pair: Kits, known: list[Kits]) -> Kits:
+    """Give two kits the names of a `known` pair that they match, or else names that are new."""
+    own = _seen(np.array([kit for _, kit in pair]))
+    gaps = [
+        (np.linalg.norm(own - _seen(np.array([kit for _, kit in order])), axis=1).max(), order)
+        for other in known
+        for order in (other, other[::-1])
     ]
+    gap, nearest = min(gaps, default=(np.inf, pair))
+    if gap <= SAME_KITS:
+        return [(name, kit) for (name, _), (_, kit) in zip(nearest, pair, strict=True)]
+    taken = {name for other in known for name, _ in other}
+    numbered = ([name, *(f"{name} {n}" for n in range(2, len(taken) + 2))] for name, _ in pair)
+    return [
+        (next(name for name in names if name not in taken), kit)
+        for names, (_, kit) in zip(numbered, pair, strict=True)
+    ]
+
+
+def _colour_name(lightness: float, red: float, yellow: float) -> str:
+    if np.hypot(red, yellow) < LEAST_CHROMA:
+        return min(GREYS, key=lambda name: abs(GREYS[name] - lightness))
+    hue = np.degrees(np.arctan2(yellow, red))
+    return min(HUES, key=lambda name: abs((HUES[name] - hue + 180) % 360 - 180))
+
+
+def kit_names() -> list[str]:
+    """List the names that `two_kits` may give, and those of a few more people in each colour."""
+    forms = ("{}", "lighter {}", "darker {}", *(f"{{}} {number}" for number in range(2, 6)))
+    return [form.format(colour) for form in forms for colour in (*HUES, *GREYS)]
 
 
 def _lab(colours: Floats) -> Floats:

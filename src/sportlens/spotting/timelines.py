@@ -17,7 +17,7 @@ from sportlens.media.clips import Source
 from sportlens.model.base import Model
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.spotting.describing import Spotted
-from sportlens.spotting.kits import Kits, names_by_kit, two_kits
+from sportlens.spotting.kits import Kits, among_known, names_by_kit, two_kits
 from sportlens.spotting.rallies import is_serve, lost_in_play, rally_numbers
 from sportlens.spotting.spotter import Findings, Spotter
 
@@ -44,7 +44,8 @@ class _Match:
     model: Spotter
     has_several: bool
     recordings: list[_Recording] = field(default_factory=list)
-    kits: Kits = field(default_factory=list)
+    pairs: list[Kits] = field(default_factory=list)
+    """The two sides' kits in each file."""
 
     def recording_of(self, video: Followed) -> _Recording:
         ends = Ends.of(Path(video.name)) if self.has_several and video.name else None
@@ -63,11 +64,9 @@ class _Match:
         if settings.players != "kits" or settings.kits:
             return [each.tags.get(PLAYER) for each in moments]
         worn = np.array([each.kits for each in moments]).reshape(-1, 2, 6)
-        names = names_by_kit(worn, self.kits)
-        if 2 * names.count(None) > len(names):  # These are other people than before.
-            self.kits = two_kits(worn) or self.kits
-            names = names_by_kit(worn, self.kits)
-        return names
+        if pair := two_kits(worn):
+            self.pairs.append(pair := among_known(pair, self.pairs[-MOST_OPEN:]))
+        return names_by_kit(worn, pair)
 
 
 def moment_timelines(

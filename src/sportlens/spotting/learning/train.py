@@ -70,6 +70,7 @@ class TrainedSpotter(Spotter):
         )
         super().__init__(description, fitted.networks, fitted.heads, used, ray=job.runtime.ray)
         self.pose = earlier.pose if earlier else None
+        self._is_corrected = earlier is not None
         self._fitted, self._name, self._samples, self._notes = fitted, name, samples, job.notes
 
     @cached_property
@@ -87,6 +88,10 @@ class TrainedSpotter(Spotter):
             for fold in folds
             for each, found in fold.items()
         ]
+        if self._is_corrected:
+            return score_moments(
+                self._name, "corrections", self.description, judged, self._notes, {}
+            )
         # A class was tried only if two folds have it: one to learn from while the other is scored.
         spread = Counter(
             label

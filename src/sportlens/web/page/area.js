@@ -30,7 +30,7 @@ export function setUpArea(player) {
     corners = change(event);
     draw();
   };
-  canvas.style.cssText = "display: block; max-width: 100%; max-height: 55dvh; margin: 0 auto .5rem; cursor: crosshair; touch-action: manipulation";
+  canvas.style.cssText = "display: block; width: auto; height: auto; max-width: 100%; max-height: 55dvh; margin: 0 auto .5rem; cursor: crosshair; touch-action: manipulation";
   canvas.onclick = changing((event) => [...corners, [event.offsetX / canvas.clientWidth, event.offsetY / canvas.clientHeight]]);
   const buttons = [button(changing(() => corners.slice(0, -1)), "Take back a corner"), button(changing(() => []), "No area"), save];
   const dialog = Object.assign(make("dialog", "",
