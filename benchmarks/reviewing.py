@@ -107,7 +107,9 @@ class Coach:
 
     def mend(self, proposal: dict[str, Any]) -> None:
         """Go to one proposal. Correcting it accepts it, and else Enter does."""
-        self.go_to(Path(proposal["video"]).name, proposal["start"] + 0.006)
+        self.go_to(Path(proposal["video"]).name, max(proposal["start"] - 0.1, 0))
+        self.page.keyboard.press("Escape")
+        self.page.keyboard.press("ArrowDown")
         expect(self.page.locator("#caption.proposal")).to_be_visible()
         for key in self.keys_for(proposal) or ["Enter"]:
             self.press(key)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from quickly import learn_quickly
 from rig import MEDIAMTX
 from synthetic import draw_classes
 from synthetic_clips import draw_clips
@@ -48,6 +49,13 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def quick_spotters():
+    with pytest.MonkeyPatch.context() as patch:
+        learn_quickly(patch.setattr)
+        yield
 
 
 @pytest.fixture

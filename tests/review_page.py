@@ -6,6 +6,7 @@ from pathlib import Path
 
 from drawn import write_video
 from playwright.sync_api import expect
+from quickly import QUICKLY
 from rig import served
 from synthetic import draw
 
@@ -23,7 +24,9 @@ expect.set_options(timeout=60_000)
 
 
 def reviewing(*arguments, port=None):
-    return served("--no-strokes", *arguments, "-o", "labels.csv", command="review", port=port)
+    return served(
+        "--no-strokes", *arguments, "-o", "labels.csv", program=QUICKLY, command="review", port=port
+    )
 
 
 @contextmanager

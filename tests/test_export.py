@@ -75,7 +75,7 @@ def test_a_frozen_backbone_gets_a_graph_too(fields):
     backbone = tiny_backbone("Dinov2Model")
     sportlens.train(fields / "train", recipe="fast", backbone=backbone, image_size=48).save("model")
     quick = sportlens.load("model", device="cpu")
-    exact = sportlens.Model(quick.parts, TorchEncoder(quick.parts.backbone, "cpu"))
+    exact = sportlens.Classifier(quick.parts, TorchEncoder(quick.parts.backbone, "cpu"))
     assert (quick.encoder.name, Path(backbone, "model.onnx").exists()) == ("onnx", False)
     picture = draw("tennis", 0)
     assert quick.predict(picture).scores == pytest.approx(exact.predict(picture).scores, abs=1e-3)

@@ -33,7 +33,7 @@ def test_the_folder_is_versioned_json_and_safetensors(small_model):
     assert {path.suffix for path in files} == {".json", ".safetensors"}
     assert len({path.stat().st_mode for path in files}) == 1
     text = (small_model / "model.json").read_text()
-    assert json.loads(text)["format_version"] == 2
+    assert json.loads(text)["format_version"] == 3  # It has few examples, so its gate leans.
     assert json.loads(text)["backbone"]["licence"] == "apache-2.0"
     assert str(small_model.parent.parent) not in text
 
@@ -84,7 +84,7 @@ def test_a_full_disk_leaves_the_old_model_whole(model, tmp_path, monkeypatch):
     ("name", "damage", "message"),
     [
         ("model.json", lambda b: b[:40], "not a sportlens model description"),
-        ("model.json", lambda b: b.replace(b'version": 2', b'version": 9'), "newer sportlens"),
+        ("model.json", lambda b: b.replace(b'version": 3', b'version": 9'), "newer sportlens"),
         ("model.json", lambda b: b.replace(b'"width"', b'"wide"'), "wide: no such key"),
         ("model.json", lambda b: b.replace(b'"chess",', b""), "number of classes"),
         ("head.safetensors", lambda b: b[:100], "damaged"),

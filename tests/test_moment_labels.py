@@ -160,7 +160,7 @@ def test_soccernet_has_a_video_for_each_half():
         ("time,label / -1.5,a", "outside the video"),
         ("time,label / 1.5,a / ,b", "row 3: it has no times"),
         ("time,label / 1.5,a / soon,b", "row 3: 'soon' is not a time"),
-        ("time,label / 1.5,a / 1.53,b", "row 2 and row 3: it has several labels"),
+        ("time,label / 1.5,a / 1.504,b", "row 2 and row 3: it has several labels"),
         ("time,label,player / 1.5,a,A / 1.5,b,", "several labels"),
         ("min,sec,label / 0,5,a / 0,9,b", "'min' and 'sec' are about 7 s apart"),
         ("time,frame,label / 0:10,1,a / 0:15,2,b", "'frame' and 'time' .*--fps"),

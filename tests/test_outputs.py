@@ -139,7 +139,7 @@ def test_a_model_is_saved_beside_a_file_that_appears_during_training(small_model
 
     def fit(*_):
         Path("model/notes.txt").write_text("mine")
-        return SimpleNamespace(parts=model.parts, evaluation=None, history=(), tidy=lambda: None)
+        return SimpleNamespace(write=model.write, evaluation=None, history=(), tidy=lambda: None)
 
     monkeypatch.setattr(train_module, "fit", fit)
     monkeypatch.setattr(train_module, "write_report", lambda *_: None)

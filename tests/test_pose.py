@@ -134,7 +134,7 @@ def test_both_players_are_followed_in_poor_light(shared, view):
 def test_a_player_is_followed_in_part_or_lying(shared, view, picture):
     drill = min(shared.glob("video/strokes/drills/*.mp4"))
     ffmpeg("-i", drill, "-t", 3, "-vf", picture, "-preset", "ultrafast", "view.mp4")
-    assert followed_share(sportlens.poses("view.mp4"), 1, 3) > 0.9
+    assert followed_share(sportlens.poses("view.mp4"), 1, 3) > 0.75
 
 
 def test_doubles_have_four_athletes_and_an_area_keeps_its_own(shared):

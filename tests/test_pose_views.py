@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import sportlens
-from sportlens.athletes import footage
 from sportlens.athletes.joints import HIPS, LANDMARKS, MIRRORED, SHOULDERS, WRISTS
 from sportlens.athletes.tracks import Track
+from sportlens.clip_features import footage
 from sportlens.clip_features.pose_views import SWING_VIEWS, pose_views
 from sportlens.core.options import Runtime
 from sportlens.data.splits import stratified_folds

@@ -59,7 +59,7 @@ def test_a_released_model_gives_the_same_answers(released, kind):
 
 def test_a_released_model_of_moments_scores_no_lower_on_real_rallies(shared):
     rows = (shared / "video/badminton/hits.csv").read_text().splitlines()
-    for name, halls in (("train", ["hall-5", "hall-7"]), ("test", ["hall-2"])):
+    for name, halls in (("train", ["hall-7", "rally-02", "rally-33"]), ("test", ["hall-2"])):
         own = [f"{shared}/video/badminton/{row}" for row in rows if any(h in row for h in halls)]
         Path(f"{name}.csv").write_text("\n".join([rows[0], *own]))
     code = (

@@ -16,14 +16,8 @@ import sportlens
 from sportlens import Sample
 from sportlens.evaluation.metrics import Answers, measure
 from sportlens.evaluation.summary import advice
-from sportlens.spotting.learning import networks
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _few_updates():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(networks, "UPDATES", (120, 120))
-        yield
+pytestmark = pytest.mark.usefixtures("quick_spotters")
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import pytest
 from drawn import write_video
+from quickly import QUICKLY
 from rallies import figure, put_in_cache, rally, write_sheet
 from rig import served, until
 from synthetic import draw
@@ -17,7 +18,7 @@ from sportlens.tagging.model_folders import folder_for_model, model_digest
 
 
 def reviewing(*arguments):
-    return served("--no-strokes", *arguments, "-o", "labels.csv", command="review")
+    return served("--no-strokes", *arguments, "-o", "labels.csv", program=QUICKLY, command="review")
 
 
 def state(client):
@@ -34,6 +35,7 @@ def weights(folder):
     return Path(folder, "spotter.safetensors").read_bytes()
 
 
+@pytest.mark.usefixtures("quick_spotters")
 def test_learn_is_train_on_the_table_plus_the_rejections_and_the_same_command_starts_again():
     hits = {f"{n}.mp4": rally(f"{n}.mp4", n) for n in range(3)}
     header, *rows = Path(write_sheet("labels.csv", hits)).read_text().splitlines()

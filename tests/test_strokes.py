@@ -18,21 +18,14 @@ from sportlens import Sample
 from sportlens.athletes import record as records
 from sportlens.athletes.steps import RATE
 from sportlens.data.moments import tagged_stretches
-from sportlens.spotting import built_in, network
+from sportlens.spotting import network
 from sportlens.spotting.curves import Curves
 from sportlens.spotting.decoding import choose_moments
-from sportlens.spotting.learning import networks
 from sportlens.spotting.learning.actors import choose_actors
 from sportlens.spotting.learning.lessons import in_folds, lessons_of
 from sportlens.spotting.settings import SpotterSettings
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _few_updates():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(networks, "UPDATES", (120, 120))
-        with built_in.replaced_by(None):  # Stick figures are unlike anything that it knows.
-            yield
+pytestmark = pytest.mark.usefixtures("quick_spotters")
 
 
 @pytest.fixture(scope="module")

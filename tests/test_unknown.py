@@ -29,7 +29,7 @@ def sports():
 
 def with_head(sports, labels):
     """A model of these labels that shares the loaded graphs."""
-    return sportlens.Model(sportlens.zero_shot(labels).parts, sports.encoder)
+    return sportlens.Classifier(sportlens.zero_shot(labels).parts, sports.encoder)
 
 
 def photos(shared, sport, count=6):
@@ -108,7 +108,7 @@ def test_a_quarter_of_frames_gives_a_video_no_sport_but_half_does(sports, second
     write_video("a.mp4", frames, rate=1)
     assert sports.predict("a.mp4").label == label
     stored = sports.parts.description.model_copy(update={"format_version": 1})
-    old = sportlens.Model(replace(sports.parts, description=stored), sports.encoder)
+    old = sportlens.Classifier(replace(sports.parts, description=stored), sports.encoder)
     assert old.predict("a.mp4").label == "chess"
 
 

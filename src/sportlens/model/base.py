@@ -1,7 +1,7 @@
 """What every model offers, and its answer for one image or clip."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -67,7 +67,7 @@ class Model(ABC):
         print(model.classes, model.predict("match.jpg").label)
     """
 
-    classes: list[str]
+    _classes: Sequence[str]
     takes_clips: bool
     finds_moments = False
     """Whether it is a `Spotter`. Such a model takes clips too."""
@@ -75,6 +75,10 @@ class Model(ABC):
     """The `fingerprint` of each file or span used in training, which `evaluate` leaves out."""
     folder: Path | None = None
     """Where it was loaded from."""
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._classes)
 
     @property
     def tags(self) -> list[str]:

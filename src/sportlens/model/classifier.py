@@ -38,7 +38,7 @@ class Classifier(Model):
 
     def __init__(self, parts: ModelParts, encoder: Encoder) -> None:
         self.parts, self.encoder = parts, encoder
-        self.classes, self.trained_on = list(parts.description.classes), parts.trained_on
+        self._classes, self.trained_on = parts.description.classes, parts.trained_on
         self.takes_clips = parts.backbone.info.preprocessing.takes_clips
 
     def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:

@@ -60,7 +60,9 @@ def segments_of(
 ) -> list[Segment]:
     """Make one pass over a video. `keep` gets the frames that an image model looks at."""
     size, path = model.parts.backbone.info.preprocessing, source_path(source) or ""
-    video, start_s = (source.path, source.start_s) if isinstance(source, Span) else (source, 0)
+    video, start_s = (
+        (source.path, float(source.start_s)) if isinstance(source, Span) else (source, 0.0)
+    )
     with open_clip(source, 3 * max(size.width, size.height), warn=True, may_overrun=True) as clip:
         name, seconds = Path(path).name or "the frames", int(clip.end_s) - int(start_s)
         with progress(f"Seconds of {name}", seconds) as advance:

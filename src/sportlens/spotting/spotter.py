@@ -71,7 +71,7 @@ class Spotter(Model):
     ) -> None:
         """`pose` is the pose network's file, where the model has a copy of its own."""
         self.description, self.networks, self.heads = description, list(networks), heads
-        self.classes, self.settings = list(description.classes), description.settings
+        self._classes, self.settings = description.classes, description.settings
         self.trained_on, self.pose, self.ray = trained_on, pose, ray
 
     @property

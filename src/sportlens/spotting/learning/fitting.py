@@ -1,7 +1,7 @@
 """Fits a spotter's networks and heads, and tries them on moments that were held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -60,9 +60,10 @@ def fit_spotter(
         if start and start.settings.knows_hands and settings.curves == 1 and not settings.is_sided:
             settings = settings.model_copy(update={"knows_hands": True})
         left_handed = left_handed_tags(lessons, start) if start else ()
-        fitter = NetworkFitter(
-            lessons + idle, targets_of(tags, columns, labels, settings, left_handed)
-        )
+        targets = targets_of(tags, columns, labels, settings, left_handed)
+        if any(len(lesson.tracks) == 1 for lesson in idle):  # A swing alone is no stroke here.
+            targets = replace(targets, alone_share=0)
+        fitter = NetworkFitter(lessons + idle, targets)
         # One network learns without each fold, and one from everything. All learn the idle lessons.
         sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
         starts = carried_over(start, columns, settings) if start else []

@@ -24,7 +24,6 @@ BELL_STEPS, OWN_BELL_STEPS = 1.4, 0.8  # A class with a curve of its own has the
 BELL_OF_SPAN = 0.15  # a long span's bell is this share of its length wide
 ACTION_WEIGHT, VALUES_WEIGHT = 3.0, 1.2
 NOISE, DROPOUT = 0.15, 0.15
-ALONE_SHARE = 0.15  # of the windows show each athlete without the others
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 4e-3, 0.05, 20
 # A network that has learnt before gets this share of the updates. Its hidden layers move at this
 # share of the rate, and decay this strongly towards where they started.
@@ -46,6 +45,8 @@ class Targets:
     """Whether a mirror makes some of the values untrue."""
     left_handed: Collection[Tag] | None = None
     """If hands are known, only poses that are or look right-handed teach the values."""
+    alone_share: float = 0.15
+    """So many of the windows show each athlete without the others."""
     features_version: int = FEATURES_VERSION
 
 
@@ -159,7 +160,7 @@ class NetworkFitter:
             return self._window(lesson, steps, random)
 
         while True:
-            yield _stacked([window() for _ in range(WINDOWS)], random)
+            yield _stacked([window() for _ in range(WINDOWS)], self._targets.alone_share, random)
 
     def _window(self, lesson: Lesson, steps: Floats, random: np.random.Generator) -> list[Floats]:
         """Give the inputs, who is present, where the loss counts, and the targets."""
@@ -221,11 +222,13 @@ def _bell_width(sample: Sample, least: float) -> float:
     return max(least, BELL_OF_SPAN * RATE * ((sample.end_s or 0) - (sample.start_s or 0)))
 
 
-def _stacked(windows: list[list[Floats]], random: np.random.Generator) -> list[Floats]:
+def _stacked(
+    windows: list[list[Floats]], alone_share: float, random: np.random.Generator
+) -> list[Floats]:
     """Stack each kind of array, with two athletes in a row, or absent ones in their place."""
     rows = []
     for window in windows:
-        size = 1 if random.random() < ALONE_SHARE else 2
+        size = 1 if random.random() < alone_share else 2
         order = random.permutation(len(window[0]))
         rows += [
             [array[order[n : n + size]] for array in window] for n in range(0, len(order), size)
