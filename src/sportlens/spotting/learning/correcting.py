@@ -38,6 +38,7 @@ from sportlens.spotting.spotter import Spotter
 SAME_S = 0.3  # A tag this near to one of the model's moments takes its place.
 AROUND_S = 20.0  # The model's own answers are kept for this long before and after the tags.
 WHOLE_SHARE, WHOLE_COUNT = 0.7, 4  # Tags that repeat so many of its moments leave none out.
+KEPT_SHARE = 0.6  # of the weights' change. All of it would overdo the corrections on other videos.
 OWN_WEIGHT = 0.4  # One of the model's own answers counts this much beside a correction.
 
 
@@ -132,7 +133,11 @@ def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
         settings, left_handed = old.model_copy(update=learnt), left_handed_tags(lessons, model)
         fitter = NetworkFitter(lessons, targets_of(tags, columns, labels, settings, left_handed))
         starts = carried_over(model, columns, settings)
-        networks = fit_each(fitter, [(lessons, start) for start in starts], seed)
+        tuned = fit_each(fitter, [(lessons, start) for start in starts], seed)
+        networks = [
+            {name: start[name] + KEPT_SHARE * (own[name] - start[name]) for name in own}
+            for start, own in zip(starts, tuned, strict=True)
+        ]
         features = np.array(
             [
                 row
