@@ -1,6 +1,5 @@
 """What a spotter makes of a match besides its peaks: sound, rallies, names and corrections."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from sportlens.athletes.onsets import onsets_in
 from sportlens.athletes.steps import RATE
 from sportlens.media.sound import SOUND_RATE
 from sportlens.spotting.kits import among_known, names_by_kit, two_kits
-from sportlens.spotting.learning import networks
 from sportlens.spotting.listening import listen
 from sportlens.spotting.rallies import are_in_play, rally_numbers
 
@@ -140,20 +138,19 @@ def test_chapters_of_one_recording_are_one_match(named):
     assert {m.recording for m in other} == {"other.mp4"}
 
 
-def test_corrections_alone_are_learnt_and_the_rest_is_kept(named, run, monkeypatch):
-    monkeypatch.setattr(networks, "UPDATES", (330, 330))
+def test_corrections_alone_are_learnt_and_the_rest_is_kept(named, run):
     hits = match("match.mp4", 33, seconds=30)
     before = sportlens.timeline("match.mp4", named)
-    renamed = [hit for hit in hits if (hit[1], hit[3]) == ("high", "hard")]
+    renamed = [hit for hit in hits if hit[1] == "high"]
     for name, rows in (("a.csv", renamed[:2]), ("b.csv", renamed[2:])):
         Path(name).write_text(
             "path,time,label\n" + "".join(f"match.mp4,{r[0]},smash\n" for r in rows)
         )
     result = run("train", "a.csv", "b.csv", "--from", named, "-o", "better")
-    assert re.search(r"Right of 8 corrections: 0 before, and [78] after", result.err)
+    assert f"Right of {len(renamed)} corrections: 0 before, and {len(renamed)} after" in result.err
     after = sportlens.timeline("match.mp4", "better")
     wanted = ["smash" if hit in renamed else hit[1] for hit in hits]
-    assert sum(m.label != label for m, label in zip(after, wanted, strict=True)) <= 2
+    assert [m.label for m in after] == wanted
     assert [m.player for m in after] == [m.player for m in before]
     others = [hit for hit in match("next.mp4", 34) if hit[1] == "low"]
     found = [m.time_s for m in sportlens.timeline("next.mp4", "better") if m.label == "low"]

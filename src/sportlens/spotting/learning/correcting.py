@@ -31,6 +31,7 @@ from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
 from sportlens.spotting.learning.networks import NetworkFitter
 from sportlens.spotting.learning.players import players_in
 from sportlens.spotting.learning.tag_heads import Column, adjusted_head
+from sportlens.spotting.network import Weights
 from sportlens.spotting.places import FEATURE_COUNT
 from sportlens.spotting.scoring import matched
 from sportlens.spotting.spotter import Spotter
@@ -134,7 +135,7 @@ def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
         fitter = NetworkFitter(lessons, targets_of(tags, columns, labels, settings, left_handed))
         starts = carried_over(model, columns, settings)
         tuned = fit_each(fitter, [(lessons, start) for start in starts], seed)
-        networks = [
+        networks: list[Weights] = [
             {name: start[name] + KEPT_SHARE * (own[name] - start[name]) for name in own}
             for start, own in zip(starts, tuned, strict=True)
         ]
