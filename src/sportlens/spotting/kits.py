@@ -20,7 +20,7 @@ OTHER_KIT = 45.0  # A kit that differs by more is someone else's.
 LEAST_LEAD = 0.25  # The best name must fit better than the next by this share of their contrast.
 WEIGHTS = np.array([0.7, 1, 1, 0.4, 0.6, 0.6])  # Shadows change lightness, and thighs are small.
 SAME_KITS = 25.0  # Two files show the same people if neither kit differs by more.
-LEAST_CHROMA = 24.0  # A hall's light gives white and black a cast of up to about this.
+LEAST_CHROMA, CAST = 17.0, 0.45  # A hall's light gives a grey this much chroma for its lightness.
 HUES = {"red": 25, "orange": 60, "yellow": 100, "green": 145, "blue": 265, "purple": 320}
 GREYS = {"black": 20, "grey": 42, "white": 62}  # Their lightness, as a camera in a hall sees them.
 
@@ -93,7 +93,7 @@ def among_known(pair: Kits, known: list[Kits]) -> Kits:
 
 
 def _colour_name(lightness: float, red: float, yellow: float) -> str:
-    if np.hypot(red, yellow) < LEAST_CHROMA:
+    if np.hypot(red, yellow) < max(LEAST_CHROMA, CAST * lightness):
         return min(GREYS, key=lambda name: abs(GREYS[name] - lightness))
     hue = np.degrees(np.arctan2(yellow, red))
     return min(HUES, key=lambda name: abs((HUES[name] - hue + 180) % 360 - 180))
