@@ -1,5 +1,6 @@
 """The pose network's file, and following real athletes."""
 
+import gc
 import os
 import random
 import threading
@@ -20,7 +21,7 @@ import sportlens
 from sportlens import ModelError
 from sportlens.athletes import following
 from sportlens.athletes.record import Record
-from sportlens.athletes.steps import RATE
+from sportlens.athletes.steps import RATE, Step
 from sportlens.jobs.athletes import Following, follow_one
 from sportlens.media.clips import open_clip
 from sportlens.networks import pose
@@ -78,6 +79,18 @@ def athletes(path):
 def test_a_ball_is_no_athlete():
     playground.drill(Path("ball.mp4"), ["rise", "fall"] * 3)
     assert athletes("ball.mp4") == []
+
+
+def test_no_frame_waits_for_the_garbage_collector():
+    """A long video would hold gigabytes of them between two collections."""
+    playground.drill(Path("balls.mp4"), ["fall", "rise"])
+    gc.collect()
+    gc.disable()
+    try:
+        athletes("balls.mp4")
+        assert not any(type(each) is Step for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 THINGS = {

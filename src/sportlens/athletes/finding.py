@@ -37,19 +37,24 @@ class Blob:
 class Finder:
     """It remembers where its tries have failed in one shot, and tries there less and less often."""
 
-    def __init__(self, poser: Poser, known_at: Callable[[int], list[Body]]) -> None:
-        self._poser, self._known_at = poser, known_at
+    def __init__(self, poser: Poser) -> None:
+        self._poser = poser
         self._failures: Counter[tuple[int, ...]] = Counter()
         self._searches = 0
 
     def search(
-        self, steps: Sequence[Step], take: Callable[[Step, Body], bool], *, is_urgent: bool
+        self,
+        steps: Sequence[Step],
+        known_at: Callable[[int], list[Body]],
+        take: Callable[[Step, Body], bool],
+        *,
+        is_urgent: bool,
     ) -> None:
         """Try the strongest movement in these steps. `take` says whether it keeps a person.
 
         A search `is_urgent` if someone has just been lost, or nobody is followed.
         """
-        blobs = [blob for step in steps for blob in _blobs(step, self._known_at(step.number))]
+        blobs = [blob for step in steps for blob in _blobs(step, known_at(step.number))]
         blobs.sort(key=lambda blob: -blob.energy / 4 ** self._failures[_cell(blob)])
         tried, tries_left = (
             set(),
@@ -57,7 +62,7 @@ class Finder:
         )
         self._searches += 1
         for blob in blobs:
-            cell, known = _cell(blob), self._known_at(blob.step.number)
+            cell, known = _cell(blob), known_at(blob.step.number)
             is_due = self._searches % 2 ** min(self._failures[cell] // 2, 3) == 0
             if cell in tried or not is_due or any(_is_on(blob, body) for body in known):
                 continue

@@ -54,7 +54,7 @@ class _Shot:
     """The people in the steps between two cuts."""
 
     def __init__(self, poser: Poser, area: Area | None) -> None:
-        self._poser, self._area, self._finder = poser, area, Finder(poser, self._bodies_at)
+        self._poser, self._area, self._finder = poser, area, Finder(poser)
         self._held: deque[Step] = deque()
         self._people: list[Person] = []
         self._let_go: set[Person] = set()
@@ -159,7 +159,9 @@ class _Shot:
             s for s in steps if self._is_main(s) and len(self._bodies_at(s.number)) < MOST_PEOPLE
         ]
         counts = [len(self._bodies_at(s.number)) for s in self._held if self._is_main(s)]
-        self._finder.search(free, self._start, is_urgent=counts[-1] < max(max(counts), 1))
+        self._finder.search(
+            free, self._bodies_at, self._start, is_urgent=counts[-1] < max(max(counts), 1)
+        )
 
     def _start(self, step: Step, body: Body) -> bool:
         """Follow a new person if they move, and join them to anyone whom they continue."""
