@@ -13,14 +13,14 @@ import sportlens
 from sportlens.athletes.joints import HIPS, LANDMARKS, MIRRORED, SHOULDERS, WRISTS
 from sportlens.athletes.tracks import Track
 from sportlens.clip_features import footage
-from sportlens.clip_features.pose_views import SWING_VIEWS, pose_views
+from sportlens.clip_features.pose_views import SWING_VIEWS, clip_athletes, pose_views
 from sportlens.core.options import Runtime
 from sportlens.data.splits import stratified_folds
 from sportlens.media.clips import open_clip
 from sportlens.model.encoders import make_encoder
 from sportlens.model.graph_encoders import TowerEncoder
 from sportlens.networks.graphs.sessions import open_session
-from sportlens.networks.pose import POSE_FILE
+from sportlens.networks.pose import POSE_FILE, PoseNetwork, find_pose_weights
 from sportlens.training.view_shares import choose_shares
 
 STEPS = 30
@@ -137,3 +137,8 @@ def test_views_with_no_share_are_not_computed(clip_model, moves, monkeypatch):
     assert np.array_equal(features_of("scene", "course"), expected("scene", "course"))
     monkeypatch.delattr(footage, "find_movement")
     assert np.array_equal(features_of("scene"), expected("scene"))
+
+
+def test_a_player_who_stays_in_one_place_for_a_short_clip_is_followed(shared):
+    clip = shared / "clips/table-tennis/left lefty backhand/16.mp4"
+    assert len(clip_athletes(PoseNetwork(find_pose_weights()), clip)) == 2

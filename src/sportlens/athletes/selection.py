@@ -14,17 +14,20 @@ SMALL_SHARE, SIDE_FROM_MIDDLE = 0.6, 0.5
 SEATED_SWAY = 0.04  # of the body's crop
 
 
-def athletes_among(people: list[Track], *, has_area: bool = False) -> list[Track]:
+def athletes_among(
+    people: list[Track], *, has_area: bool = False, may_sit: bool = False
+) -> list[Track]:
     """An athlete is, at some time, among the four most active people, and not off to the side.
 
-    With `has_area`, all these people stand where the user has said that the players do.
+    With `has_area`, all these people stand where the user has said that the players do. With
+    `may_sit`, those who stay in one place count too, as a player may in a clip of one stroke.
     """
     people = [each for each in people if not _is_double(each, people)]
     return [
         person
         for person in people
         if any(
-            _plays(person.between(first, first + JUDGED_STEPS), people, has_area=has_area)
+            _plays(person.between(first, first + JUDGED_STEPS), people, has_area, may_sit)
             for first in range(person.first, person.end, JUDGED_STEPS)
         )
     ]
@@ -39,7 +42,7 @@ def _is_double(track: Track, people: list[Track]) -> bool:
     return bool(is_near.mean() > 0.7)
 
 
-def _plays(own: Track, people: list[Track], *, has_area: bool) -> bool:
+def _plays(own: Track, people: list[Track], has_area: bool, may_sit: bool) -> bool:
     present = [t for t in tracks_between(people, own.first, own.end) if 2 * len(t) >= len(own)]
     least = LEAST_ACTIVITY_SHARE * max(track.activity() for track in present)
     largest = max(np.median(track.sides) for track in present if track.activity() >= least)
@@ -48,7 +51,8 @@ def _plays(own: Track, people: list[Track], *, has_area: bool) -> bool:
         is_small = not has_area and np.median(track.sides) < SMALL_SHARE * largest
         return bool(is_small and abs(np.median(track.hips[:, 0])) > SIDE_FROM_MIDDLE)
 
-    if is_aside(own) or _sway(own) < min(SEATED_SWAY, max(map(_sway, present)) / 4):
+    sits = not may_sit and _sway(own) < min(SEATED_SWAY, max(map(_sway, present)) / 4)
+    if sits or is_aside(own):
         return False
     levels = sorted((track.activity() for track in present if not is_aside(track)), reverse=True)
     return own.activity() >= max(

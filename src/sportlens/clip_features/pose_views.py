@@ -52,7 +52,7 @@ def clip_athletes(network: PoseNetwork, source: Source) -> list[Track]:
         spare_s = max(clip.end_s - clip.start_s - LONGEST_S, 0) / 2
         first, end = round((clip.start_s + spare_s) * RATE), round((clip.end_s - spare_s) * RATE)
         people, _ = follow_people(Poser(network), read_steps(clip, range(first, max(end, 1)), RATE))
-    return athletes_among(people)
+    return athletes_among(people, may_sit=True)
 
 
 def pose_views(tracks: Sequence[Track]) -> dict[str, Floats]:
