@@ -38,8 +38,6 @@ def listen(
     with listener:
         shown = f"[{host}]" if ":" in host else host
         address = f"http://{shown}:{listener.getsockname()[1]}"
-        log.info("%s at %s", doing, address)
-        ready(address)
         settings = uvicorn.Config(
             app,
             log_level="error",
@@ -49,4 +47,8 @@ def listen(
             timeout_graceful_shutdown=3,
             ws="none",
         )
-        uvicorn.Server(settings).run([listener])
+        server = uvicorn.Server(settings)
+        with server.capture_signals():  # A stop may come as soon as the address is shown.
+            log.info("%s at %s", doing, address)
+            ready(address)
+            server.run([listener])
