@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from sportlens.athletes.onsets import COLUMNS
 from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import OVER_TIME, Track, joined, tracks_between
-from sportlens.core.arrays import Floats
+from sportlens.core.arrays import Floats, Ints
 
 RECORD_VERSION = 2
 """What the record means. A stored model names the version that it learnt from.
@@ -21,6 +21,7 @@ Version 1 had the same joints, with no confidence, athletes' numbers, cuts or so
 TRACKER = "tracks-5"  # It keys the cache, so it changes whenever the tracks would.
 JOINED_STEPS = RATE  # One athlete's tracks with a shorter gap between them become one.
 WINDOW_STEPS = 60 * RATE  # A long video is looked through this much at a time.
+NEAR_STEPS = 3  # A track that starts or ends this near to an action may still be its athlete's.
 _ARRAYS = (*OVER_TIME, "colours")
 
 
@@ -44,6 +45,16 @@ class Record:
     def in_pixels(self, places: Floats) -> Floats:
         """Turn a track's places into those in the picture."""
         return np.asarray(places * self.size[1] + np.divide(self.size, 2))
+
+    def tracks_near(self, step: float) -> list[Track]:
+        return [t for t in self.tracks if t.first - NEAR_STEPS <= step < t.end + NEAR_STEPS]
+
+    def counts(self) -> Ints:
+        """Give the number of athletes who were seen at each step."""
+        counts = np.zeros(self.end - self.first, np.int8)
+        for track in self.tracks:
+            counts[track.first - self.first : track.end - self.first] += track.confidence.any(1)
+        return counts
 
     def between(self, first: int, end: int) -> "Record":
         first, end = max(first, self.first), min(end, self.end)

@@ -10,7 +10,7 @@ from sportlens.athletes.steps import RATE
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.jobs.athletes import Following
 from sportlens.outputs.choosing import SIDES
-from sportlens.outputs.motions import Window, box_at, spans_about, tracks_at, windows_of
+from sportlens.outputs.motions import Window, box_at, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.built_in import starting_point
 from sportlens.spotting.learning.actors import choose_actors
@@ -37,7 +37,7 @@ def with_actors(strokes: Sequence[MomentSegment], following: Following) -> list[
 def _tag(stroke: MomentSegment, window: Window) -> Tag:
     record, player = window.record, stroke.player or stroke.side
     step = stroke.time_s * record.rate
-    there = [Moment(step, track) for track in tracks_at(record, stroke.time_s)]
+    there = [Moment(step, track) for track in record.tracks_near(step)]
     if (place := name_key(stroke.side or stroke.player or "")) in SIDES:
         opposite = SIDES[SIDES.index(place) ^ 1]
         there = [moment for moment in there if side_of(moment, record.tracks) != opposite]

@@ -15,10 +15,9 @@ from sportlens.matches.wording import duration
 from sportlens.outputs.motions import Motion, motion_of, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.built_in import BACKHAND, FOREHAND, HIT, SERVE
-from sportlens.spotting.rallies import AROUND_PLAY_S
+from sportlens.spotting.rallies import AROUND_PLAY_S, usual_count
 
 SURE = 0.5  # A stroke with a lower score is more likely wrong than right.
-USUAL = 0.7  # There are as many athletes as were followed for the best 30% of the play.
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,7 @@ def sighting_of(match: Match, following: Following, *, is_table: bool) -> Sighti
     for window in windows_of(strokes, spans_about(strokes) if is_table else match.parts, following):
         for index in window.strokes:
             motions[index] = motion_of(strokes[index], window.record)
-        own = np.zeros(window.end - window.first, int)
-        for track in window.record.between(window.first, window.end).tracks:
-            own[track.first - window.first : track.end - window.first] += track.confidence.any(1)
+        own = window.record.between(window.first, window.end).counts()
         counts.setdefault(window.path, {}).update(enumerate(own.tolist(), window.first))
     doubts = [*_lost_in_play(match, counts), *_unsure(match)]
     everywhere = [count for own in counts.values() for count in own.values()]
@@ -71,8 +68,8 @@ def _lost_in_play(match: Match, counts: dict[str, dict[int, int]]) -> list[Doubt
             videos.setdefault(rally.path, []).append((rally.strokes, np.array(own)))
     lost, touched, most = 0, list[int](), 0
     for rallies in videos.values():
-        usual = np.quantile(np.concatenate([own for _, own in rallies]), USUAL, method="lower")
-        most = max(most, int(usual))
+        usual = usual_count(np.concatenate([own for _, own in rallies]))
+        most = max(most, usual)
         for strokes, followed in rallies:
             lost += (missing := int((followed < usual).sum()))
             touched += strokes * (missing > 0)

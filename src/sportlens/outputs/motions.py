@@ -22,7 +22,6 @@ OFFSETS = np.arange(-CONTACT, 10)
 """The steps of a motion, counted from the contact: from 0.8 s before it to 0.6 s after."""
 MARGIN_STEPS = 4 * RATE
 SKIPPED_PAUSE_S = 60.0  # Between strokes that lie further apart, nobody is followed.
-NEAR_STEPS = 3  # A track that starts or ends this near to a stroke may still be its athlete's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +79,6 @@ def windows_of(
                 yield Window(path, record, first, end, own[low:high])
 
 
-def tracks_at(record: Record, time_s: float) -> list[Track]:
-    step = time_s * record.rate
-    return [t for t in record.tracks if t.first - NEAR_STEPS <= step < t.end + NEAR_STEPS]
-
-
 def box_at(record: Record, track: Track, time_s: float) -> Floats:
     """Give the athlete's left, top, right and bottom in pixels."""
     boxes = track.at(np.array([time_s * record.rate])).boxes
@@ -93,7 +87,7 @@ def box_at(record: Record, track: Track, time_s: float) -> Floats:
 
 def actor_of(stroke: MomentSegment, record: Record) -> Track | None:
     """Find the track that has the stroke's box. Athletes' numbers depend on where a read starts."""
-    if not (stroke.box and (tracks := tracks_at(record, stroke.time_s))):
+    if not (stroke.box and (tracks := record.tracks_near(stroke.time_s * record.rate))):
         return None
     misses = [abs(box_at(record, track, stroke.time_s) - stroke.box).mean() for track in tracks]
     is_near = min(misses) <= 0.3 * max(stroke.box[3] - stroke.box[1], 10)

@@ -48,6 +48,11 @@ def are_in_play(
     return np.asarray(~is_alone | (has_cause & is_clear) | is_one_clip)
 
 
+def usual_count(counts: Ints) -> int:
+    """There are as many athletes as were followed for the best 30% of the play."""
+    return int(np.quantile(counts, 0.7, method="lower"))
+
+
 def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> tuple[float, int]:
     """Give the share of the play in which an athlete was lost, and how many athletes there are.
 
@@ -57,5 +62,5 @@ def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> t
     is_play, margin = np.zeros(len(counts), bool), AROUND_PLAY_S * RATE
     for own in np.split(steps, np.flatnonzero(np.diff(rallies)) + 1):
         is_play[max(round(own[0] - margin), 0) : round(own[-1] + margin) + 1] = True
-    athletes = athletes or int(np.quantile(counts[is_play], 0.7, method="lower"))
+    athletes = athletes or usual_count(counts[is_play])
     return float((counts[is_play] < athletes).mean()), athletes

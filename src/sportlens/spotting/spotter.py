@@ -147,7 +147,7 @@ class Spotter(Model):
                 )
             if not counts:
                 slowed = self._seems_slowed(record, peaks)
-            counts.append(_counts(record.between(first, end)))
+            counts.append(record.between(first, end).counts())
             firsts.append(first)
         if self.settings.has_rallies:
             times_s = np.array([each.time_s for each in moments]) * record.rate / RATE
@@ -177,12 +177,3 @@ class Spotter(Model):
             sums[factor] = sum(p.height**2 for p in choose_moments(curves, record, self.settings))
         best = max(sums, key=sums.__getitem__)
         return best if sums[best] > 2 * sums[1] + 1 else None
-
-
-def _counts(record: Record) -> Ints:
-    counts = np.zeros(record.end - record.first, np.int8)
-    for track in record.tracks:
-        counts[track.first - record.first : track.end - record.first] += track.confidence.any(
-            axis=1
-        )
-    return counts

@@ -19,7 +19,6 @@ from sportlens.spotting.places import Moment
 FOLDS = 3
 LONGEST_STEPS = 120 * RATE  # A longer stretch is cut into lessons, so that time grows in step.
 MARGIN_STEPS = 8 * RATE
-NEAR_STEPS = 3  # a track that starts or ends this near to a tag may still be the actor's
 
 
 @dataclass(eq=False)
@@ -79,16 +78,15 @@ def lessons_of(
                 if first <= (step := middle_s(s) * RATE)
                 and (step < end or (is_last and step <= end))
             }
-            tags = [_tag(sample, own.tracks) for sample in near if id(sample) in inside]
+            tags = [_tag(sample, own) for sample in near if id(sample) in inside]
             others = [sample for sample in near if id(sample) not in inside]
             lessons.append(Lesson(path, own, first, end, tags, others))
     return lessons
 
 
-def _tag(sample: Sample, tracks: list[Track]) -> Tag:
+def _tag(sample: Sample, record: Record) -> Tag:
     step = middle_s(sample) * RATE
-    there = (t for t in tracks if t.first - NEAR_STEPS <= step < t.end + NEAR_STEPS)
-    return Tag(sample, [Moment(step, track) for track in there])
+    return Tag(sample, [Moment(step, track) for track in record.tracks_near(step)])
 
 
 def in_folds(lessons: list[Lesson]) -> tuple[list[list[Lesson]], str]:
