@@ -16,7 +16,7 @@ from synthetic_clips import draw_clips
 
 import sportlens
 from sportlens.cli import main
-from sportlens.model.siglip_encoder import FastSiglipEncoder
+from sportlens.model.encoders import FastSiglipEncoder
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

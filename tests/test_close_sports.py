@@ -14,15 +14,14 @@ from sportlens.core.arrays import unit
 from sportlens.core.options import DEFAULT_BACKBONE
 from sportlens.model.classifier import CLEAR_MARGIN
 from sportlens.model.exporting import heads
-from sportlens.model.head import Head
-from sportlens.model.head_file import gate_from, gate_tensors
+from sportlens.model.head import Head, unknown_test_from, unknown_test_tensors
 from sportlens.model.vocabulary import built_in
 from sportlens.model.zero_shot import labels_head, sports_head
 from sportlens.networks.backbone import find_backbone
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import open_session
 from sportlens.networks.text_features import name_features
-from sportlens.training.profiles import fit_gate
+from sportlens.training.profiles import fit_unknown_test
 
 TAUGHT = "tennis soccer boxing judo rowing archery golf chess surfing luge".split()
 NEARLY_JUDO = {"judo": 0.6, "karate": 0.4}
@@ -99,51 +98,55 @@ def test_a_rare_sport_does_not_lose_to_its_common_neighbour(backbone, pictures, 
     assert alone.known(np.vstack([doubtful, other])).tolist() == [True, False]
 
 
-def taught_gate(backbone, pictures, odd=None, count=3):
+def taught_test(backbone, pictures, odd=None, count=3):
     examples = [pictures({name: 1}, count, look=n, seed=100 + n) for n, name in enumerate(TAUGHT)]
     if odd:
         examples[0][0] = pictures({odd: 1}, look=50)[0]
     labels = np.repeat(range(len(TAUGHT)), count)
-    return fit_gate(backbone, np.vstack(examples), labels, np.ones(len(labels), bool))[0]
+    return fit_unknown_test(backbone, np.vstack(examples), labels, np.ones(len(labels), bool))[0]
 
 
-def passed(gate, features):
-    return gate.passes(gate.evidence(features)).mean()
+def passed(unknown_test, features):
+    return unknown_test.passes(unknown_test.evidence(features)).mean()
 
 
 @pytest.mark.parametrize("odd", [None, "darts"])
 def test_three_examples_refuse_other_sports_though_one_is_odd(backbone, pictures, odd):
-    gate = taught_gate(backbone, pictures, odd)
+    unknown_test = taught_test(backbone, pictures, odd)
     own = [pictures({name: 1}, 10, look=n) for n, name in enumerate(TAUGHT)]
     others = [name for name in built_in().names if name not in TAUGHT]
-    assert passed(gate, np.vstack(own)) > 0.9
-    assert passed(gate, np.vstack([pictures({name: 1}, look=60) for name in others])) < 0.05
+    assert passed(unknown_test, np.vstack(own)) > 0.9
+    assert passed(unknown_test, np.vstack([pictures({name: 1}, look=60) for name in others])) < 0.05
 
 
 def test_a_relative_that_has_no_name_is_refused_by_its_look(backbone, pictures):
-    gate = taught_gate(backbone, pictures)
-    assert passed(gate, pictures(NEARLY_JUDO, 20, look=TAUGHT.index("judo"))) == 1
-    assert passed(gate, pictures(NEARLY_JUDO, 20, look=60)) < 0.3
+    unknown_test = taught_test(backbone, pictures)
+    assert passed(unknown_test, pictures(NEARLY_JUDO, 20, look=TAUGHT.index("judo"))) == 1
+    assert passed(unknown_test, pictures(NEARLY_JUDO, 20, look=60)) < 0.3
 
 
 def test_classes_that_split_one_sport_accept_it_in_a_new_look(backbone, pictures):
     labels = np.repeat(range(4), 5)
-    gate = fit_gate(backbone, pictures({"tennis": 1}, 20), labels, np.ones(20, bool))[0]
-    assert passed(gate, pictures({"tennis": 1}, 20, look=60, seed=7)) == 1
+    unknown_test = fit_unknown_test(
+        backbone, pictures({"tennis": 1}, 20), labels, np.ones(20, bool)
+    )[0]
+    assert passed(unknown_test, pictures({"tennis": 1}, 20, look=60, seed=7)) == 1
 
 
-def test_a_gate_is_stored_with_or_without_leans(backbone, pictures):
+def test_an_unknown_test_is_stored_with_or_without_leans(backbone, pictures):
     features = pictures({"judo": 1}, 5)
     for count in (1, 3, 8):
-        gate = taught_gate(backbone, pictures, count=count)
-        tensors = gate_tensors(gate)
+        unknown_test = taught_test(backbone, pictures, count=count)
+        tensors = unknown_test_tensors(unknown_test)
         assert ("gate_leans" in tensors) == (count == 3)
-        assert gate_from(tensors).evidence(features) == pytest.approx(gate.evidence(features))
+        assert unknown_test_from(tensors).evidence(features) == pytest.approx(
+            unknown_test.evidence(features)
+        )
 
 
-def test_an_exported_gate_leans_alike(backbone, pictures):
-    gate = taught_gate(backbone, pictures)
-    head, g = Head.of_rows(gate.leans[:1], np.zeros(1), np.arange(1), gate), Graph()
+def test_an_exported_unknown_test_leans_alike(backbone, pictures):
+    unknown_test = taught_test(backbone, pictures)
+    head, g = Head.of_rows(unknown_test.leans[:1], np.zeros(1), np.arange(1), unknown_test), Graph()
     ends = [pictures(NEARLY_JUDO, 200, look=look) for look in (60, TAUGHT.index("judo"))]
     share = np.linspace(0, 1, 200, dtype=np.float32)[:, None]
     rows, x = share * ends[0] + (1 - share) * ends[1], g.input("x", np.float32, [1, 768])

@@ -18,7 +18,7 @@ from sportlens.model.classifier import CLEAR_MARGIN
 from sportlens.model.encoders import TorchEncoder
 from sportlens.model.exporting import heads, pixels
 from sportlens.model.head import Head
-from sportlens.model.zero_shot import odds_gate
+from sportlens.model.zero_shot import odds_test
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.sessions import open_session
 from sportlens.networks.preprocessing import Preprocessing
@@ -131,12 +131,14 @@ def test_the_head_decides_alike(classes, rivals, kind):
     tests = drawn(2, classes, 64), drawn(2, classes) / 4
     head = Head(drawn(classes, 64), drawn(classes), *tests, drawn(rivals, 64))
     if kind.startswith("gate"):
-        gate = odds_gate((9 * drawn(4, 64), drawn(4)), (9 * drawn(3, 64), drawn(3)), 0.5)
+        unknown_test = odds_test((9 * drawn(4, 64), drawn(4)), (9 * drawn(3, 64), drawn(3)), 0.5)
         if kind == "gate of profiles":
-            gate = replace(gate, profiles=abs(drawn(3, 7)), against=1 + 0 * gate.bias, order=2)
+            unknown_test = replace(
+                unknown_test, profiles=abs(drawn(3, 7)), against=1 + 0 * unknown_test.bias, order=2
+            )
         rows = {"weight": drawn(classes + 2, 64), "bias": drawn(classes + 2)}
         owners = np.array([*range(classes), 0, 0])
-        head = replace(head, **rows, owners=owners, gate=gate, rivals_share=True)
+        head = replace(head, **rows, owners=owners, unknown_test=unknown_test, rivals_share=True)
     if kind == "hidden":
         head = replace(head, unit_length=False, hidden_weight=drawn(64, 64), hidden_bias=drawn(64))
     x = g.input("x", np.float32, [1, 64])

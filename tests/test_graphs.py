@@ -16,8 +16,7 @@ from synthetic import draw
 import sportlens
 from sportlens.core.arrays import unit
 from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE
-from sportlens.model.encoders import TorchEncoder
-from sportlens.model.graph_encoders import TowerEncoder
+from sportlens.model.encoders import TorchEncoder, TowerEncoder
 from sportlens.model.zero_shot import built_in_sentences
 from sportlens.networks import text_features, torch_extra
 from sportlens.networks.backbone import find_backbone

@@ -33,7 +33,7 @@ def test_the_folder_is_versioned_json_and_safetensors(small_model):
     assert {path.suffix for path in files} == {".json", ".safetensors"}
     assert len({path.stat().st_mode for path in files}) == 1
     text = (small_model / "model.json").read_text()
-    assert json.loads(text)["format_version"] == 3  # It has few examples, so its gate leans.
+    assert json.loads(text)["format_version"] == 3  # With few examples, it has `gate_leans`.
     assert json.loads(text)["backbone"]["licence"] == "apache-2.0"
     assert str(small_model.parent.parent) not in text
 

@@ -17,8 +17,7 @@ from sportlens.clip_features.pose_views import SWING_VIEWS, clip_athletes, pose_
 from sportlens.core.options import Runtime
 from sportlens.data.splits import stratified_folds
 from sportlens.media.clips import open_clip
-from sportlens.model.encoders import make_encoder
-from sportlens.model.graph_encoders import TowerEncoder
+from sportlens.model.encoders import TowerEncoder, make_encoder
 from sportlens.networks.graphs.sessions import open_session
 from sportlens.networks.pose import POSE_FILE, PoseNetwork, find_pose_weights
 from sportlens.training.view_shares import choose_shares

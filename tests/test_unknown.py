@@ -18,7 +18,7 @@ from sportlens.core.arrays import unit
 from sportlens.core.options import DEFAULT_BACKBONE
 from sportlens.model.label_meanings import meanings
 from sportlens.model.vocabulary import built_in, loose_key
-from sportlens.model.zero_shot import odds_gate
+from sportlens.model.zero_shot import odds_test
 from sportlens.networks.backbone import find_backbone
 
 
@@ -93,13 +93,15 @@ def test_a_label_that_is_not_about_sport(sports):
 
 
 @given(st.integers(0, 2**16))
-def test_a_gate_of_names_gives_the_probability_of_its_entries(seed):
+def test_an_unknown_test_of_names_gives_the_probability_of_its_entries(seed):
     chance = np.random.default_rng(seed)
     weight, bias, rows = (chance.normal(size=shape) * 3 for shape in ((9, 8), 9, (5, 8)))
-    gate = odds_gate((weight[:4], bias[:4]), (weight[4:], bias[4:]))
+    unknown_test = odds_test((weight[:4], bias[:4]), (weight[4:], bias[4:]))
     powers = np.exp(unit(rows) @ weight.T + bias)
     expected = powers[:, :4].sum(axis=1) / powers.sum(axis=1)
-    assert gate.probability(gate.evidence(unit(rows))) == pytest.approx(expected, abs=1e-4)
+    assert unknown_test.probability(unknown_test.evidence(unit(rows))) == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(("seconds", "label"), [(2, None), (4, "chess")])

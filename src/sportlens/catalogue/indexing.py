@@ -27,10 +27,9 @@ from sportlens.media.digests import file_digest
 from sportlens.media.files import entries, expand
 from sportlens.model.base import Model
 from sportlens.model.classifier import Classifier
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 from sportlens.model.folder import Description, ModelParts
-from sportlens.model.head import Head
-from sportlens.model.head_file import head_tensors
+from sportlens.model.head import Head, head_tensors
 from sportlens.model.loading import ModelSource
 
 

@@ -13,8 +13,7 @@ from sportlens.core.errors import UsageError
 from sportlens.core.options import DEFAULT_BACKBONE, Runtime
 from sportlens.media.clips import Source, is_video, open_clip
 from sportlens.media.images import FRAME_SIDE
-from sportlens.model.encoder import Encoder
-from sportlens.model.encoders import make_encoder
+from sportlens.model.encoders import Encoder, make_encoder
 from sportlens.model.vocabulary import built_in, term_features
 from sportlens.networks.backbone import Backbone, find_backbone
 from sportlens.networks.graphs.siglip_text import SiglipTextTower

@@ -17,8 +17,8 @@ from sportlens.core.parallel import map_threads
 from sportlens.media.images import read_image, to_jpeg
 from sportlens.media.video import Frame
 from sportlens.model.classifier import Classifier, may_be_video
+from sportlens.model.encoders import has_fast_path
 from sportlens.model.loading import ModelSource, as_model
-from sportlens.model.siglip_encoder import has_fast_path
 from sportlens.segments.image_segments import SHORTEST, best_path, support_of
 from sportlens.segments.timeline import segments_of
 

@@ -8,7 +8,7 @@ from sportlens.core.arrays import Bools, Floats, Ints, softmax
 from sportlens.data.dataset import Dataset
 from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import Fold, inseparable, stratified_folds
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 from sportlens.training.calibration import fit_temperature
 from sportlens.training.frozen_backbone import fit_on_folds, head_inputs
 

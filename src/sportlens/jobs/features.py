@@ -14,7 +14,7 @@ from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.samples import Sample
 from sportlens.jobs.spreading import spread
 from sportlens.model.classifier import Classifier
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 
 
 def deciding_features(model: Classifier, data: Dataset) -> Floats:

@@ -27,10 +27,9 @@ from sportlens.jobs.spreading import spread
 from sportlens.media.images import looks_like_image
 from sportlens.model.base import Prediction
 from sportlens.model.classifier import Classifier
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 from sportlens.model.folder import Description, ModelParts
-from sportlens.model.head import Head
-from sportlens.model.head_file import head_tensors
+from sportlens.model.head import Head, head_tensors
 from sportlens.model.loading import ModelSource, as_model
 
 KEPT_S = 30 * 86_400  # a result is kept this long after its last use

@@ -13,7 +13,7 @@ from sportlens.core.errors import ClusterError
 from sportlens.core.messages import counted, log
 from sportlens.core.ray_connection import connect, named_errors
 from sportlens.jobs.worker_models import worker_model_of
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 
 T = TypeVar("T")
 R = TypeVar("R")

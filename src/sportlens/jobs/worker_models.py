@@ -12,8 +12,7 @@ from sportlens.core.cache.entries import private_entry
 from sportlens.core.errors import ClusterError
 from sportlens.core.options import Runtime
 from sportlens.core.storage import Scratch
-from sportlens.model.encoder import Encoder
-from sportlens.model.encoders import make_encoder
+from sportlens.model.encoders import Encoder, make_encoder
 from sportlens.model.folder import read_backbone
 from sportlens.networks.backbone import BackboneInfo
 from sportlens.networks.torch_extra import resolved_device

@@ -14,8 +14,7 @@ from sportlens.core.parallel import batched, map_threads
 from sportlens.media.clips import Source, is_video, open_clip, source_path
 from sportlens.media.images import looks_like_image
 from sportlens.model.base import Model, Prediction
-from sportlens.model.encoder import Encoder
-from sportlens.model.encoders import make_encoder
+from sportlens.model.encoders import Encoder, make_encoder
 from sportlens.model.folder import Description, ModelParts, write_model
 from sportlens.model.vocabulary import built_in
 from sportlens.model.zero_shot import check_reads_names, checked_labels, labels_head, sports_head

@@ -15,7 +15,7 @@ from sportlens.core.arrays import Floats
 from sportlens.core.errors import ModelError
 from sportlens.core.options import Runtime
 from sportlens.media.clips import Source
-from sportlens.model.encoder import Encoder, IsClear, PatchEncoder
+from sportlens.model.encoders import Encoder, IsClear, PatchEncoder
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.graphs.builder import Graph, Shape
 from sportlens.networks.graphs.sessions import open_session

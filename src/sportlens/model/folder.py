@@ -18,8 +18,7 @@ from sportlens.core.options import PathLike
 from sportlens.core.settings import Settings, first_problem
 from sportlens.core.storage import atomic_folder, check_writable, file_state, is_empty
 from sportlens.core.storage.scratch import PREFIX
-from sportlens.model.head import Head
-from sportlens.model.head_file import head_from, head_tensors
+from sportlens.model.head import Head, head_from, head_tensors
 from sportlens.networks.backbone import GRAPH_FILE, SCENE_FOLDER, Backbone, BackboneInfo
 from sportlens.networks.hub import NAME, fetch_model
 from sportlens.networks.pose import POSE_FILE
@@ -27,7 +26,7 @@ from sportlens.networks.pose import POSE_FILE
 S = TypeVar("S", bound=Settings)
 
 FORMAT = "sportlens-model"
-FORMAT_VERSION = 3  # A classifier is written as version 2, unless its gate has leans.
+FORMAT_VERSION = 3  # A classifier is written as version 2, unless its unknown test has leans.
 SPOTTER_FILE = "spotter.safetensors"
 FILES = frozenset(
     {"model.json", "head.safetensors", "backbone"}

@@ -44,7 +44,7 @@ class Meaning:
     set_aside: list[int] = field(default_factory=list)
     """The entries that do not compete with it."""
     weight: Floats | None = None
-    """The weight that its own words have in the gate, unless the vocabulary has the label."""
+    """The weight of its own words in the unknown test, unless the vocabulary has the label."""
 
     @property
     def is_built_in(self) -> bool:

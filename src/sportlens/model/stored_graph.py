@@ -9,8 +9,7 @@ from sportlens.core.arrays import Pixels
 from sportlens.core.errors import ModelError, first_line
 from sportlens.core.messages import log
 from sportlens.core.storage import Scratch
-from sportlens.model.encoders import TorchEncoder
-from sportlens.model.graph_encoders import StoredGraphEncoder
+from sportlens.model.encoders import StoredGraphEncoder, TorchEncoder
 from sportlens.networks.backbone import GRAPH_FILE, Backbone
 from sportlens.networks.with_torch.tracing import traced
 

@@ -8,8 +8,7 @@ import numpy as np
 from sportlens.core.arrays import Floats, unit
 from sportlens.core.errors import UsageError
 from sportlens.data.samples import class_names
-from sportlens.model.gate import Gate
-from sportlens.model.head import Head
+from sportlens.model.head import Head, UnknownTest
 from sportlens.model.label_meanings import PLAIN_WORDS, Meaning, meanings
 from sportlens.model.vocabulary import (
     EVENNESS_FOR_LABELS,
@@ -59,9 +58,9 @@ def sports_head(backbone: Backbone, vocabulary: Vocabulary) -> Head:
     """Make the head that chooses among all sports, and "no sport"."""
     weight, bias = vocabulary.entries(backbone)
     count = len(vocabulary.sports)
-    gate = odds_gate((weight[:count], bias[:count]), (weight[count:], bias[count:]))
+    unknown_test = odds_test((weight[:count], bias[:count]), (weight[count:], bias[count:]))
     choices = vocabulary.entries(backbone, EVENNESS_IN_CHOICE)[0][:count]
-    return Head.of_rows(choices, bias[:count], np.arange(count), gate)
+    return Head.of_rows(choices, bias[:count], np.arange(count), unknown_test)
 
 
 def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -> Head:
@@ -72,7 +71,7 @@ def labels_head(backbone: Backbone, vocabulary: Vocabulary, labels: list[str]) -
     found = meanings(backbone, vocabulary, labels)
     rows = _label_rows(backbone, vocabulary, labels, found)
     weight, bias, owners = map(np.array, zip(*rows, strict=True))
-    return Head.of_rows(weight, bias, owners, _labels_gate(backbone, vocabulary, found))
+    return Head.of_rows(weight, bias, owners, _labels_test(backbone, vocabulary, found))
 
 
 def _label_rows(
@@ -131,8 +130,8 @@ def _own_sports(vocabulary: Vocabulary, labels: list[str], found: list[Meaning])
     return list(map(own, labels, found, claims))
 
 
-def _labels_gate(backbone: Backbone, vocabulary: Vocabulary, found: list[Meaning]) -> Gate:
-    """Make the gate that weighs the labels, and all that they cover, against everything else."""
+def _labels_test(backbone: Backbone, vocabulary: Vocabulary, found: list[Meaning]) -> UnknownTest:
+    """Make the test that weighs the labels, and all that they cover, against everything else."""
     weight, bias = vocabulary.entries(backbone, EVENNESS_FOR_LABELS)
     common = bias[: len(vocabulary.sports)].max()  # what a user asks for is not rare to them
     bias[[sport for meaning in found for sport in meaning.named]] = common
@@ -142,16 +141,16 @@ def _labels_gate(backbone: Backbone, vocabulary: Vocabulary, found: list[Meaning
     texts = [m.weight for m in found if m.weight is not None]
     our_bias = np.append(bias[ours], [common] * len(texts)) + np.log(ASKED_FOR)
     our_entries = np.vstack([weight[ours], *texts]), our_bias
-    return odds_gate(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
+    return odds_test(our_entries, (weight[others], bias[others]), LEAST_LABEL_ODDS)
 
 
-def odds_gate(
+def odds_test(
     ours: tuple[Floats, Floats], others: tuple[Floats, Floats], least_odds: float = 1
-) -> Gate:
-    """Make a gate that weighs our entries against the others. Each is a weight and a bias."""
+) -> UnknownTest:
+    """Make a test that weighs our entries against the others. Each is a weight and a bias."""
     weight, bias = (
         np.concatenate(pair, dtype=np.float32) for pair in zip(ours, others, strict=True)
     )
     is_ours = (np.arange(len(bias)) < len(ours[1])).astype(np.float32)
     least = float(np.log(np.float32(least_odds)))
-    return Gate(weight, bias, is_ours[None], 1 - is_ours, order=1, slope=1, least=least)
+    return UnknownTest(weight, bias, is_ours[None], 1 - is_ours, order=1, slope=1, least=least)

@@ -29,7 +29,7 @@ from sportlens.model.folder import (
     read_model,
     write_model,
 )
-from sportlens.model.head_file import gate_from
+from sportlens.model.head import unknown_test_from
 from sportlens.networks.pose import POSE_FILE, find_pose_weights
 from sportlens.spotting.describing import LABEL, Heads, Spotted
 from sportlens.spotting.network import Weights
@@ -120,7 +120,7 @@ class SpotterOfVersion2(Spotter):
         super().__init__(
             description, _networks(tensors), heads, parts.trained_on, backbone.pose, runtime.ray
         )
-        self._parts, self._gate = parts, gate_from(tensors)
+        self._parts, self._unknown_test = parts, unknown_test_from(tensors)
         self._scenes = backbone.scene and make_encoder(backbone.scene, replace(runtime, ray=None))
 
     def write(self, folder: Path, replaces: Mapping[str, str | None]) -> None:
@@ -129,12 +129,12 @@ class SpotterOfVersion2(Spotter):
     def spot(
         self, parts: Iterable[Record], video: Source, start_s: float = 0, end_s: float = np.inf
     ) -> Findings:
-        findings, scenes, gate = (
+        findings, scenes, unknown_test = (
             super().spot(parts, video, start_s, end_s),
             self._scenes,
-            self._gate,
+            self._unknown_test,
         )
-        if not (scenes and gate and findings.moments):
+        if not (scenes and unknown_test and findings.moments):
             return findings
         looks: dict[Spotted, Spotted] = {}  # for each moment, the one whose scene stands for it
         look = findings.moments[0]
@@ -147,6 +147,8 @@ class SpotterOfVersion2(Spotter):
             features = np.concatenate(
                 [scenes.encode(some, lambda _: True) for some in batched(frames)]
             )
-        passes = dict(zip(distinct, gate.passes(gate.evidence(features)), strict=True))
+        passes = dict(
+            zip(distinct, unknown_test.passes(unknown_test.evidence(features)), strict=True)
+        )
         kept = [each for each in findings.moments if passes[looks[each]]]
         return replace(findings, moments=kept, nearest=findings.moments[0], is_other_scene=not kept)

@@ -43,9 +43,9 @@ def fit_blend(
     balance: Balance,
     seed: int,
     *,
-    gated: bool,
+    has_unknown_test: bool,
 ) -> tuple[FittedHead, dict[str, float]]:
-    """Give the head, and each chosen view's share. If it is `gated`, the caller adds a gate."""
+    """Give the head, and each chosen view's share. The caller may add an unknown test."""
 
     def is_tried(view: "View") -> bool:
         is_seen = features[train, view.columns].any(axis=1)
@@ -57,7 +57,17 @@ def fit_blend(
         shares = choose_shares({name: r.values for name, r in reduced.items()}, labels, folds)
     chosen = [(reduced[name], share**0.5) for name, share in shares.items()]
     design = np.hstack([scale * part.values for part, scale in chosen])
-    fitted = fit_head(design, labels, train, folds, None, balance, seed, wide=True, gated=gated)
+    fitted = fit_head(
+        design,
+        labels,
+        train,
+        folds,
+        None,
+        balance,
+        seed,
+        wide=True,
+        has_unknown_test=has_unknown_test,
+    )
 
     def unfolded(weight: Floats, bias: Floats) -> tuple[Floats, Floats]:
         whole, start = np.zeros((len(weight), features.shape[1]), np.float32), 0
@@ -69,7 +79,7 @@ def fit_blend(
     head = fitted.head
     weight, bias = unfolded(head.weight, head.bias)
     logit_test = unfolded(head.likeness_weight[0], head.likeness_bias[0])
-    columns = reduced[_likeness_view(shares, gated)].columns
+    columns = reduced[_likeness_view(shares, has_unknown_test)].columns
     means = np.zeros_like(weight)
     for index in range(len(weight)):
         means[index, columns] = features[train & (labels == index), columns].mean(axis=0)
@@ -89,12 +99,12 @@ def fit_blend(
     return replace(fitted, head=head), shares
 
 
-def _likeness_view(shares: dict[str, float], gated: bool) -> str:
+def _likeness_view(shares: dict[str, float], has_unknown_test: bool) -> str:
     """Name the view in which a clip must be like some class, or else be unknown.
 
-    A gate knows other sports already. What is left to catch then is a clip with no body in it.
+    An unknown test catches other sports already, which leaves only clips with no body in them.
     """
-    if not gated:
+    if not has_unknown_test:
         return "athletes"
     return "swing" if sum(shares.get(name, 0) for name in POSE_VIEWS) >= 0.5 else "scene"
 

@@ -33,7 +33,7 @@ TESTS = (
     LikenessTest("logit", quantile=0.02, tail=0.01, ceiling=0.8),
     LikenessTest("similarity", quantile=0.002, tail=0.0001, ceiling=0.9),
 )
-# Beside a gate, which does most of the work, they catch only what is far from every example.
+# Where an unknown test does most of the work, they catch only what is far from every example.
 LENIENT_TESTS = (LikenessTest("logit", quantile=0.003, tail=0.001, ceiling=0.65), TESTS[1])
 
 

@@ -17,10 +17,10 @@ from sportlens.data.splits import inseparable, stratified_folds
 from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 from sportlens.model.head import Head
 from sportlens.model.vocabulary import EVENNESS_IN_CHOICE, Vocabulary, built_in, logit_scale
-from sportlens.model.zero_shot import odds_gate
+from sportlens.model.zero_shot import odds_test
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
 from sportlens.training.calibration import Calibration
@@ -131,9 +131,9 @@ def extended_head(
             rows.append((prototype(features[own].mean(axis=0)), level, label))
 
     weight, bias, owners = map(np.array, zip(*rows, strict=True))
-    in_gate = vocabulary.entries(backbone)[0]
-    # An example must win twice: in the choice of a sport, and in the gate.
-    both = np.stack([weight, np.vstack([in_gate, weight[len(in_gate) :]])])
+    in_test = vocabulary.entries(backbone)[0]
+    # An example must win twice: in the choice of a sport, and in the unknown test.
+    both = np.stack([weight, np.vstack([in_test, weight[len(in_test) :]])])
     logits = features @ both.transpose(0, 2, 1) + bias
     is_ours = owners == labels[:, None]
     ours, others = (np.where(mask, logits, -np.inf) for mask in (is_ours, ~is_ours))
@@ -143,9 +143,11 @@ def extended_head(
         rows.append((REMEMBERED_SCALE * features[row], level, labels[row]))
 
     weight, bias, owners = map(np.array, zip(*rows, strict=True))
-    is_sport, in_gate = owners != NO_SPORT, np.vstack([in_gate, weight[len(in_gate) :]])
-    gate = odds_gate((in_gate[is_sport], bias[is_sport]), (in_gate[~is_sport], bias[~is_sport]))
-    return Head.of_rows(weight[is_sport], bias[is_sport], owners[is_sport], gate)
+    is_sport, in_test = owners != NO_SPORT, np.vstack([in_test, weight[len(in_test) :]])
+    unknown_test = odds_test(
+        (in_test[is_sport], bias[is_sport]), (in_test[~is_sport], bias[~is_sport])
+    )
+    return Head.of_rows(weight[is_sport], bias[is_sport], owners[is_sport], unknown_test)
 
 
 class _Prototypes:

@@ -23,13 +23,13 @@ from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.metrics import Answers
 from sportlens.jobs.features import cached_features
 from sportlens.model.clip_encoder import ClipEncoder
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import Encoder
 from sportlens.model.head import Head
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.text_features import name_features
 from sportlens.training.blend import fit_blend
 from sportlens.training.job import Checked, Trained
-from sportlens.training.profiles import fit_gate
+from sportlens.training.profiles import fit_unknown_test
 from sportlens.training.selection import FittedHead, fit_head
 
 
@@ -55,8 +55,17 @@ def fit_on_folds(
 ) -> tuple[FittedHead, dict[str, float]]:
     """Fit the head. For clips, also give each view's share."""
     if isinstance(encoder, ClipEncoder):
-        gated = _gate_backbone(encoder) is not None
-        return fit_blend(features, encoder.views, labels, train, folds, balance, seed, gated=gated)
+        has_unknown_test = _vocabulary_backbone(encoder) is not None
+        return fit_blend(
+            features,
+            encoder.views,
+            labels,
+            train,
+            folds,
+            balance,
+            seed,
+            has_unknown_test=has_unknown_test,
+        )
     return fit_head(features, labels, train, folds, names, balance, seed), {}
 
 
@@ -98,11 +107,14 @@ def train_frozen(
         basis, rows = f"{data.noun}s that it was trained on", np.flatnonzero(train)
         scores, known = fitted.head.scores(features[rows]), fitted.head.known(features[rows])
     head = fitted.head
-    if reader := _gate_backbone(encoder):
+    if reader := _vocabulary_backbone(encoder):
         is_class = np.array([name != NO_ACTION for name in classes])[labels]
-        gate, evidence = fit_gate(reader, features, labels, train & is_class)
-        head, known = replace(head, gate=gate), known & gate.passes(evidence[rows])
-        scores = scores * gate.probability(evidence[rows])[:, None]
+        unknown_test, evidence = fit_unknown_test(reader, features, labels, train & is_class)
+        head, known = (
+            replace(head, unknown_test=unknown_test),
+            known & unknown_test.passes(evidence[rows]),
+        )
+        scores = scores * unknown_test.probability(evidence[rows])[:, None]
     if isinstance(encoder, ClipEncoder):
         backbone, head, features = _without_unused_views(encoder, head, features)
     checked = Checked(basis, data.where(rows), Answers(labels[rows], scores, known), features[rows])
@@ -118,7 +130,7 @@ def train_frozen(
     )
 
 
-def _gate_backbone(encoder: Encoder) -> Backbone | None:
+def _vocabulary_backbone(encoder: Encoder) -> Backbone | None:
     """Find the backbone that gives the first features, if it can read the vocabulary."""
     backbone = (encoder.scenes if isinstance(encoder, ClipEncoder) else encoder).backbone
     return backbone if backbone.has_text_tower else None
@@ -129,8 +141,8 @@ def _without_unused_views(
 ) -> tuple[Backbone, Head, Floats]:
     """Cut out the views that the head does not read, so that predicting need not compute them."""
     is_read = np.asarray(head.weight.any(axis=0) | head.likeness_weight.any(axis=(0, 1)))
-    if head.gate:
-        is_read[: head.gate.weight.shape[1]] = True
+    if head.unknown_test:
+        is_read[: head.unknown_test.weight.shape[1]] = True
     views = [view for view in encoder.views if is_read[view.columns].any()]
     columns: Ints = np.r_[tuple(view.columns for view in views)]
     head = replace(

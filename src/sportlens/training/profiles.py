@@ -1,4 +1,4 @@
-"""A trained model's gate, which compares how the vocabulary describes a picture and each class.
+"""Fits an unknown test, which compares how the vocabulary describes a picture and each class.
 
 Examples of a few sports say nothing about the many others. The vocabulary does: badminton lies
 near tennis in the features, but its shares over the vocabulary's entries are quite different.
@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from sportlens.core.arrays import Bools, Floats, Ints, unit
-from sportlens.model.gate import Gate
+from sportlens.model.head import UnknownTest
 from sportlens.model.vocabulary import built_in
 from sportlens.networks.backbone import Backbone
 from sportlens.training.calibration import sample_weights
@@ -32,17 +32,19 @@ HIGHEST_THRESHOLD = 0.8  # as a share of what is usual for a class
 SLOPE = 25.0
 
 
-def fit_gate(
+def fit_unknown_test(
     backbone: Backbone, features: Floats, labels: Ints, train: Bools
-) -> tuple[Gate, Floats]:
-    """Fit a gate on the `train` rows. Also give each row's evidence, as if it had been left out."""
+) -> tuple[UnknownTest, Floats]:
+    """Fit the test on the `train` rows. Also give each row's evidence, as if it had been left out."""
     weight, bias = built_in().entries(backbone)
     everything = np.ones(len(bias), np.float32)
-    gate = Gate(SOFTNESS * weight, SOFTNESS * bias, everything[None], everything, 2, SLOPE, 0)
+    unknown_test = UnknownTest(
+        SOFTNESS * weight, SOFTNESS * bias, everything[None], everything, 2, SLOPE, 0
+    )
     classes = [train & (labels == label) for label in np.unique(labels[train])]
     shortage = max(1, ENOUGH_EXAMPLES * len(classes) / train.sum())
     lean, pooled = (LEAN, POOLED_EXAMPLES) if shortage > 1 else (0, 0)
-    profiles, cosines = _profiles(unit(gate.shares(features)), classes)
+    profiles, cosines = _profiles(unit(unknown_test.shares(features)), classes)
     leans, along = _leans(unit(features[:, : weight.shape[1]]), classes)
     usual = _usual(cosines, classes, pooled, USUAL_COSINE, LONE_COSINE)
     usual *= np.exp(lean * _usual(along, classes, pooled, USUAL_LEAN, 0))
@@ -53,10 +55,10 @@ def fit_gate(
     lowest = np.quantile(ratios[train], lost, weights=weights, method="inverted_cdf")
     threshold = min(float(lowest), HIGHEST_THRESHOLD) - 1e-3
     profiles = profiles * (np.exp(lean * leans.bias) / (threshold * usual))[:, None]
-    gate = replace(gate, profiles=profiles.astype(np.float32))
+    unknown_test = replace(unknown_test, profiles=profiles.astype(np.float32))
     if lean and leans.weight.any():
-        gate = replace(gate, leans=(lean * leans.weight).astype(np.float32))
-    return gate, np.log(ratios / threshold)
+        unknown_test = replace(unknown_test, leans=(lean * leans.weight).astype(np.float32))
+    return unknown_test, np.log(ratios / threshold)
 
 
 def _profiles(shares: Floats, classes: list[Bools]) -> tuple[Floats, Floats]:

@@ -55,12 +55,12 @@ def fit_head(
     seed: int = 0,
     *,
     wide: bool = False,
-    gated: bool = False,
+    has_unknown_test: bool = False,
 ) -> FittedHead:
     """Choose the settings on `folds`, fit on the `train` rows of `features`, and calibrate.
 
     Features are of unit length, unless they are `wide`: a blend of a clip's views. A head that is
-    `gated`, as any with `names` is, gets lenient tests for unknown.
+    `has_unknown_test`, as any with `names` is, gets lenient tests for unknown.
     """
     priors = (0.0,) if names is None else (0.0, *NAME_PRIORS)
     texts = np.zeros((labels.max() + 1, features.shape[1]), np.float32) if names is None else names
@@ -98,7 +98,7 @@ def fit_head(
             offsets = rare_class_offsets(held_out.logits, truth, np.bincount(labels[train]))
             held_out = replace(held_out, logits=held_out.logits + offsets)
             head = replace(head, bias=head.bias + offsets)
-        lenient = gated or names is not None
+        lenient = has_unknown_test or names is not None
         calibration = calibrate(held_out.logits, held_out.likeness, truth, lenient=lenient)
         return FittedHead(calibration.apply(head), settings, calibration, held_out)
 

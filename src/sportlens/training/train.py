@@ -27,9 +27,8 @@ from sportlens.evaluation.unchecked import not_held_out
 from sportlens.media.clips import open_clip
 from sportlens.model.base import Model
 from sportlens.model.classifier import Classifier
-from sportlens.model.encoders import make_encoder
+from sportlens.model.encoders import input_pixels, make_encoder
 from sportlens.model.folder import Description, ModelParts, check_output, fingerprint
-from sportlens.model.inputs import input_pixels
 from sportlens.model.loading import ModelSource, as_model
 from sportlens.model.zero_shot import check_reads_names
 from sportlens.training.cleaning import without_defects

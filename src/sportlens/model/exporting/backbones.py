@@ -4,10 +4,14 @@ from collections.abc import Callable
 
 import onnx
 
-from sportlens.model.encoder import Encoder
+from sportlens.model.encoders import (
+    QUICK_MERGES,
+    Encoder,
+    FastSiglipEncoder,
+    StoredGraphEncoder,
+    TowerEncoder,
+)
 from sportlens.model.exporting.pixels import resized, resized_exactly, sampled
-from sportlens.model.graph_encoders import StoredGraphEncoder, TowerEncoder
-from sportlens.model.siglip_encoder import QUICK_MERGES, FastSiglipEncoder
 from sportlens.networks.backbone import GRAPH_FILE
 from sportlens.networks.graphs.builder import Graph
 from sportlens.networks.graphs.image_towers import tower_on_batch

@@ -14,7 +14,7 @@ from sportlens.media.images import read_image
 from sportlens.model.base import Prediction
 from sportlens.model.classifier import Classifier
 from sportlens.model.clip_encoder import ClipEncoder
-from sportlens.model.inputs import framed
+from sportlens.model.encoders import framed
 from sportlens.model.loading import ModelSource, as_model
 from sportlens.networks.graphs.sessions import open_session
 

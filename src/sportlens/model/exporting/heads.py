@@ -1,11 +1,10 @@
-"""The arithmetic of `Head` and `Gate` inside an exported graph."""
+"""The arithmetic of `Head` and `UnknownTest` inside an exported graph."""
 
 import numpy as np
 
 from sportlens.core.arrays import Floats
 from sportlens.model.classifier import CLEAR_MARGIN
-from sportlens.model.gate import TINY, Gate
-from sportlens.model.head import Head
+from sportlens.model.head import TINY, Head, UnknownTest
 from sportlens.networks.graphs.builder import Graph
 
 
@@ -21,11 +20,11 @@ def decision(g: Graph, head: Head, features: str) -> tuple[str, str]:
         margins.append(g("Sub", g("ReduceMax", logits, [1]), g("ReduceMax", rivals, [1])))
     shared = g("Concat", logits, rivals, axis=1) if rivals and head.rivals_share else logits
     scores = g("Slice", g("Softmax", shared), [0], [head.class_count], [1])
-    if head.gate:
-        evidence = _evidence(g, head.gate, features)[0]
-        margins.append(g("Sub", evidence, float(head.gate.least)))
+    if head.unknown_test:
+        evidence = _evidence(g, head.unknown_test, features)[0]
+        margins.append(g("Sub", evidence, float(head.unknown_test.least)))
         # ONNX Runtime's Sigmoid is too coarse near zero.
-        odds_against = g("Exp", g("Min", g("Mul", evidence, -float(head.gate.slope)), 80.0))
+        odds_against = g("Exp", g("Min", g("Mul", evidence, -float(head.unknown_test.slope)), 80.0))
         scores = g("Div", scores, g("Add", odds_against, 1.0))
     return scores, g("Less", g("Reshape", g("Min", *margins), [-1]), 0.0)
 
@@ -55,28 +54,28 @@ def is_close(g: Graph, head: Head, features: str) -> str:
     if rivals:
         rival_logit, rival = best(rivals, head.rivals)
         distances.append(distance(g("Sub", rival_logit, logit), g("Sub", rival, weight)))
-    if gate := head.gate:
-        evidence, shares, supports, doubts = _evidence(g, gate, features)
-        support = g("Mul", best(supports, gate.profiles)[1], shares)
+    if unknown_test := head.unknown_test:
+        evidence, shares, supports, doubts = _evidence(g, unknown_test, features)
+        support = g("Mul", best(supports, unknown_test.profiles)[1], shares)
         parts = (g("Div", x, g("Add", g("ReduceSum", x, [1]), TINY)) for x in (support, doubts))
-        normal = g("MatMul", g("Sub", *parts), gate.weight)
-        if gate.leans is not None:
-            normal = g("Add", normal, best(supports, gate.leans)[1])
-        distances.append(distance(g("Sub", evidence, float(gate.least)), normal))
+        normal = g("MatMul", g("Sub", *parts), unknown_test.weight)
+        if unknown_test.leans is not None:
+            normal = g("Add", normal, best(supports, unknown_test.leans)[1])
+        distances.append(distance(g("Sub", evidence, float(unknown_test.least)), normal))
     least = g("ReduceMin", g("Concat", *distances, axis=1), keepdims=0)
     return g("Less", least, CLEAR_MARGIN)
 
 
-def _evidence(g: Graph, gate: Gate, features: str) -> tuple[str, str, str, str]:
+def _evidence(g: Graph, unknown_test: UnknownTest, features: str) -> tuple[str, str, str, str]:
     """Give the evidence (N x 1), shares, each profile's support and each entry's doubt."""
-    rows = g.unit(g("Slice", features, [0], [gate.weight.shape[1]], [1]))
-    shares = g("Softmax", g("Gemm", rows, gate.weight, gate.bias, transB=1))
-    supports = g("MatMul", shares, gate.profiles.T)
-    if gate.leans is not None:
-        supports = g("Mul", supports, g("Exp", g("MatMul", rows, gate.leans.T)))
+    rows = g.unit(g("Slice", features, [0], [unknown_test.weight.shape[1]], [1]))
+    shares = g("Softmax", g("Gemm", rows, unknown_test.weight, unknown_test.bias, transB=1))
+    supports = g("MatMul", shares, unknown_test.profiles.T)
+    if unknown_test.leans is not None:
+        supports = g("Mul", supports, g("Exp", g("MatMul", rows, unknown_test.leans.T)))
     support = g("ReduceMax", supports, [1])
-    doubts = g("Pow", g("Mul", shares, gate.against), float(gate.order))
-    doubt = g("Pow", g("ReduceSum", doubts, [1]), 1 / gate.order)
+    doubts = g("Pow", g("Mul", shares, unknown_test.against), float(unknown_test.order))
+    doubt = g("Pow", g("ReduceSum", doubts, [1]), 1 / unknown_test.order)
     evidence = g("Sub", *(g("Log", g("Add", x, TINY)) for x in (support, doubt)))
     return evidence, shares, supports, doubts
 

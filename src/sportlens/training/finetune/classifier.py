@@ -12,7 +12,7 @@ from sportlens.core.parallel import batched, map_threads, prefetched
 from sportlens.core.progress import progress
 from sportlens.data.samples import name_key
 from sportlens.media.clips import Source
-from sportlens.model.inputs import framed
+from sportlens.model.encoders import framed
 from sportlens.networks.backbone import Backbone
 from sportlens.networks.preprocessing import CENTRE, Place
 from sportlens.networks.with_torch.network import Network, layout
