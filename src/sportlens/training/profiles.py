@@ -35,7 +35,7 @@ SLOPE = 25.0
 def fit_unknown_test(
     backbone: Backbone, features: Floats, labels: Ints, train: Bools
 ) -> tuple[UnknownTest, Floats]:
-    """Fit the test on the `train` rows. Also give each row's evidence, as if it had been left out."""
+    """Fit the test on the `train` rows. Give each row's evidence too, as if it were left out."""
     weight, bias = built_in().entries(backbone)
     everything = np.ones(len(bias), np.float32)
     unknown_test = UnknownTest(
