@@ -1,7 +1,6 @@
 """Makes the record of one part of a video. Each part stands alone, so they can be made at once."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +35,6 @@ class Part:
 def follow_part(
     weights: Path,
     part: Part,
-    pool: Executor | None = None,
     each_step: Callable[[], None] = lambda: None,
 ) -> Record:
     """The athletes have no numbers yet. `each_step` may raise, to stop the work."""
@@ -47,7 +45,7 @@ def follow_part(
                 each_step()
                 yield each
 
-        people, cuts = follow_people(Poser(PoseNetwork(weights), pool), steps(), part.area)
+        people, cuts = follow_people(Poser(PoseNetwork(weights)), steps(), part.area)
         first, end = part.steps.start, part.steps.stop
         # The sound of slow motion is music or a growl.
         onsets = find_onsets(clip.video if part.rate == RATE else None, first / RATE, end / RATE)

@@ -1,9 +1,8 @@
 """Finds the joints of one person in each of some square crops of a frame."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from sportlens.athletes.joints import ANKLES, HIPS, KNEES, LANDMARKS, NOSE, SHOU
 from sportlens.athletes.movement import FILL, crop
 from sportlens.athletes.steps import Step, brightened
 from sportlens.core.arrays import Floats, Pixels
+from sportlens.core.parallel import map_threads
 from sportlens.networks.pose import SIDE, PoseNetwork
 
 # Two more landmarks tell where the next crop goes: the body's centre, and a point on its circle.
@@ -72,10 +72,10 @@ class Crop:
 
 
 class Poser:
-    """Runs the pose network on a batch of crops, in the threads of `pool` if there is one."""
+    """Runs the pose network on a batch of crops, on as many cores as are free."""
 
-    def __init__(self, network: PoseNetwork, pool: Executor | None = None) -> None:
-        self._network, self._pool = network, pool
+    def __init__(self, network: PoseNetwork) -> None:
+        self._network = network
         self._frame: tuple[Step, Pixels] | None = None
 
     def take(self, step: Step, frame: Pixels) -> None:
@@ -87,8 +87,7 @@ class Poser:
             return []
         if not self._frame or self._frame[0] is not step:
             self._frame = step, step.pixels()
-        frame, each = self._frame[1], self._pool.map if self._pool and crops[1:] else map
-        return list(each(lambda own: self._body(step, frame, own), crops))
+        return map_threads(partial(self._body, step, self._frame[1]), crops)
 
     def _body(self, step: Step, frame: Pixels, wanted: Crop) -> Body:
         turn = wanted.tilt if abs(wanted.tilt) > LEAST_TURN else 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from sportlens.core.cache import cache_get, cache_put, digest
 from sportlens.core.errors import DataError, UnreadableError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import PathLike, Split, check_choice
-from sportlens.core.parallel import batched, map_threads
+from sportlens.core.parallel import batched, in_order, map_threads
 from sportlens.core.progress import progress
 from sportlens.data.labels import Labels, read_labels
 from sportlens.data.moments import repeated_moments
@@ -154,8 +155,10 @@ def scan(
     sketches = np.empty((len(samples), 1 + clips, *SKETCH_SHAPE), np.uint8)
     unreadable = []
     with progress(f"Checking the {noun}s", len(samples)) as advance:
-        for batch in batched(samples, 16 if clips else 128):
-            for sample, result in zip(batch, _scan_batch(batch, clips), strict=True):
+        batches = list(batched(samples, 4 if clips else 32))
+        scanned = in_order(partial(_scan_batch, clips=clips), batches)
+        for batch, results in zip(batches, scanned, strict=True):
+            for sample, result in zip(batch, results, strict=True):
                 if isinstance(result, UnreadableError):
                     if not quiet:
                         log.warning("Unreadable: %s", result)

@@ -7,7 +7,6 @@ fixed grid, so the result is the same on any number of cores.
 import math
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,7 +22,7 @@ from sportlens.core.cache import cache_get, cache_put, digest
 from sportlens.core.errors import UnreadableError, UsageError
 from sportlens.core.messages import note
 from sportlens.core.options import AreaSource
-from sportlens.core.parallel import in_order, map_threads, thread_count
+from sportlens.core.parallel import check_stopped, in_order, map_threads, usual_ahead
 from sportlens.core.progress import Advance, progress
 from sportlens.core.ray_connection import connect
 from sportlens.jobs.spreading import spread_work
@@ -174,12 +173,11 @@ def _cached(task: _Task) -> Record | None:
 def _here(
     tasks: list[_Task], following: Following, advance: Advance
 ) -> Generator[Record | UnreadableError]:
-    is_stopped, lock, steps_done = threading.Event(), threading.Lock(), 0
+    lock, steps_done = threading.Lock(), 0
 
     def count(steps: int = 1) -> None:
         nonlocal steps_done
-        if is_stopped.is_set():
-            raise CancelledError
+        check_stopped()
         with lock:
             before, steps_done = steps_done, steps_done + steps
             advance(steps_done // RATE - before // RATE)
@@ -191,14 +189,13 @@ def _here(
         with lock:  # The first use may download it.
             weights = following.weights or find_pose_weights()
         try:
-            record = follow_part(weights, task.part, pool if threads > 1 else None, count)
+            record = follow_part(weights, task.part, count)
         except UnreadableError as error:
             return error.bare()
         cache_put(dict.fromkeys(task.keys[:1], record.packed()))
         return record
 
-    with ThreadPoolExecutor(threads := thread_count()) as pool:
-        yield from in_order(work, tasks, min(threads, MOST_PARTS_AT_ONCE), is_stopped.set)
+    return in_order(work, tasks, min(usual_ahead(), MOST_PARTS_AT_ONCE))
 
 
 def _on_cluster(

@@ -8,7 +8,7 @@ import numpy as np
 from sportlens.core.arrays import Floats
 from sportlens.core.cache import cache_get, cache_put, digest
 from sportlens.core.errors import DataError
-from sportlens.core.parallel import batched, map_threads
+from sportlens.core.parallel import batched
 from sportlens.core.progress import progress
 from sportlens.data.dataset import Dataset, content_digest
 from sportlens.data.samples import Sample
@@ -42,8 +42,7 @@ def cached_features(encoder: Encoder, data: Dataset, *, quick: bool = False) -> 
     items = zip(new, samples, (data.digests[row] for row in new.values()), strict=True)
     tasks, work = batched(items, encoder.batch_size), partial(_encoded, quick=quick)
     with progress(f"Looking at the {data.noun}s", len(new)) as advance:
-        for fresh in spread(encoder, work, tasks, lambda item: item[1].path):
-            cache_put(fresh)
+        for fresh in spread(encoder, work, tasks, lambda item: item[1].path, keep=cache_put):
             known |= fresh
             advance(len(fresh))
     return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
@@ -53,7 +52,7 @@ def _encoded(
     encoder: Encoder, task: list[tuple[str, Sample, str]], quick: bool
 ) -> dict[str, bytes]:
     """A task has the key, the sample and the digest of each item."""
-    inputs = map_threads(encoder.prepare, [sample.source for _, sample, _ in task])
+    inputs = encoder.prepare_all([sample.source for _, sample, _ in task])
     for _, sample, content in task:
         if content_digest(sample) != content:  # or the cache is wrong for good
             raise DataError(f"{sample}: it changed while being read. Run the command again.")

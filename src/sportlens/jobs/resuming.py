@@ -6,8 +6,9 @@ import mimetypes
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -69,21 +70,19 @@ def predict_files(
     if not isinstance(model, Classifier):  # A spotter resumes and spreads its own work.
         yield from model.predict_each(paths)
         return
-    job = FileJob("Predicting", _predict, model.encoder.batch_size)
+    job, classes = FileJob("Predicting", _predict, model.encoder.batch_size), model.classes
     for path, result in zip(paths, each_file(model, paths, job, resume), strict=True):
         if isinstance(result, UnreadableError):
             yield result
         else:
             values = np.frombuffer(result)
-            yield Prediction.of(path, model.classes, values[1:], bool(values[0]))
+            yield Prediction.of(path, classes, values[1:], bool(values[0]))
 
 
 def _predict(model: Classifier, paths: list[Path]) -> list[Result]:
     return [
-        np.array([each.label is not None, *map(each.scores.get, model.classes)]).tobytes()
-        if isinstance(each, Prediction)
-        else each
-        for each in model.predict_each(paths)
+        np.float64(each[1]).tobytes() + each[0].tobytes() if isinstance(each, tuple) else each
+        for each in model.answers(paths)
     ]
 
 
@@ -99,7 +98,7 @@ def each_file(
     parts, ray = model.parts, model.encoder.runtime.ray
     # A run that logs no warnings stores none, so its results must not serve a run that does.
     key = digest(job.name, _model_key(model), str(log.isEnabledFor(logging.WARNING)))
-    stored = _Stored([_file_key(key, path) for path in paths] if resume else None)
+    stored = _Stored(_file_keys(key, paths) if resume else None)
     if count := len(stored.before):
         log.info(
             "%d of %s: done before, so the stored answers are used",
@@ -112,8 +111,8 @@ def each_file(
     def computed(indices: Iterable[int]) -> Generator[dict[int, Outcome]]:
         files = ((index, place(Path(paths[index]))) for index in indices)
         batches = (batched if model.takes_clips else videos_alone)(files, job.batch_size)
-        with closing(spread(model.encoder, run, batches, itemgetter(1))) as tasks:
-            yield from map(stored.add, tasks)
+        alone = job.shows_progress
+        return spread(model.encoder, run, batches, itemgetter(1), keep=stored.add, one_by_one=alone)
 
     tasks = computed([index for index in range(len(paths)) if index not in stored.before])
     ready: dict[int, Outcome] = {}
@@ -136,9 +135,10 @@ def each_file(
 
 def videos_alone(files: Iterable[tuple[int, Path]], size: int) -> Iterator[Task]:
     """Batch the images, but give each video its own task, so that nothing waits for a long one."""
+    kind_of = cache(lambda suffix: mimetypes.guess_type(f"file{suffix}")[0])
 
     def is_image(file: tuple[int, Path]) -> bool:
-        kind = mimetypes.guess_type(file[1])[0]
+        kind = kind_of(file[1].suffix)
         return kind.startswith("image/") if kind else looks_like_image(file[1])
 
     for are_images, group in groupby(files, is_image):
@@ -158,22 +158,26 @@ def _run(
 
 @contextmanager
 def _warnings_about(paths: list[Path]) -> Iterator[dict[str, list[str]]]:
-    """Collect what any thread logs about each file. The user still sees it at once."""
-    warnings: dict[str, list[str]] = {str(path): [] for path in paths}
-
-    def collect(record: logging.LogRecord) -> bool:
-        text = record.getMessage() if record.levelno == logging.WARNING else ""
-        if names := [name for name in warnings if text.startswith((f"{name}:", f"{name} "))]:
-            name = max(names, key=len)
-            if (rest := text.removeprefix(name)) not in warnings[name]:
-                warnings[name].append(rest)
-        return True
-
-    log.addFilter(collect)  # A handler would silence the one that Python uses when there is none.
+    """Collect what this batch's threads log about each file. The user still sees it at once."""
+    token = _warnings.set(warnings := {str(path): list[str]() for path in paths})
     try:
         yield warnings
     finally:
-        log.removeFilter(collect)
+        _warnings.reset(token)
+
+
+def _collect(record: logging.LogRecord) -> bool:
+    warnings = _warnings.get() or {}
+    text = record.getMessage() if warnings and record.levelno == logging.WARNING else ""
+    if names := [name for name in warnings if text.startswith((f"{name}:", f"{name} "))]:
+        name = max(names, key=len)
+        if (rest := text.removeprefix(name)) not in warnings[name]:
+            warnings[name].append(rest)
+    return True
+
+
+_warnings: ContextVar[dict[str, list[str]] | None] = ContextVar("warnings", default=None)
+log.addFilter(_collect)  # A handler would silence the one that Python uses when there is none.
 
 
 class _Stored:
@@ -188,14 +192,13 @@ class _Stored:
         for batch in batched(self._keys, READ_AHEAD):
             self.before.update(self._read(batch))
 
-    def add(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+    def add(self, outcomes: dict[int, Outcome]) -> None:
         values = {
             self._keys[index]: json.dumps(warnings).encode() + b"\n" + result
             for index, (result, warnings) in outcomes.items()
             if index in self._keys and isinstance(result, bytes)
         }
         cache_put(values, RESULTS)
-        return outcomes
 
     def read_from(self, first: int) -> tuple[dict[int, Outcome], list[int]]:
         """Return the next results of `before`, and the files among them whose results are gone."""
@@ -220,7 +223,14 @@ def _model_key(model: Classifier) -> str:
     return digest(code_digest(), model.encoder.name, description, *head)
 
 
-def _file_key(job: str, path: str) -> str | None:
-    """Key a file by its place, size and times. Reading its content would take too long."""
-    state = file_state(Path(path))
-    return digest(job, os.path.realpath(path), state) if state else None
+def _file_keys(job: str, paths: Sequence[str]) -> list[str | None]:
+    """Key each file by its place, size and times. Reading its content would take too long."""
+    real_folder = cache(os.path.realpath)
+
+    def key(path: str) -> str | None:
+        folder, name = os.path.split(path)
+        is_link = os.path.islink(path)  # noqa: PTH114  (pathlib would take most of the time.)
+        place = os.path.realpath(path) if is_link else f"{real_folder(folder)}{os.sep}{name}"
+        return digest(job, place, state) if (state := file_state(path)) else None
+
+    return list(map(key, paths))

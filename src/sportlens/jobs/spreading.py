@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections.abc import Callable, Generator, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain, islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from sportlens.core.errors import ClusterError
 from sportlens.core.messages import counted, log
+from sportlens.core.parallel import in_order
 from sportlens.core.ray_connection import connect, named_errors
 from sportlens.jobs.worker_models import worker_model_of
 from sportlens.model.encoders import Encoder
@@ -61,13 +62,33 @@ def spread(
     work: Callable[[Encoder, list[T]], R],
     batches: Iterable[list[T]],
     file_of: Callable[[T], Path],
+    *,
+    keep: Callable[[R], object] = lambda _: None,
+    one_by_one: bool = False,
 ) -> Generator[R]:
-    """Yield the batches' results, in order on this machine or as they finish on a cluster."""
+    """Yield the batches' results, in order on this machine or as they finish on a cluster.
+
+    Args:
+        encoder: What `work` is given. Its runtime says whether there is a cluster.
+        work: The work on one batch.
+        batches: The items, in batches.
+        file_of: Gives the file that a worker needs for an item.
+        keep: It gets each result as soon as that is there, in any of this process's threads.
+        one_by_one: Whether this machine finishes each batch before it starts the next.
+    """
+
+    def kept(result: R) -> R:
+        keep(result)
+        return result
+
     if encoder.runtime.ray is None:
-        yield from (work(encoder, batch) for batch in batches)
+        each = map if one_by_one else in_order
+        yield from each(lambda batch: kept(work(encoder, batch)), batches)
     elif first := list(islice(waiting := iter(batches), 1)):  # Nothing is shipped for no work.
         model = worker_model_of(encoder, connect(encoder.runtime.ray))
-        yield from spread_work(encoder.runtime.ray, model, work, chain(first, waiting), file_of)
+        results = spread_work(encoder.runtime.ray, model, work, chain(first, waiting), file_of)
+        with closing(results):
+            yield from map(kept, results)
 
 
 def spread_work(

@@ -81,6 +81,6 @@ def worker_model_of(encoder: Encoder, ray: Any) -> WorkerModel:
     # The workers compute as this machine would, so that the results are its results.
     device = resolved_device(encoder.runtime.device)
     on_gpu = device.startswith("cuda") and "GPU" in ray.cluster_resources()
-    precision = encoder.runtime.precision if device == "cpu" else "fp32"
+    precision = encoder.runtime.precision if device == "cpu" or on_gpu else "fp32"
     runtime = Runtime("cuda" if on_gpu else "cpu", precision)
     return WorkerModel(encoder.backbone.info, runtime, WorkerFiles.of(files, ray))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from sportlens.athletes.areas import checked_area
 from sportlens.core.pages import load_template, write_page
-from sportlens.core.parallel import in_order, thread_count
+from sportlens.core.parallel import in_order
 from sportlens.core.progress import progress
 from sportlens.data.samples import name_key
 from sportlens.evaluation.plots import data_uri
@@ -107,7 +107,7 @@ def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], di
     ]
     clips = []
     with progress("Making the clips", len(jobs)) as advance:
-        for clip in in_order(lambda job: job(), jobs, thread_count()):
+        for clip in in_order(lambda job: job(), jobs):
             clips.append(clip)
             advance(1)
     rallies = [RallyClip(*each, clip) for each, clip in zip(best, clips, strict=False)]

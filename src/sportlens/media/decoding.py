@@ -28,8 +28,9 @@ Frames = Iterator[Decoded | None]
 class Decoder:
     """Decodes one track from wherever its container has been sought to."""
 
-    def __init__(self, track: av.VideoStream) -> None:
-        track.thread_type = "AUTO"
+    def __init__(self, track: av.VideoStream, threads: int) -> None:
+        """With no `threads`, FFmpeg takes one for each core."""
+        track.thread_type, track.thread_count = "AUTO", threads
         track.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._track, self._aspect = track, PixelAspect(track)
 

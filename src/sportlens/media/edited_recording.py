@@ -32,11 +32,15 @@ class EditedRecording:
 
     stated_s = 0.0
 
-    def __init__(self, source: VideoSource, edits: dict[int, list[Edit]], stack: ExitStack) -> None:
+    def __init__(
+        self, source: VideoSource, edits: dict[int, list[Edit]], stack: ExitStack, threads: int
+    ) -> None:
         if any(edit.speed < 0 for own in edits.values() for edit in own):
             raise ValueError("its edit list plays a part backwards. Export it from a player first")
         self._open = partial(open_container, source, ignore_editlist="1")
-        self._media = media = IndexedRecording(stack.enter_context(self._open()), self._open)
+        self._media = media = IndexedRecording(
+            stack.enter_context(self._open()), self._open, threads=threads
+        )
         # The clock starts with the first sound or picture.
         zero_s = min(own[0].start_s for own in edits.values())
         self._edits = {

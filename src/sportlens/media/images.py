@@ -37,13 +37,14 @@ def read_image(
     source: ImageSource,
     size: tuple[int, int] | None = None,
     resample: Image.Resampling = Image.Resampling.BILINEAR,
+    most_pixels: int = MAX_PIXELS,
 ) -> Image.Image:
     """Decode `source`; with a `size` (width, height), squash the whole frame to it."""
     is_path = isinstance(source, str | os.PathLike)
     name = str(source) if is_path else f"<{type(source).__name__}>"
     with _named_errors(name), _opened(source) as image:
         pixels = image.width * image.height
-        if pixels > MAX_PIXELS:
+        if pixels > most_pixels:
             raise Image.DecompressionBombError
         if max(image.size) > MAX_SIDE:
             size_text = f"{image.width:,} x {image.height:,}"

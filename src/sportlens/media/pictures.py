@@ -44,8 +44,9 @@ Filter = tuple[str, str]
 class PictureMaker:
     """Makes upright RGB pictures with square pixels, without interlacing and in ordinary range."""
 
-    def __init__(self) -> None:
-        self._scaler = VideoReformatter()
+    def __init__(self, threads: int = 1) -> None:
+        """With no `threads`, the scaler takes one for each core."""
+        self._scaler, self._threads = VideoReformatter(), threads
         self._tone_mapper: tuple[object, Graph] | None = None
 
     def __call__(
@@ -74,7 +75,9 @@ class PictureMaker:
         whole = _deinterlaced(frame, following) if frame.interlaced_frame else frame
         is_wide = frame.color_trc in LIGHT or frame.color_primaries in TO_USUAL_GAMUT
         form = "rgb48le" if is_wide else "rgb24"
-        scaled = self._scaler.reformat(whole, width, height, form, interpolation="AREA")
+        scaled = self._scaler.reformat(
+            whole, width, height, form, interpolation="AREA", threads=self._threads
+        )
         if is_wide:
             scaled = self._tone_mapped(scaled, frame.color_trc, frame.color_primaries)
         return _turned(np.asarray(scaled.to_ndarray(), np.uint8), frame)

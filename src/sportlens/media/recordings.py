@@ -55,12 +55,14 @@ class Recording(Protocol):
 class IndexedRecording:
     """A file such as MP4 or Matroska, which has one clock and which FFmpeg seeks by time."""
 
-    def __init__(self, container: InputContainer, reopen: Opener, offset_s: float = 0) -> None:
+    def __init__(
+        self, container: InputContainer, reopen: Opener, offset_s: float = 0, threads: int = 0
+    ) -> None:
         """`reopen` opens the same bytes again. Its clock starts at `offset_s`."""
         self._container, self._reopen, self._offset_s = container, reopen, offset_s
         self.track = track = choose_picture(container)
         self.track_number = container.streams.video.index(track)
-        self._decoder, self._tick_s = Decoder(track), float(track.time_base or 0)
+        self._decoder, self._tick_s = Decoder(track, threads), float(track.time_base or 0)
         self.rate = frame_rate(track)
         # Sound may start before zero to prime its decoder. A player does not count that.
         file_start_s = max((container.start_time or 0) / av.time_base, 0)
@@ -129,8 +131,8 @@ class ScannedRecording:
 
     stated_s, is_cut_off = 0.0, False
 
-    def __init__(self, source: VideoSource, form: str, stack: ExitStack) -> None:
-        self._source, self._form = source, form
+    def __init__(self, source: VideoSource, form: str, stack: ExitStack, threads: int) -> None:
+        self._source, self._form, self._threads = source, form, threads
         self.parts = find_parts(source, form)
         self._starts = [part.start_s for part in self.parts]
         self.start_s, self.end_s = self._starts[0], self.parts[-1].end_s
@@ -171,7 +173,7 @@ class ScannedRecording:
             self._stack.close()
             opening = open_range(self._source, self._form, part.start_byte, part.end_byte)
             container = self._stack.enter_context(opening)
-            self._open = part, container, Decoder(_track_of(part, container))
+            self._open = part, container, Decoder(_track_of(part, container), self._threads)
         return self._open[1:]
 
 
@@ -179,8 +181,14 @@ class JoinedRecording:
     """Whole files that were joined end to end. They play one after the other."""
 
     def __init__(
-        self, source: VideoSource, form: str, ranges: list[tuple[int, int]], stack: ExitStack
+        self,
+        source: VideoSource,
+        form: str,
+        ranges: list[tuple[int, int]],
+        stack: ExitStack,
+        threads: int,
     ) -> None:
+        self._threads = threads
         self._stack, self._pieces = stack.enter_context(ExitStack()), list[tuple[float, Opener]]()
         self._open: tuple[Opener, IndexedRecording] | None = None
         self.start_s = self.end_s = self.stated_s = 0.0
@@ -226,7 +234,7 @@ class JoinedRecording:
             self._open = None
             self._stack.close()
             container = self._stack.enter_context(opener())
-            self._open = opener, IndexedRecording(container, opener, offset_s)
+            self._open = opener, IndexedRecording(container, opener, offset_s, self._threads)
         return self._open[1]
 
 

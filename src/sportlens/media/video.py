@@ -6,7 +6,8 @@ sound or picture, and runs on where a recording's own time stamps restart or jum
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from sportlens.media.edited_recording import EditedRecording, needs_editing
 from sportlens.media.images import looks_like_image, open_file
 from sportlens.media.joined_files import piece_ranges
 from sportlens.media.mp4_boxes import edit_lists
+from sportlens.media.packets import Stretch
 from sportlens.media.pictures import PictureMaker
 from sportlens.media.recordings import (
     IndexedRecording,
@@ -35,6 +37,7 @@ from sportlens.media.recordings import (
 from sportlens.media.sound import mix, sample_at
 
 SEEK_BEYOND_S = 3.0  # a nearer frame is reached sooner by decoding on
+FRAMES_IN_A_SEEK = 5  # where the key frames are known, a seek must spare more than this
 SAME_TIME_S = 1e-6
 MOST_FALSE_SUSPECTS = 5  # some codecs pad every frame with zeros
 MOST_SUSPECTS = 100
@@ -57,14 +60,21 @@ class Frame:
 class Video:
     """An open video. During a damaged stretch, the last good frame goes on showing."""
 
-    def __init__(self, recording: Recording, longest_side: int | None) -> None:
-        self.recording, self.rate = recording, recording.rate
+    def __init__(
+        self, source: VideoSource, recording: Recording, longest_side: int | None, threads: int
+    ) -> None:
+        self.source, self.recording, self.rate = source, recording, recording.rate
         self.start_s = recording.start_s
         """The first frame shows at this time, and is also returned for any earlier time."""
         self.duration_s = recording.end_s
         self.damage = Damage(recording)
         """The damaged stretches that have been met so far."""
-        self._longest_side, self._picture = longest_side, PictureMaker()
+        self.longest_side, self._picture = longest_side, PictureMaker(threads)
+        self.start_afresh((), ())
+
+    def start_afresh(self, keys: Sequence[float], damage: Iterable[Stretch]) -> None:
+        """Forget what has been read, and know only these key frames and damaged stretches."""
+        self._keys, self.damage.stretches = keys, list(damage)
         self._frames: Iterator[Decoded] = iter(())
         self._shown: Decoded | None = None
         self._coming: Decoded | None = None
@@ -129,7 +139,7 @@ class Video:
         shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
         if self._latest is None or self._latest.time_s != shown.time_s:
             following = coming.frame if coming else None
-            image = self._picture(shown.frame, shown.pixel_aspect, self._longest_side, following)
+            image = self._picture(shown.frame, shown.pixel_aspect, self.longest_side, following)
             self._latest = Frame(shown.time_s, image, coming.time_s if coming else math.inf)
         return self._latest
 
@@ -140,14 +150,14 @@ class Video:
         """
         shown, coming = self._move_to(time_s + SAME_TIME_S), self._coming
         following = coming.frame if coming and shown.frame.interlaced_frame else None
-        size = shown.pixel_aspect, self._longest_side
+        size = shown.pixel_aspect, self.longest_side
         return shown.time_s, partial(self._picture.pixels, shown.frame, *size, following)
 
     def _move_to(self, time_s: float) -> Decoded:
         if (
             self._shown is None
             or max(time_s, self._first_s) < self._shown.time_s
-            or (self._coming and time_s - self._coming.time_s > self._seek_beyond_s)
+            or (self._coming and self._is_worth_a_seek(self._coming.time_s, time_s))
         ):
             self._shown = self._seek(time_s)
             self._coming = next(self._frames, None)
@@ -157,6 +167,13 @@ class Video:
         while self._coming and self._coming.time_s <= time_s:
             self._shown, self._coming = self._coming, next(self._frames, None)
         return self._shown
+
+    def _is_worth_a_seek(self, from_s: float, to_s: float) -> bool:
+        """Tell whether a later frame is reached sooner by a seek than by decoding on."""
+        if self._keys and not self.damage.stretches:
+            key_s = self._keys[max(bisect_right(self._keys, to_s) - 1, 0)]
+            return (key_s - from_s) * self.rate > FRAMES_IN_A_SEEK
+        return to_s - from_s > self._seek_beyond_s
 
     def _seek(self, time_s: float) -> Decoded:
         """Give a frame at or before that time, and leave the frames after it in `_frames`."""
@@ -176,28 +193,32 @@ class Video:
 
 
 @contextmanager
-def open_video(source: VideoSource, longest_side: int | None = None) -> Iterator[Video]:
+def open_video(
+    source: VideoSource, longest_side: int | None = None, *, threads: int = 0
+) -> Iterator[Video]:
     """Open a video file. Any failure, also later in the block, becomes an `UnreadableError`.
 
-    Frames larger than `longest_side` are shrunk to it.
+    Frames larger than `longest_side` are shrunk to it. With no `threads`, all cores decode.
     """
     with named_video_errors(source), ExitStack() as stack:
         container = stack.enter_context(open_container(source))
-        yield Video(_recording(source, container, stack), longest_side)
+        yield Video(source, _recording(source, container, stack, threads), longest_side, threads)
 
 
-def _recording(source: VideoSource, container: InputContainer, stack: ExitStack) -> Recording:
+def _recording(
+    source: VideoSource, container: InputContainer, stack: ExitStack, threads: int
+) -> Recording:
     if (form := container.format.name) in BYTE_STREAMS:
-        return ScannedRecording(source, form, stack)
+        return ScannedRecording(source, form, stack, threads)
     ranges = piece_ranges(source, form)
     edited = list(filter(needs_editing, edit_lists(source))) if form.startswith("mov") else []
     if len(ranges) > 1:
         if any(edit.speed != 1 for lists in edited for own in lists.values() for edit in own):
             raise ValueError("it is joined from several files, and one has edits of its speed")
-        return JoinedRecording(source, form, ranges, stack)
+        return JoinedRecording(source, form, ranges, stack, threads)
     if edited:
-        return EditedRecording(source, edited[0], stack)
-    return IndexedRecording(container, partial(open_container, source))
+        return EditedRecording(source, edited[0], stack, threads)
+    return IndexedRecording(container, partial(open_container, source), threads=threads)
 
 
 def has_video(source: VideoSource) -> bool:

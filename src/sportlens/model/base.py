@@ -47,11 +47,12 @@ class Prediction:
     @classmethod
     def of(cls, source: Source, classes: list[str], scores: Floats, known: bool) -> "Prediction":
         order = np.argsort(-scores, kind="stable")
+        names, values = [classes[index] for index in order.tolist()], scores[order].tolist()
         return cls(
             path=source_path(source),
-            label=classes[order[0]] if known else None,
-            score=float(scores[order[0]]),
-            scores={classes[index]: float(scores[index]) for index in order},
+            label=names[0] if known else None,
+            score=values[0],
+            scores=dict(zip(names, values, strict=True)),
             start_s=source.start_s if isinstance(source, Span) else None,
             end_s=source.end_s if isinstance(source, Span) else None,
         )

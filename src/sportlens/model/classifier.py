@@ -10,7 +10,7 @@ import numpy as np
 from sportlens.core.arrays import Floats
 from sportlens.core.errors import UnreadableError
 from sportlens.core.options import DEFAULT_BACKBONE, Precision, Runtime
-from sportlens.core.parallel import batched, map_threads
+from sportlens.core.parallel import batched, in_order
 from sportlens.media.clips import Source, is_video, open_clip, source_path
 from sportlens.media.images import looks_like_image
 from sportlens.model.base import Model, Prediction
@@ -31,6 +31,9 @@ LEAST_MEAN_SCORE = 0.35
 LEAST_KNOWN_SHARE = 0.65  # with this share of known frames, they need not be sure
 FORMAT_1_KNOWN_SHARE = 0.25  # a stored model keeps its answers
 
+Answer = tuple[Floats, bool]
+"""Each class's score, and whether the input shows one of them at all."""
+
 
 class Classifier(Model):
     """A backbone and a head, which give one class for each image or clip."""
@@ -41,30 +44,39 @@ class Classifier(Model):
         self.takes_clips = parts.backbone.info.preprocessing.takes_clips
 
     def predict_each(self, inputs: Iterable[Source]) -> Iterator[Prediction | UnreadableError]:
-        for batch in batched(inputs, self.encoder.batch_size):
-            prepared = map_threads(self._prepare, batch)
-            readable = [each for each in prepared if not isinstance(each, UnreadableError)]
-            rows = iter(self.encoder.encode(readable, self.is_clear) if readable else ())
-            for source, each in zip(batch, prepared, strict=True):
-                if not isinstance(each, UnreadableError):
-                    yield self.decide(source, next(rows)[None])
-                elif not self.takes_clips and may_be_video(source):
-                    yield self._whole_video(source)
-                else:
-                    yield each
+        for batch in in_order(self._predictions, batched(inputs, self.encoder.batch_size)):
+            yield from batch
+
+    def _predictions(self, batch: Sequence[Source]) -> list[Prediction | UnreadableError]:
+        return [
+            Prediction.of(source, self.classes, *each) if isinstance(each, tuple) else each
+            for source, each in zip(batch, self.answers(batch), strict=True)
+        ]
+
+    def answers(self, batch: Sequence[Source]) -> list[Answer | UnreadableError]:
+        """Take one batch through the decoder, the backbone and the head."""
+        prepared = self.encoder.prepare_each(batch)
+        readable = [each for each in prepared if not isinstance(each, UnreadableError)]
+        found: Iterator[Answer] = iter(())
+        if readable:
+            scores, known = self.parts.head.answers(self.encoder.encode(readable, self.is_clear))
+            found = zip(scores, known.tolist(), strict=True)
+
+        def failed(source: Source, error: UnreadableError) -> Answer | UnreadableError:
+            is_video = not self.takes_clips and may_be_video(source)
+            return self._whole_video(source) if is_video else error
+
+        return [
+            failed(source, each) if isinstance(each, UnreadableError) else next(found)
+            for source, each in zip(batch, prepared, strict=True)
+        ]
 
     def encode(self, sources: Sequence[Source]) -> Floats:
         """Give the features that `predict` would decide on."""
-        return self.encoder.encode(map_threads(self.encoder.prepare, sources), self.is_clear)
+        return self.encoder.encode(self.encoder.prepare_all(sources), self.is_clear)
 
     def write(self, folder: Path, replaces: Mapping[str, str | None]) -> None:
         write_model(self.parts, folder, replaces=replaces)
-
-    def _prepare(self, source: Source) -> Any:
-        try:
-            return self.encoder.prepare(source)
-        except UnreadableError as error:
-            return error.bare()
 
     def video_frames(self, source: Source) -> list[Any]:
         """Prepare the frames by which an image model judges a whole video."""
@@ -73,12 +85,12 @@ class Classifier(Model):
             count = int(np.clip(clip.end_s - clip.start_s, *VIDEO_FRAMES))
             return [self.encoder.prepare(frame) for frame in clip.frames(count)]
 
-    def _whole_video(self, source: Source) -> Prediction | UnreadableError:
+    def _whole_video(self, source: Source) -> Answer | UnreadableError:
         try:
             frames = self.video_frames(source)
         except UnreadableError as error:
             return error.bare()
-        return self.decide(source, self.encoder.encode(frames, self.is_clear))
+        return self._video_answer(self.encoder.encode(frames, self.is_clear))
 
     def is_clear(self, features: Floats) -> bool:
         """Tell whether a quick pass's features give an answer that the full pass would keep."""
@@ -86,15 +98,16 @@ class Classifier(Model):
 
     def decide(self, source: Source, features: Floats) -> Prediction:
         """Decide on one row of features, or on a row for each frame of a video."""
-        head, description = self.parts.head, self.parts.description
-        known, scores = head.known(features), head.scores(features)
-        if description.format_version == 1:
+        return Prediction.of(source, self.classes, *self._video_answer(features))
+
+    def _video_answer(self, features: Floats) -> Answer:
+        scores, known = self.parts.head.answers(features)
+        if self.parts.description.format_version == 1:
             is_known = known.mean() >= FORMAT_1_KNOWN_SHARE
         else:
             is_sure = (scores * known[:, None]).mean(axis=0).max() >= LEAST_MEAN_SCORE
             is_known = is_sure or known.mean() >= LEAST_KNOWN_SHARE
-        mean = (scores[known] if is_known else scores).mean(axis=0)
-        return Prediction.of(source, description.classes, mean, is_known)
+        return (scores[known] if is_known else scores).mean(axis=0), bool(is_known)
 
 
 def may_be_video(source: Source) -> bool:

@@ -13,7 +13,7 @@ from sportlens.clip_features.pose_views import POSE_VIEWS, clip_athletes, pose_v
 from sportlens.clip_features.views import FLOWS_SHAPE, network_views
 from sportlens.core.arrays import Floats
 from sportlens.core.errors import ModelError
-from sportlens.core.options import Runtime
+from sportlens.core.parallel import map_threads
 from sportlens.media.clips import Source
 from sportlens.model.encoders import Encoder, IsClear, PatchEncoder
 from sportlens.networks.backbone import Backbone
@@ -36,18 +36,15 @@ class View:
     """The length of the backbone's vectors, if the view holds several of them."""
 
 
-class ClipEncoder:
+class ClipEncoder(Encoder):
     """One encoder sees the athletes' crops, and another sees two whole frames.
 
     It computes only the views that the preprocessing names, and runs no network that they lack.
     """
 
-    runtime = Runtime()
-    has_quick_pass = False
-    batch_size = 8
-
     def __init__(self, crops: PatchEncoder, scenes: Encoder) -> None:
-        self.backbone, self.crops, self.scenes = crops.backbone, crops, scenes
+        super().__init__(crops.backbone)
+        self.crops, self.scenes = crops, scenes
         size = self.backbone.info.preprocessing
         every = (
             name for name in get_args(ViewName) if size.athletes != 1 or name not in POSE_VIEWS
@@ -75,7 +72,8 @@ class ClipEncoder:
         return replace(backbone, pose=None, info=backbone.info.model_copy(update={"pose": False}))
 
     def encode(self, inputs: Sequence[Footage], is_clear: IsClear | None = None) -> Floats:
-        rows = [np.concatenate([v.ravel() for v in self._views(f).values()]) for f in inputs]
+        found = map_threads(self._views, inputs)
+        rows = [np.concatenate([view.ravel() for view in views.values()]) for views in found]
         return np.stack(rows).astype(np.float32)
 
     @cached_property

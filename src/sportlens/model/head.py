@@ -123,35 +123,40 @@ class Head:
         np.maximum.at(by_class, self.owners, by_row.T)
         return by_class.T
 
+    def answers(self, features: Floats) -> tuple[Floats, Bools]:
+        """Give each class's probability for each row, and tell which rows are known.
+
+        What a row's probabilities leave of one is the probability of something else.
+        """
+        logits, rivals = self.logits(features), self._apply(self.rivals, features)
+        alike, probability = self._alike(features)
+        known = alike & (logits.max(axis=1) >= rivals.max(axis=1, initial=-np.inf))
+        every = np.hstack([logits, rivals]) if self.rivals_share else logits
+        return softmax(every.astype(np.float64))[:, : self.class_count] * probability, known
+
     def scores(self, features: Floats) -> Floats:
-        """Give each class's probability. What they leave of one is that of something else."""
-        logits = self.logits(features).astype(np.float64)
-        if self.rivals_share:
-            logits = np.hstack([logits, self._apply(self.rivals, features)])
-        scores = softmax(logits)[:, : self.class_count]
-        if self.unknown_test:
-            scores = (
-                scores
-                * self.unknown_test.probability(self.unknown_test.evidence(features))[:, None]
-            )
-        return scores
+        return self.answers(features)[0]
+
+    def known(self, features: Floats) -> Bools:
+        return self.answers(features)[1]
 
     def likeness(self, features: Floats) -> Floats:
         """Give each image's value in each test for each class, as N x T x C."""
         return self._apply(self.likeness_weight, features) + self.likeness_bias
 
     def alike(self, features: Floats) -> Bools:
+        """Tell which rows pass the likeness tests and the unknown test."""
+        return self._alike(features)[0]
+
+    def _alike(self, features: Floats) -> tuple[Bools, Floats | float]:
         passes = np.asarray((self.likeness(features).max(axis=2) >= 0).all(axis=1))
-        if self.unknown_test:
-            passes &= self.unknown_test.passes(self.unknown_test.evidence(features))
-        return passes
+        if not (test := self.unknown_test):
+            return passes, 1.0
+        evidence = test.evidence(features)
+        return passes & test.passes(evidence), test.probability(evidence)[:, None]
 
     def rival_logit(self, features: Floats) -> Floats:
         return np.asarray(self._apply(self.rivals, features).max(axis=1, initial=-np.inf))
-
-    def known(self, features: Floats) -> Bools:
-        unrivalled = self.logits(features).max(axis=1) >= self.rival_logit(features)
-        return np.asarray(self.alike(features) & unrivalled)
 
     def margin(self, features: Floats) -> float:
         """How far one image's features are from changing its best class, or being unknown."""

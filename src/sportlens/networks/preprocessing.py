@@ -62,6 +62,10 @@ class Preprocessing(Settings):
         return round(self.width / self.crop), round(self.height / self.crop)
 
     @property
+    def filter(self) -> Image.Resampling:
+        return Image.Resampling[self.resample.upper()]
+
+    @property
     def longest_side(self) -> int:
         """The decoder first shrinks a clip's frames to this."""
         return 2 * max(self.uncropped)
@@ -81,7 +85,7 @@ class Preprocessing(Settings):
 
     def whole(self, source: Source) -> Pixels:
         """Give the pixels at the `uncropped` size."""
-        size, resample = self.uncropped, Image.Resampling[self.resample.upper()]
+        size, resample = self.uncropped, self.filter
         if self.frames:
             return np.array([squashed(f, size, resample) for f in self.clip_frames(source)])
         if isinstance(source, Span):

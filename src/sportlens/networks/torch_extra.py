@@ -31,7 +31,7 @@ def resolved_device(device: str) -> str:
     if device == "cpu" or (device == "auto" and not (has_torch() and _may_have_gpu())):
         return "cpu"
     require_torch(f"--device {device}")
-    from sportlens.networks.with_torch.network import pick_device
+    from sportlens.networks.with_torch.devices import pick_device
 
     return str(pick_device(device))
 

@@ -5,7 +5,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from sportlens.core.parallel import batched
+from sportlens.core.arrays import Floats
+from sportlens.core.parallel import batched, in_order
 from sportlens.core.progress import Advance
 from sportlens.data.readers.mediaeval import NEGATIVE
 from sportlens.data.samples import name_key
@@ -26,8 +27,11 @@ def find_actions(
     starts = np.linspace(start_s, max(end_s - length_s, start_s), count)
     idle = np.array([name_key(name) == name_key(NEGATIVE) for name in model.classes])
     margins, best, done = [], [], int(start_s)
-    for batch in batched(starts.tolist(), 8):
-        features = model.encode([part_of(video, start, start + length_s) for start in batch])
+
+    def encoded(batch: list[float]) -> tuple[list[float], Floats]:
+        return batch, model.encode([part_of(video, start, start + length_s) for start in batch])
+
+    for batch, features in in_order(encoded, batched(starts.tolist(), model.encoder.batch_size)):
         logits, rivals = model.parts.head.logits(features), model.parts.head.rival_logit(features)
         rivals = np.maximum(rivals, logits[:, idle].max(axis=1, initial=-np.inf))
         margin = (logits[:, ~idle].max(axis=1, initial=-1e9) - rivals).clip(-SURE, SURE)

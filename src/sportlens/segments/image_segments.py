@@ -1,21 +1,26 @@
 """Makes an image model's timeline from sparse frames, and looks closer where the answer changes."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
 from sportlens.core.arrays import Floats, Ints, Pixels
-from sportlens.core.parallel import batched, prefetched
+from sportlens.core.parallel import batched, in_order
 from sportlens.core.progress import Advance
-from sportlens.data.sketches import colour_distance, colours, sketch
+from sportlens.data.sketches import colours, sketch
 from sportlens.media.clips import Clip
+from sportlens.media.frame_readers import FrameReaders, parts_ahead
 from sportlens.media.images import is_blank
 from sportlens.media.video import Frame
 from sportlens.model.classifier import Classifier
 from sportlens.model.head import Head
+from sportlens.model.reuse import RecentPictures
 from sportlens.segments.segment import Segment
 
 KEY_REACH = 1.25  # a step may be this much longer, to land on a key frame
@@ -29,9 +34,12 @@ SHORTEST, WORTH_A_LOOK = 0.8, 0.45
 # For this many steps, a frame whose colours are this near keeps the last answer.
 CARRIED_STEPS, ALIKE = 2.6, 0.15
 DOUBT = 0.3  # an unknown frame still counts this much for its best class
-
+MODEL_BATCH = 8
 
 Keep = Callable[[Frame, Floats], None]
+Gap = tuple[float, float]
+"""The times of two frames between which none has been looked at."""
+Work = Callable[[Sequence[float], list["_Glance"]], "_Findings"]
 
 
 @dataclass(frozen=True)
@@ -49,45 +57,57 @@ class _Glance:
         return cls(frame, sketch(small), colours(frame.image), is_blank(small))
 
 
+@dataclass
+class _Findings:
+    """What is known of some frames, by their time."""
+
+    support: dict[float, Floats] = field(default_factory=dict)
+    """The evidence for each class, and last for unknown."""
+    sketches: dict[float, Pixels] = field(default_factory=dict)
+    cuts: dict[Gap, float] = field(default_factory=dict)
+    """Where the class changes between two of the frames."""
+
+    def add(self, other: "_Findings") -> None:
+        self.support |= other.support
+        self.sketches |= other.sketches
+        self.cuts |= other.cuts
+
+
 def support_of(head: Head, features: Floats) -> Floats:
     """Give each frame's evidence for each class, and last for unknown."""
-    known = head.known(features)[:, None]
-    return np.hstack([head.scores(features) * np.where(known, 1, DOUBT), ~known])
+    scores, known = head.answers(features)
+    return np.hstack([scores * np.where(known, 1, DOUBT)[:, None], ~known[:, None]])
 
 
 class ImageTimeline:
+    """It works in rounds, and each round's parts run at once.
+
+    A part reads only what earlier rounds have found, so the result is the same on any cores.
+    """
+
     def __init__(
         self, model: Classifier, clip: Clip, start_s: float, step_s: float, keep: Keep
     ) -> None:
-        """`keep` is given each frame that the model looks at, with its features."""
+        """`keep` gets each frame that the model looks at, with its features, in any thread."""
         self._model, self._clip, self._step_s, self._keep = model, clip, step_s, keep
         self._start_s, self._width = start_s, len(model.classes) + 1
-        # Listing the key frames reads the whole file, which a part is not worth.
-        self._keys = clip.video.key_times() if clip.video and clip.is_whole else []
-        self._support: dict[float, Floats] = {}  # for each class, and last for unknown
-        self._sketches: dict[float, Pixels] = {}
-        self._cuts: dict[tuple[float, float], float] = {}
+        self._readers, self._known = FrameReaders(clip), _Findings()
+        self._keys = list(self._readers.keys)
         self._carried: dict[float, float] = {}  # the frame from which each took its answer
-        self._last: _Glance | None = None
 
     def segments(self, path: str, advance: Advance) -> list[Segment]:
-        done = int(self._start_s)
-        for glances in prefetched(self._glanced, batched(self._first_times(), 16)):
-            self._score_first_pass(glances)
-            advance(int(glances[-1].frame.time_s) - done)
-            done = int(glances[-1].frame.time_s)
-        for shortest in (WORTH_A_LOOK, SHORTEST):
-            while gaps := self._open_gaps(shortest):
-                self._narrow(gaps)
-                advance(0)
+        with self._readers:
+            self._first_pass(advance)
+            for shortest in (WORTH_A_LOOK, SHORTEST):
+                while gaps := self._open_gaps(shortest):
+                    self._narrow(gaps, advance)
         times, edges, states = self._smoothed(SHORTEST)
-        advance(int(self._clip.end_s) - done)
-        segments, classes = [], [*self._model.classes, None]
+        segments, classes, lengths = [], [*self._model.classes, None], np.diff(edges)
         for state, members in groupby(range(len(times)), states.__getitem__):
             rows = list(members)
             start_s, end_s = edges[rows[0]], edges[rows[-1] + 1]
-            support = np.array([self._support[times[row]] for row in rows])
-            mean = np.average(support, axis=0, weights=np.diff(edges)[rows].clip(min=1e-6))
+            support = np.array([self._known.support[times[row]] for row in rows])
+            mean = np.average(support, axis=0, weights=lengths[rows].clip(min=1e-6))
             score = mean[state] if classes[state] else mean[:-1].max()
             span = round(start_s, 3), round(end_s, 3)
             segments.append(Segment(path, *span, classes[state], float(score)))
@@ -105,107 +125,133 @@ class ImageTimeline:
             times.append([now + step_s, *reachable, *near][-1])
         return [*times, max(end_s, times[-1])]
 
-    def _glanced(self, times_s: Sequence[float]) -> list[_Glance]:
-        return [_Glance.at(self._clip.frame_at(time_s)) for time_s in sorted(times_s)]
+    def _first_pass(self, advance: Advance) -> None:
+        """Look at a frame in each step, but spare the model one that resembles the last it saw."""
+        recent = RecentPictures[_Glance](1, CARRIED_STEPS * self._step_s)
+        done, seen_s, sketches = int(self._start_s), set[float](), self._known.sketches
 
-    def _score_first_pass(self, glances: Sequence[_Glance]) -> None:
-        """Spare the model a frame that resembles the last one which it has seen."""
-        fresh = []
-        for each in glances:
-            last, time_s = self._last, each.frame.time_s
-            if last and not each.is_blank and time_s != last.frame.time_s:
-                is_recent = time_s - last.frame.time_s <= CARRIED_STEPS * self._step_s
-                is_alike = is_recent and colour_distance(each.colours, last.colours) <= ALIKE
-                if is_alike or _change(each.sketch, last.sketch).max() <= UNCHANGED:
-                    self._carried[time_s], self._sketches[time_s] = last.frame.time_s, each.sketch
+        def fresh(parts: Iterable[list[_Glance]]) -> Iterator[_Glance]:
+            nonlocal done
+            for each in chain.from_iterable(parts):
+                if (time_s := each.frame.time_s) in seen_s:
                     continue
-            fresh.append(each)
-            self._last = None if each.is_blank else each
-        self._score(fresh)
-        for time_s in (each.frame.time_s for each in glances if each.frame.time_s in self._carried):
-            self._support[time_s] = self._support[self._carried[time_s]]
+                seen_s.add(time_s)
+                advance(max(int(time_s) - done, 0))
+                done = max(done, int(time_s))
+                if each.is_blank:
+                    recent.clear()
+                elif (last := next(iter(recent.answers), None)) and (
+                    recent.nearest(time_s, each.colours)[0] <= ALIKE
+                    or _change(each.sketch, last.sketch).max() <= UNCHANGED
+                ):
+                    self._carried[time_s], sketches[time_s] = last.frame.time_s, each.sketch
+                    continue
+                else:
+                    recent.add(time_s, each.colours, each)
+                yield each
 
-    def _score(self, glances: Iterable[_Glance]) -> None:
-        fresh: dict[float, Frame] = {}
+        parts = self._readers.parts(self._first_times())
+        with closing(self._readers.read(parts, _Glance.at)) as glances:
+            for found in in_order(self._scored, batched(fresh(glances), MODEL_BATCH)):
+                self._known.add(found)
+        for time_s, origin_s in self._carried.items():
+            self._known.support[time_s] = self._known.support[origin_s]
+        advance(int(self._clip.end_s) - done)
+
+    def _scored(self, glances: Iterable[_Glance]) -> _Findings:
+        """Ask the model about those frames that it has not seen. A blank one is unknown."""
+        found, frames = _Findings(), dict[float, Frame]()
         for each in glances:
-            time_s = each.frame.time_s
-            if self._carried.pop(time_s, None) is not None or time_s not in self._support:
-                self._sketches[time_s] = each.sketch
-                self._support[time_s] = np.eye(1, self._width, self._width - 1)[0]  # It is unknown.
-                fresh |= {} if each.is_blank else {time_s: each.frame}
-        if fresh:
-            features = self._model.encode([frame.image for frame in fresh.values()])
-            self._support.update(
-                zip(fresh, support_of(self._model.parts.head, features), strict=True)
-            )
-            for frame, row in zip(fresh.values(), features, strict=True):
+            if (time_s := each.frame.time_s) in self._carried or time_s not in self._known.support:
+                found.sketches[time_s] = each.sketch
+                found.support[time_s] = np.eye(1, self._width, self._width - 1)[0]
+                frames |= {} if each.is_blank else {time_s: each.frame}
+        if frames:
+            features = self._model.encode([frame.image for frame in frames.values()])
+            rows = support_of(self._model.parts.head, features)
+            found.support.update(zip(frames, rows, strict=True))
+            for frame, row in zip(frames.values(), features, strict=True):
                 self._keep(frame, row)
+        return found
 
-    def _open_gaps(self, shortest: float) -> list[tuple[float, float]]:
+    def _round(self, parts: Sequence[Sequence[float]], work: Work, advance: Advance) -> None:
+        """Decode each part, and hand its times and frames to `work`."""
+        found, ahead = _Findings(), parts_ahead(parts)
+        with closing(self._readers.read(parts, _Glance.at)) as glances:
+            for own in in_order(lambda pair: work(*pair), zip(parts, glances, strict=True), ahead):
+                found.add(own)
+                advance(0)
+        self._known.add(found)
+        for time_s in found.support:
+            self._carried.pop(time_s, None)
+
+    def _open_gaps(self, shortest: float) -> list[Gap]:
         times, _, states = self._smoothed(shortest)
         pairs = zip(pairwise(times), pairwise(states), strict=True)
-        return [gap for gap, (a, b) in pairs if a != b and gap not in self._cuts]
+        return [gap for gap, (a, b) in pairs if a != b and gap not in self._known.cuts]
 
     def _smoothed(self, shortest: float) -> tuple[list[float], list[float], Ints]:
         """Return the times looked at, the edges of the stretch around each, and their classes."""
-        times = sorted(self._support)
-        inner = [self._cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
+        support = self._known.support
+        times = sorted(support)
+        inner = [self._known.cuts.get(gap, sum(gap) / 2) for gap in pairwise(times)]
         edges = [self._start_s, *inner, self._clip.end_s]
-        gains = np.diff(edges)[:, None] * np.array([self._support[time] for time in times])
+        gains = np.diff(edges)[:, None] * np.array([support[time] for time in times])
         return times, edges, best_path(gains, shortest * self._step_s / 2)
 
-    def _narrow(self, gaps: Sequence[tuple[float, float]]) -> None:
+    def _narrow(self, gaps: Sequence[Gap], advance: Advance) -> None:
         """Halve each gap at a key frame. With none left in it, decode it once and find the cut."""
-        keys: dict[float, tuple[float, float]] = {}
+        sketches = self._known.sketches
         # The class may have changed under like colours, before a frame that only kept its answer.
-        doubtful = [
+        if doubtful := [
             left
             for left, right in gaps
             if left in self._carried
-            and _change(self._sketches[left], self._sketches[self._carried[left]]).mean()
-            >= NEARER * _change(self._sketches[left], self._sketches[right]).mean()
-        ]
-        for glances in prefetched(self._glanced, batched(doubtful, 16)):
-            self._score(glances)
-        for left in doubtful:
-            self._carried.pop(left, None)
-        keyless = []
-        for left, right in () if doubtful else gaps:
+            and _change(sketches[left], sketches[self._carried[left]]).mean()
+            >= NEARER * _change(sketches[left], sketches[right]).mean()
+        ]:
+            self._round(self._readers.parts(doubtful), lambda _, own: self._scored(own), advance)
+            for left in doubtful:
+                self._carried.pop(left, None)
+            return
+        sides: dict[float, Gap] = {}  # by the key frame that halves the gap
+        keyless: list[list[float]] = []
+        for left, right in gaps:
             inside = self._keys[bisect_right(self._keys, left) : bisect_left(self._keys, right)]
             if inside:
-                keys[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
+                sides[min(inside, key=lambda key: abs(2 * key - left - right))] = left, right
             else:
-                keyless.append((left, right))
-        for gap, frames in zip(keyless, prefetched(self._frames_in, keyless), strict=True):
-            self._find_cut(*gap, frames)
-        batches = list(batched(sorted(keys), 16))
-        for batch, glances in zip(batches, prefetched(self._glanced, batches), strict=True):
-            pairs = zip(glances, batch, strict=True)
-            self._score(each for each, key in pairs if not self._copy_neighbour(each, keys[key]))
-        for key in keys:  # a key frame that does not decode must not be tried for ever
-            if key not in self._support:
+                count = max(round((right - left) / FINE_S), 1)
+                keyless.append(np.linspace(left, right, count + 1).tolist())
+        self._round(keyless, self._find_cut, advance)
+        self._round(self._readers.parts(sides), partial(self._halve, sides), advance)
+        for key in sides:  # a key frame that does not decode must not be tried for ever
+            if key not in self._known.support:
                 self._keys.remove(key)
 
-    def _copy_neighbour(self, glance: _Glance, sides: tuple[float, float]) -> bool:
-        """Copy the answer of a neighbour that the frame clearly resembles, and tell if one did."""
-        small, frame = glance.sketch, glance.frame
-        (near, side), (far, _) = sorted(
-            (_change(small, self._sketches[t]).mean(), t) for t in sides
-        )
-        if near < NEARER * far:
-            self._support[frame.time_s], self._sketches[frame.time_s] = self._support[side], small
-        return bool(near < NEARER * far)
+    def _halve(
+        self, sides: Mapping[float, Gap], keys: Sequence[float], glances: list[_Glance]
+    ) -> _Findings:
+        """A key frame takes the answer of a side that it clearly resembles, or else the model's."""
+        known, found, unlike = self._known, _Findings(), []
+        for key, each in zip(keys, glances, strict=True):
+            changes = ((_change(each.sketch, known.sketches[s]).mean(), s) for s in sides[key])
+            (near, side), (far, _) = sorted(changes)
+            if near < NEARER * far:
+                found.support[each.frame.time_s] = known.support[side]
+                found.sketches[each.frame.time_s] = each.sketch
+            else:
+                unlike.append(each)
+        found.add(self._scored(unlike))
+        return found
 
-    def _frames_in(self, gap: tuple[float, float]) -> list[Frame]:
-        count = max(round((gap[1] - gap[0]) / FINE_S), 1)
-        found = map(self._clip.frame_at, np.linspace(*gap, count + 1).tolist())
-        return list({frame.time_s: frame for frame in found}.values())
-
-    def _find_cut(self, left: float, right: float, frames: Sequence[Frame]) -> None:
-        """Record where the class changes, among the frames from `left` to `right`."""
-        glances = list(map(_Glance.at, frames))
+    def _find_cut(self, times_s: Sequence[float], glances: list[_Glance]) -> _Findings:
+        """Find where the class changes, among the frames from one side of a gap to the other."""
+        left, right, found = times_s[0], times_s[-1], _Findings()
+        glances = list({each.frame.time_s: each for each in glances}.values())
+        frames, support = [g.frame for g in glances], ChainMap(found.support, self._known.support)
         changes = [_change(a.sketch, b.sketch).mean() for a, b in pairwise(glances)]
-        low, high, sides = 0, len(frames) - 1, self._support[left] - self._support[right]
+        low, high, sides = 0, len(frames) - 1, support[left] - support[right]
         while high - low > 1:
             cut = low + int(np.argmax(changes[low:high]))
             others = max([0, *changes[low:cut], *changes[cut + 1 : high]])
@@ -217,9 +263,10 @@ class ImageTimeline:
             probes = (
                 (cut, cut + 1) if is_sharp else ((2 * low + high) // 3, (low + 2 * high + 2) // 3)
             )
-            self._score(glances[index] for index in probes)
-            middle = (self._support[left] + self._support[right]) / 2
-            before = [i for i in probes if (self._support[frames[i].time_s] - middle) @ sides > 0]
+            new = [glances[i] for i in probes if frames[i].time_s not in found.support]
+            found.add(self._scored(new))
+            middle = (support[left] + support[right]) / 2
+            before = [i for i in probes if (support[frames[i].time_s] - middle) @ sides > 0]
             narrowed = max([low, *before]), high
             narrowed = narrowed[0], min(i for i in [high, *probes] if i > narrowed[0] or i == high)
             if narrowed == (low, high):
@@ -228,11 +275,12 @@ class ImageTimeline:
         place = frames[high].time_s
         if place not in self._keys[bisect_left(self._keys, place) :][:1]:
             place = (min(frames[low].until_s, place) + place) / 2
-        times = [time for time in (frame.time_s for frame in frames) if time in self._support]
+        times = [frame.time_s for frame in frames if frame.time_s in support]
         for gap in pairwise(sorted({left, *times, right})):
             if gap[0] <= place <= gap[1] and gap[0] < frames[high].time_s:
-                self._cuts[gap] = place
-        self._cuts.setdefault((left, right), (left + right) / 2)
+                found.cuts[gap] = place
+        found.cuts.setdefault((left, right), (left + right) / 2)
+        return found
 
 
 def _change(first: Pixels, second: Pixels) -> Ints:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from sportlens.copies.evidence import write_corrections, write_evidence
 from sportlens.core.errors import UnreadableError
+from sportlens.core.parallel import thread_count
 from sportlens.core.settings import Settings
 from sportlens.model.base import Model
 from sportlens.store.records import LAST_ID, Event, Store, iso_time
@@ -30,7 +31,7 @@ class Dismissal(Settings):
 
 
 def monitor_routes(model: Model, store: Store) -> APIRouter:
-    routes, one_prediction = APIRouter(), threading.Lock()
+    routes, free_cores = APIRouter(), threading.Semaphore(thread_count())
 
     @routes.get("/health")
     def health() -> dict[str, Any]:
@@ -45,7 +46,7 @@ def monitor_routes(model: Model, store: Store) -> APIRouter:
     def predict(file: UploadFile) -> dict[str, Any]:
         """Classify an uploaded image or clip of up to 64 MiB."""
         # An error is returned, not raised, since a traceback would keep the upload in memory.
-        with one_prediction:
+        with free_cores:
             [p] = model.predict_each([file.file.read()])
         if isinstance(p, UnreadableError):
             raise HTTPException(422, f"{file.filename}: {p.cause}")

@@ -9,10 +9,10 @@ from pathlib import Path
 from sportlens.core.errors import OutputError
 
 
-def file_state(path: Path) -> str | None:
+def file_state(path: Path | str) -> str | None:
     """Return text that changes whenever the file does, or None if there is no such file."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116  (It is called for each of millions of files.)
     except (OSError, ValueError):
         return None
     # On Windows ctime is the time of creation, so the file's number has to show a replacement.

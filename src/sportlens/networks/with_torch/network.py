@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -194,15 +194,3 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
-
-
-def pick_device(name: str) -> torch.device:
-    """Give the named device. `auto` is the first of CUDA, MPS and the CPU that works."""
-    for candidate in ("cuda", "mps", "cpu") if name == "auto" else (name,):
-        # A card that is too old for this build of torch is listed, and fails only on a kernel.
-        failures = (RuntimeError, AssertionError, ImportError)
-        with suppress(*failures), warnings.catch_warnings(action="ignore"):
-            ones = torch.ones(2, 2, device=candidate)
-            if (ones @ ones).sum().item() == 8:
-                return ones.device
-    raise UsageError(f"the device {name!r} is not available here; try auto or cpu")

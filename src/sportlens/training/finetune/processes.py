@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 
 from sportlens.core.errors import TrainingError, first_line
 from sportlens.core.parallel import launch_number
-from sportlens.networks.with_torch.network import pick_device
+from sportlens.networks.with_torch.devices import pick_device
 
 PATIENCE = timedelta(days=1)  # the others wait while the first process labels a pool
 
