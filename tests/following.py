@@ -22,7 +22,7 @@ class Followed:
 
     def wait(self, condition):
         def has_happened():
-            news, shots = self._inbox.take(100, 0.05)
+            news, shots = self._inbox.take(0.05)
             for each in news:
                 if isinstance(each, Health):
                     self.health[each.stream].append(each.problem)

@@ -5,19 +5,18 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic import draw
 
-from sportlens.data.sketches import colours
 from sportlens.monitor.announcer import without_login
 from sportlens.monitor.health import HealthReports
-from sportlens.monitor.inbox import Health
+from sportlens.monitor.inbox import Health, PendingFrame
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
-from sportlens.monitor.resemblance import MOST_CARRIED_S, RecentAnswers
 from sportlens.monitor.settings import Plan, Stream
+from sportlens.monitor.triage import MOST_CARRIED_S, Triage, Waiting
 from sportlens.store.records import Store
 
 PLAN = Plan(streams=[Stream(url="x", name="a")])
@@ -103,17 +102,55 @@ def test_a_screenshot_that_is_open_on_windows_is_deleted_later(store, monkeypatc
     assert len(list(Path("s").rglob("*.jpg"))) == len(store.screenshots("a", 100)) == 61
 
 
-def test_an_answer_is_carried_only_for_a_like_picture_a_steady_label_and_a_short_time():
-    soccer, tennis = (colours(draw(sport, "train 0")) for sport in ("soccer", "tennis"))
-    recent, answer = RecentAnswers(), ("soccer", "soccer", 0.9)
-    recent.add(0, soccer, answer)
-    assert recent.carried(1, soccer, is_behind=True) is None
-    recent.add(1, soccer, answer)
-    assert recent.carried(2, soccer, is_behind=False) == answer
-    assert recent.carried(2, tennis, is_behind=True) is None
-    assert recent.carried(2 + MOST_CARRIED_S, soccer, is_behind=True) is None
-    recent.add(3, tennis, ("tennis", "tennis", 0.9))
-    assert recent.carried(4, tennis, is_behind=True) is None
+SOCCER, TENNIS = ("soccer", "soccer", 0.9), ("tennis", "tennis", 0.9)
+
+
+def waiting(stream, time, change=0.0):
+    """Make a screenshot in which that share of the colour is not the usual one."""
+    return Waiting(PendingFrame(stream, time, None, 0), np.array([1 - change, change]))
+
+
+def taught(*streams, answers=(SOCCER, SOCCER)):
+    triage = Triage()
+    for stream in streams:
+        for answer in answers:
+            triage.remember(waiting(stream, 0), answer)
+    return triage
+
+
+@pytest.mark.parametrize(
+    ("answers", "time", "change", "waited_s", "is_carried"),
+    [
+        ([SOCCER, SOCCER], 2, 0.05, 0, True),
+        ([SOCCER, SOCCER], 2, 0.15, 0, False),
+        ([SOCCER, SOCCER], 2, 0.15, 2, True),
+        ([SOCCER, SOCCER], 2, 0.3, 2, False),
+        ([SOCCER, SOCCER], 2, 0.3, 4, True),
+        ([SOCCER, SOCCER], 2, 0.6, 4, False),
+        ([SOCCER], 2, 0, 2, False),
+        ([SOCCER, SOCCER, TENNIS], 2, 0, 2, False),
+        ([SOCCER, SOCCER], 1 + MOST_CARRIED_S, 0, 2, False),
+    ],
+)
+def test_an_answer_is_carried_only_for_a_like_picture_a_steady_label_and_a_short_time(
+    answers, time, change, waited_s, is_carried
+):
+    triage, new = taught("a", answers=answers), waiting("a", time, change)
+    triage.add(new)
+    carried, chosen = triage.take(1, time + waited_s)
+    assert (carried, len(chosen)) == (([(new.shot, SOCCER)], 0) if is_carried else ([], 1))
+
+
+def test_under_overload_the_model_sees_what_has_changed_most_and_little_is_dropped():
+    triage = taught(*"abcd")
+    for stream, change in zip("abcd", (0.3, 0.4, 0.7, 0.9), strict=True):
+        assert triage.add(waiting(stream, 1, change)) == []
+    assert [each.shot.stream for each in triage.take(1, 3)[1]] == ["c"]
+    [(shot, answer)] = triage.add(waiting("a", 6, 0.3))
+    assert (shot.time, answer) == (1, SOCCER)
+    assert triage.add(waiting("c", 6, 0.8)) == triage.add(waiting("d", 6, 0.6)) == []
+    turns = [(each.shot.stream, each.shot.dropped) for each in triage.take(9, 6)[1]]
+    assert turns == [("d", 1), ("c", 0), ("b", 0), ("a", 0)]
 
 
 @pytest.mark.parametrize("login", ["", "u@", "u:p@", "u:p@ss@", "u:p/a?s#s@"])

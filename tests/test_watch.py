@@ -117,17 +117,15 @@ def test_unread_output_and_few_descriptors_stop_nothing(small_model):
             process.kill()
 
 
-def test_under_overload_the_newest_frames_are_kept_and_streams_take_turns():
+def test_under_overload_the_newest_frames_are_kept():
     inbox = Inbox()
     for frame in range(3):
-        for stream in "abc":
+        for stream in "ab":
             inbox.offer(stream, LiveFrame(frame, None))
-    assert [(s.stream, s.frame.clock_s, s.dropped) for s in inbox.take(2, 0)[1]] == [
-        ("a", 2, 2),
-        ("b", 2, 2),
-    ]
+    taken = [(s.stream, s.frame.clock_s, s.dropped) for s in inbox.take(0)[1]]
+    assert taken == [("a", 2, 2), ("b", 2, 2)]
     inbox.offer("a", LiveFrame(3, None))
-    assert [(s.stream, s.dropped) for s in inbox.take(2, 0)[1]] == [("c", 2), ("a", 0)]
+    assert [(s.stream, s.dropped) for s in inbox.take(0)[1]] == [("a", 0)]
 
 
 def test_labels_do_not_flicker_and_the_folder_stays_within_its_limit():

@@ -55,8 +55,12 @@ class Failures:
             raise typer.Exit(1)
 
 
+def json_text(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False, allow_nan=False)
+
+
 def write_json(row: dict[str, Any]) -> None:
-    print(json.dumps(row, ensure_ascii=False, allow_nan=False), flush=True)
+    print(json_text(row), flush=True)
 
 
 def write_csv(cells: Iterable[object]) -> None:

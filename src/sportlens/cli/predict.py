@@ -18,7 +18,7 @@ from sportlens.cli.options import (
     ResumeOption,
     chosen_model,
 )
-from sportlens.cli.output import Failures, printable, write_csv, write_json
+from sportlens.cli.output import Failures, json_text, printable, write_csv
 from sportlens.cli.results import BY_EXTENSION, format_for, printing_to_new
 from sportlens.core.errors import UnreadableError, UsageError
 
@@ -77,10 +77,7 @@ def predict(
 def _row_writer(form: Format, classes: list[str]) -> Callable[["Prediction"], None]:
     """Write the header, and return a function that writes one prediction as a row."""
     if form == "jsonl":
-        return lambda p: write_json(
-            {"path": p.path, "label": p.label, "score": p.score, "best": p.best, "scores": p.scores}
-            | ({} if p.start_s is None else {"start_s": p.start_s, "end_s": p.end_s})
-        )
+        return _write_json
     if form == "csv":
         write_csv(["path", "label", "score", "best"])
         return lambda p: write_csv([p.path, p.label, p.score, p.best])
@@ -91,3 +88,12 @@ def _row_writer(form: Format, classes: list[str]) -> Callable[["Prediction"], No
 
     line("label", "score", "path")
     return lambda p: line(p.label or "unknown", f"{p.score:.2f}" if p.label else "-", p.path)
+
+
+def _write_json(p: "Prediction") -> None:
+    """Python's own encoder would spend most of a GPU's time on the hundreds of scores."""
+    from pydantic_core import to_json
+
+    row = {"path": p.path, "label": p.label, "score": p.score, "best": p.best}
+    row |= {} if p.start_s is None else {"start_s": p.start_s, "end_s": p.end_s}
+    print(f'{json_text(row)[:-1]}, "scores": {to_json(p.scores).decode()}}}', flush=True)

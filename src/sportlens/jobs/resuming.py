@@ -105,11 +105,11 @@ def each_file(
             count,
             counted(len(paths), "file"),
         )
-    place = Path.absolute if ray else Path
+    folder = Path.cwd() if ray else Path()
     run = partial(_run, job.work, parts.description, parts.head)
 
     def computed(indices: Iterable[int]) -> Generator[dict[int, Outcome]]:
-        files = ((index, place(Path(paths[index]))) for index in indices)
+        files = ((index, folder / paths[index]) for index in indices)
         batches = (batched if model.takes_clips else videos_alone)(files, job.batch_size)
         alone = job.shows_progress
         return spread(model.encoder, run, batches, itemgetter(1), keep=stored.add, one_by_one=alone)

@@ -47,7 +47,8 @@ def entries(folder: Path) -> list[Path]:
     if any(path.name.lower() == "dcim" for path in paths):
         own = own | BESIDE_DCIM
     kept = (path for path in paths if not (path.name.lower() in own and path.is_dir()))
-    return sorted(path for path in kept if MEDIA_NAME.search(path.name) or not _is_model(path))
+    wanted = (path for path in kept if MEDIA_NAME.search(path.name) or not _is_model(path))
+    return sorted(wanted, key=lambda path: os.path.normcase(path.name))
 
 
 def _is_model(path: Path) -> bool:

@@ -51,14 +51,11 @@ class Inbox:
         with self._changed:
             waiting = self._shots.get(stream)
             dropped = frame.missed + (waiting.dropped + 1 if waiting else 0)
-            # A replacement keeps its stream's place in the queue, so that all get their turn.
             self._shots[stream] = PendingFrame(stream, time.time(), frame, dropped)
             self._changed.notify()
 
-    def take(
-        self, most: int, wait_s: float
-    ) -> tuple[list[Health | ReferenceFrame], list[PendingFrame]]:
+    def take(self, wait_s: float) -> tuple[list[Health | ReferenceFrame], list[PendingFrame]]:
         with self._changed:
             self._changed.wait_for(lambda: self.news or self._shots, wait_s)
             news = [self.news.popleft() for _ in range(len(self.news))]
-            return news, [self._shots.pop(name) for name in list(self._shots)[:most]]
+            return news, [self._shots.pop(name) for name in list(self._shots)]

@@ -1,7 +1,6 @@
 """Follows a set of streams, and classifies their screenshots in batches."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,10 +12,8 @@ from sportlens.media.images import to_jpeg
 from sportlens.model.classifier import Classifier
 from sportlens.monitor.following import Following
 from sportlens.monitor.inbox import Health, Inbox, PendingFrame, ReferenceFrame
-from sportlens.monitor.resemblance import RecentAnswers
 from sportlens.monitor.settings import Stream
-
-BEHIND_S = 1.0  # The model is behind when a screenshot has waited this long for it.
+from sportlens.monitor.triage import Answer, Triage, Waiting
 
 
 @dataclass(frozen=True)
@@ -41,32 +38,33 @@ class Observer:
         model.predict(Image.new("RGB", (64, 64)))  # This loads the weights before any stream opens.
         self._model, self._inbox = model, Inbox()
         self._following = Following(self._inbox)
-        self._answers: dict[str, RecentAnswers] = defaultdict(RecentAnswers)
+        self._triage = Triage()
 
     def follow(self, streams: Iterable[Stream]) -> None:
         """Follow these streams from now on, and stop following any others."""
         streams = list(streams)
-        for name in self._answers.keys() - {stream.name for stream in streams}:
-            del self._answers[name]
+        self._triage.keep_only({stream.name for stream in streams})
         self._following.follow(streams)
 
     def poll(self, wait_s: float) -> list[Observation]:
         """Return what has happened since the last call. Small batches keep the labels fresh."""
-        news, shots = self._inbox.take(4 * thread_count(), wait_s)
-        seen = map_threads(self._screenshot, shots)
+        triage, most = self._triage, max(4 * thread_count(), self._model.encoder.batch_size)
+        news, shots = self._inbox.take(0 if len(triage) else wait_s)
+        arrived = map_threads(lambda shot: Waiting(shot, colours(shot.frame.image)), shots)
+        replaced = [each for new in arrived for each in triage.add(new)]
+        alike, chosen = triage.take(most, time.time())
+        answered = [(shot, answer, True) for shot, answer in (*replaced, *alike)]
+        found = self._model.predict([each.shot.frame.image for each in chosen])
+        for each, own in zip(chosen, found, strict=True):
+            triage.remember(each, answer := (own.label, own.best, own.score))
+            answered.append((each.shot, answer, False))
+        seen = map_threads(lambda each: _screenshot(*each), answered)
         return sorted([*news, *seen], key=lambda each: getattr(each, "time", 0))
 
     def close(self) -> None:
         self._following.close()
 
-    def _screenshot(self, shot: PendingFrame) -> Screenshot:
-        image, recent = shot.frame.image, self._answers[shot.stream]
-        picture, is_behind = colours(image), time.time() > shot.time + BEHIND_S
-        answer = carried = recent.carried(shot.time, picture, is_behind=is_behind)
-        if answer is None:
-            found = self._model.predict(image)
-            recent.add(shot.time, picture, answer := (found.label, found.best, found.score))
-        jpeg, clock_s = to_jpeg(image), shot.frame.clock_s
-        return Screenshot(
-            shot.stream, shot.time, clock_s, jpeg, *answer, shot.dropped, bool(carried)
-        )
+
+def _screenshot(shot: PendingFrame, answer: Answer, is_carried: bool) -> Screenshot:
+    jpeg, clock_s = to_jpeg(shot.frame.image), shot.frame.clock_s
+    return Screenshot(shot.stream, shot.time, clock_s, jpeg, *answer, shot.dropped, is_carried)

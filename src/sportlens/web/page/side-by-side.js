@@ -7,7 +7,7 @@ const FIRST_S = -CONTACT_STEP / STEPS_A_SECOND, LAST_S = (LAST_STEP - CONTACT_ST
 const ANGLES = ["Elbow", "Shoulder", "Trunk", "Knee"], PACES = [0.1, 0.25, 0.5, 1];
 // The joints are the nose, and then left and right of shoulder, elbow, wrist, hip, knee and ankle.
 const BONES = [[1, 2], [7, 8], [1, 7], [2, 8], [7, 9], [9, 11], [8, 10], [10, 12], [1, 3], [3, 5], [2, 4], [4, 6]];
-const SIDE_PX = 540, LONGEST_SEEK_MS = 3000, REST_S = 0.1;
+const SIDE_PX = 540, LONGEST_SEEK_MS = 3000, LONGEST_FRAME_WAIT_MS = 250, REST_S = 0.1;
 
 export const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 
@@ -114,8 +114,11 @@ class Pane {
     const { rate, contact } = this.stroke, frame = Math.max(contact + Math.round(time * rate), 0);
     if (frame === this.#frame) return;
     this.#frame = frame;
-    this.#video.currentTime = (frame + 0.5) / rate;
-    await happened(this.#video, "seeked");
+    // A busy browser tells of the seek before it has the new frame, and would draw the old one.
+    const video = this.#video, isThere = new Promise((done) => video.requestVideoFrameCallback?.(done) ?? done());
+    video.currentTime = (frame + 0.5) / rate;
+    await happened(video, "seeked");
+    await Promise.race([isThere, new Promise((done) => setTimeout(done, LONGEST_FRAME_WAIT_MS))]);
   }
 
   draw(time, withSkeleton) {
