@@ -9,9 +9,15 @@ from pathlib import Path
 import pytest
 from synthetic import draw
 
-from sportlens.core.cache import cache_get, cache_put, one_process
-from sportlens.core.cache.database import VALUES
-from sportlens.core.cache.entries import find_entry, private_entry, store_entry
+from sportlens.core.cache import (
+    VALUES,
+    cache_get,
+    cache_put,
+    find_entry,
+    one_process,
+    private_entry,
+    store_entry,
+)
 
 NAME = "stages/" + "a" * 24
 

@@ -12,7 +12,7 @@ from synthetic import draw
 
 from sportlens.data.sketches import colours
 from sportlens.monitor.announcer import without_login
-from sportlens.monitor.health import HealthReports
+from sportlens.monitor.following import HealthReports
 from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder

@@ -12,10 +12,8 @@ from rig import PASSWORD, Receiver, Watch, free_port, until
 from synthetic import draw
 
 from sportlens import UsageError
-from sportlens.monitor.follower import LAST_RETRY_S, retry_wait_s
-from sportlens.monitor.following import Following
+from sportlens.monitor.following import DEAD_A_SECOND, LAST_RETRY_S, Following, retry_wait_s
 from sportlens.monitor.inbox import Inbox
-from sportlens.monitor.lanes import DEAD_A_SECOND
 from sportlens.monitor.lists import FileList
 from sportlens.monitor.naming import Names
 from sportlens.monitor.settings import Stream

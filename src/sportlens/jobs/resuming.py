@@ -14,9 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sportlens.core.cache import cache_get, cache_put, code_digest, digest
-from sportlens.core.cache.database import RESULTS
-from sportlens.core.cache.values import drop_unused
+from sportlens.core.cache import RESULTS, cache_get, cache_put, code_digest, digest, drop_unused
 from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import counted, log
 from sportlens.core.options import PathLike, several

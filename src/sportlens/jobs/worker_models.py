@@ -7,8 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sportlens.core.cache import code_digest, digest, one_process
-from sportlens.core.cache.entries import private_entry
+from sportlens.core.cache import code_digest, digest, one_process, private_entry
 from sportlens.core.errors import ClusterError
 from sportlens.core.options import Runtime
 from sportlens.core.storage import Scratch

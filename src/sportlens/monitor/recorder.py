@@ -8,7 +8,7 @@ from typing import Any
 
 from sportlens.core.urls import redacted
 from sportlens.monitor.announcer import Announcer
-from sportlens.monitor.health import HealthReports
+from sportlens.monitor.following import HealthReports
 from sportlens.monitor.inbox import Health
 from sportlens.monitor.observer import Observation, Screenshot
 from sportlens.monitor.settings import Plan

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sportlens.core.arrays import Floats, Pixels
-from sportlens.core.cache.entries import Files, private_entry
+from sportlens.core.cache import Files, private_entry
 from sportlens.core.errors import ModelError
 from sportlens.core.messages import log
 from sportlens.networks.graphs.sessions import cached_sessions

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sportlens.core.cache import one_process
-from sportlens.core.cache.entries import find_entry, store_entry
+from sportlens.core.cache import find_entry, one_process, store_entry
 from sportlens.core.errors import ModelError, first_line
 
 

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from sportlens.core.cache.entries import Files, private_entry
+from sportlens.core.cache import Files, private_entry
 from sportlens.core.errors import ModelError, first_line
 from sportlens.core.messages import log
 from sportlens.core.storage import Scratch

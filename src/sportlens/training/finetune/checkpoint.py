@@ -10,9 +10,7 @@ from pydantic import BaseModel
 from safetensors.torch import load, save
 from torch import Tensor
 
-from sportlens.core.cache import cache_folder
-from sportlens.core.cache.entries import find_entry, store_entry
-from sportlens.core.cache.limit import remove_entry
+from sportlens.core.cache import cache_folder, find_entry, remove_entry, store_entry
 from sportlens.evaluation.history import Epoch
 from sportlens.training.finetune.processes import World
 

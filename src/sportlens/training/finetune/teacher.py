@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sportlens.core.arrays import Floats, softmax, unit
-from sportlens.core.cache import code_digest, digest
-from sportlens.core.cache.entries import Files, private_entry
+from sportlens.core.cache import Files, code_digest, digest, private_entry
 from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import log
 from sportlens.core.options import DEFAULT_BACKBONE, Runtime
