@@ -88,19 +88,19 @@ def edited(
 ) -> None:
     """Half of each sport's clips are stitched into a reference, and half into other play."""
     work.mkdir(exist_ok=True)
-    chance, jobs, truth = random.Random(0), [], {}
+    rng, jobs, truth = random.Random(0), [], {}
     for sport, clips in sports.items():
-        chance.shuffle(clips)
+        rng.shuffle(clips)
         for kind, own, count in (("reference", clips[::2], copies), ("other", clips[1::2], others)):
             length_s = stitch(own, source := work / f"{sport}-{kind}.mp4")
             for index in range(count // len(sports)):
                 edit, start_s = (
                     list(edits)[index % len(edits)],
-                    chance.uniform(0, length_s - QUERY_S),
+                    rng.uniform(0, length_s - QUERY_S),
                 )
                 path = work / f"q-{sport}-{kind}-{index}.mp4"
-                crf = 40 if edit == "re-encoded" else chance.randrange(26, 35)
-                filters = edits[edit](chance) + ",crop=trunc(iw/2)*2:trunc(ih/2)*2"
+                crf = 40 if edit == "re-encoded" else rng.randrange(26, 35)
+                filters = edits[edit](rng) + ",crop=trunc(iw/2)*2:trunc(ih/2)*2"
                 options = ("-filter_complex", filters, *CODING, "-crf", crf, path)
                 jobs.append(("-ss", start_s, "-t", QUERY_S, "-i", source, *options))
                 truth[str(path)] = (str(source), start_s, edit) if kind == "reference" else None
@@ -170,9 +170,9 @@ def padded(data: Path, work: Path) -> None:
 
 def streams_of(work: Path, sports: dict[str, list[Path]], count: int) -> list[Stitched]:
     work.mkdir(exist_ok=True)
-    chance, streams = random.Random(0), []
+    rng, streams = random.Random(0), []
     for sport, clips in sports.items():
-        chance.shuffle(clips)
+        rng.shuffle(clips)
         stitch(clips[::2], reference := work / f"{sport}-reference.mp4")
         stitch(clips[1::2], other := work / f"{sport}-other.mp4")
         streams += stitched_streams(reference, other, EDITS, count // len(sports))
@@ -220,14 +220,14 @@ def search(data: Path, work: Path) -> None:
     """One real reference among 100 hours of generated grids, which drift and cut as video does."""
     from sportlens.store.database import Database
 
-    folder, chance = work / "hundred", np.random.default_rng(0)
+    folder, rng = work / "hundred", np.random.default_rng(0)
     shutil.rmtree(folder, ignore_errors=True)
     sportlens("references", "--add", data / "video/copies/reference.mp4", "--store", folder)
     strength = 1 / np.hypot(*np.indices((14, 24))).clip(min=1) ** 1.2
     with closing(Database(folder)) as database:
         for hour in range(100):
-            shots = chance.normal(size=(720, 1, 14, 24))
-            drift = chance.normal(scale=0.2, size=(720, 20, 14, 24)).cumsum(axis=1)
+            shots = rng.normal(size=(720, 1, 14, 24))
+            drift = rng.normal(scale=0.2, size=(720, 20, 14, 24)).cumsum(axis=1)
             grids = 128 + 150 * dctn((shots + drift) * strength, 3, axes=(2, 3), norm="ortho")
             row = (f"hour {hour}", str(hour), 3600, grids.clip(0, 255).astype(np.uint8).tobytes())
             database.run("INSERT INTO reference_videos VALUES (NULL, ?, ?, ?, ?)", *row)

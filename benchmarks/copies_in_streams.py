@@ -47,14 +47,14 @@ def stitched_streams(
     reference: Path, other: Path, edits: dict[str, Callable[[random.Random], str]], count: int
 ) -> list[Stitched]:
     """Make `count` streams with a copy, and as many with none. Half have only the middle edited."""
-    chance, streams, jobs = random.Random(reference.name), [], []
-    names = chance.sample(list(edits), len(edits))
+    rng, streams, jobs = random.Random(reference.name), [], []
+    names = rng.sample(list(edits), len(edits))
     for number in range(2 * count):
         name, has_copy = names[number % count % len(names)], number < count
-        edit = edits[name](chance)
+        edit = edits[name](rng)
         around = edit if number % 2 else "null"
         parts = [
-            (source, round(chance.uniform(0, _length_s(source) - seconds), 2), seconds, filters)
+            (source, round(rng.uniform(0, _length_s(source) - seconds), 2), seconds, filters)
             for source, seconds, filters in (
                 (other, BEFORE_S, around),
                 (reference if has_copy else other, COPY_S, edit),
@@ -88,12 +88,12 @@ def _join(path: Path, parts: list[tuple[Path, float, int, str]]) -> None:
 def screenshots(stream: Stitched) -> list[list[Screenshot]]:
     """Give what the monitor would see of a stream, at each of several phases."""
     phases: list[list[Screenshot]] = [[] for _ in range(PHASES)]
-    chance, moments = random.Random(stream.path.name), []
+    rng, moments = random.Random(stream.path.name), []
     with open_video(stream.path) as video:
         for phase in range(PHASES):
-            first_s, last_s = chance.uniform(0, INTERVAL_S), video.duration_s - KEY_FRAME_S
+            first_s, last_s = rng.uniform(0, INTERVAL_S), video.duration_s - KEY_FRAME_S
             due = np.arange(first_s, last_s, INTERVAL_S).tolist()
-            moments += [(due_s + chance.uniform(0, KEY_FRAME_S), phase) for due_s in due]
+            moments += [(due_s + rng.uniform(0, KEY_FRAME_S), phase) for due_s in due]
         for time_s, phase in sorted(moments):
             frame, name = video.frame_at(time_s), f"{stream.path.name} {phase}"
             shot = Screenshot(

@@ -12,13 +12,13 @@ SEARCH = """
 import sys, time, numpy as np
 from scipy.fft import idctn
 from sportlens.data.duplicates import similar_pairs
-count, chance = int(sys.argv[1]), np.random.default_rng(0)
+count, rng = int(sys.argv[1]), np.random.default_rng(0)
 strength = 1 / np.hypot(*np.indices((16, 16))).clip(min=1)[..., None]
 def some():
-    waves = (chance.normal(size=(1000, 16, 16, 1)) + chance.normal(0, 0.3, (1000, 16, 16, 3)))
+    waves = (rng.normal(size=(1000, 16, 16, 1)) + rng.normal(0, 0.3, (1000, 16, 16, 3)))
     return (128 + 160 * idctn(waves * strength, axes=(1, 2), norm="ortho")).clip(3, 252)
 sketches = np.concatenate([some().astype(np.uint8) for _ in range(count // 1000)])
-sketches[::20] = sketches[1::20] + chance.integers(-3, 4, sketches[::20].shape)
+sketches[::20] = sketches[1::20] + rng.integers(-3, 4, sketches[::20].shape)
 similar_pairs(sketches[:100])
 begin = time.perf_counter()
 copies = similar_pairs(sketches)[0]
@@ -44,14 +44,14 @@ def messy(data: Path, work: Path) -> None:
 
 
 def swap(folder: Path, work: Path, seed: int) -> None:
-    paths, chance = sorted(folder.glob("*/*")), random.Random(seed)
+    paths, rng = sorted(folder.glob("*/*")), random.Random(seed)
     classes = sorted({path.parent.name for path in paths})
-    swapped = set(chance.sample(paths, round(0.05 * len(paths))))
+    swapped = set(rng.sample(paths, round(0.05 * len(paths))))
     with (work / "swapped.csv").open("w", newline="") as file:
         csv.writer(file).writerow(["path", "label"])
         for path in paths:
             others = [name for name in classes if name != path.parent.name]
-            label = chance.choice(others) if path in swapped else path.parent.name
+            label = rng.choice(others) if path in swapped else path.parent.name
             csv.writer(file).writerow([path, label])
     rows = audit(work / "swapped.csv", work)
     accused = {Path(row["paths"][0]) for row in rows if row["kind"] == "suspect_label"}

@@ -183,7 +183,7 @@ def dead(data: Path, work: Path) -> None:
 
 def churn(data: Path, work: Path, seconds: float = 200) -> None:
     """A thousand outages of 10 s, and a hundred changes of the list, in a few minutes."""
-    origin, chance, memory = Origin(segments(data, work)), random.Random(0), []
+    origin, rng, memory = Origin(segments(data, work)), random.Random(0), []
     live, ends = [f"live{n}" for n in range(STREAMS)], dict[int, float]()
     with Receiver() as receiver, started(work, origin, live, "--webhook", receiver.url) as watch:
         watch.expect("label")
@@ -194,7 +194,7 @@ def churn(data: Path, work: Path, seconds: float = 200) -> None:
                     f"{kind}{STREAMS + number + n}" for kind in ("live", "dead") for n in (0, 1)
                 )
                 write_list(work, origin, [*live, *extras])
-            ends[chance.choice([n for n in range(STREAMS) if n not in ends])] = time.time() + 10
+            ends[rng.choice([n for n in range(STREAMS) if n not in ends])] = time.time() + 10
             ends = {n: end for n, end in ends.items() if end > time.time()}
             origin.down = set(ends)
             memory += [watch.memory_mb()] * (number % 200 == 199)

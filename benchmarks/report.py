@@ -77,7 +77,7 @@ def angles(_: Path, work: Path) -> None:
     hits = [replace(hit, time_s=hit.time_s + 0.007) for hit in invented_match(240)]
     found = sportlens.report(draw_match(work / "angles.mp4", hits, 240, (64, 36), rate=2))
     misses = []
-    for hit, motion in zip(hits, found.sighting.motions, strict=True):
+    for hit, motion in zip(hits, found.observations.motions, strict=True):
         truth = angles_at([h for h in hits if h.player == hit.player], hit.time_s + OFFSETS / RATE)
         assert motion
         misses.append(abs(angles_on("right", motion) - np.transpose([truth[n] for n in ANGLES])))
@@ -88,9 +88,9 @@ def angles(_: Path, work: Path) -> None:
 
 def alignment(_: Path, work: Path) -> None:
     """Each contact's frame is white. The middles of their showing are compared, in the page."""
-    chance, rows = np.random.default_rng(0), []
+    rng, rows = np.random.default_rng(0), []
     for rate in FRAME_RATES:
-        hit = Hit(round(chance.uniform(0.5, 1.5), 3), "forehand", "Blue", (0, 7), 0)
+        hit = Hit(round(rng.uniform(0.5, 1.5), 3), "forehand", "Blue", (0, 7), 0)
         draw_match(work / f"{rate}.mp4", [hit], 2, rate=rate, flash=True)
         rows.append(f"{rate}.mp4,{hit.time_s},forehand\n")
     (table := work / "rates.csv").write_text("path,time,label\n" + "".join(rows))

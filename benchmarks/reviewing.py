@@ -184,10 +184,10 @@ def coach(data: Path, work: Path) -> None:
 
 def long_match(data: Path, work: Path) -> None:
     """The athletes are being followed in the background meanwhile."""
-    video, table, chance = work / "two-hours.mp4", work / "long.csv", random.Random(0)
+    video, table, rng = work / "two-hours.mp4", work / "long.csv", random.Random(0)
     if not video.exists():
         ffmpeg("-stream_loop", 50, "-i", data / "video/channel.mp4", "-c", "copy", video)
-    rows = (f"{video.name},{1.4 * n:.2f},{chance.choice('ab')},near\n" for n in range(5000))
+    rows = (f"{video.name},{1.4 * n:.2f},{rng.choice('ab')},near\n" for n in range(5000))
     table.write_text("path,time,label,player\n" + "".join(rows))
     table.with_name("long.csv.review.json").unlink(missing_ok=True)
     with review_page(table, video) as (page, _):

@@ -119,14 +119,14 @@ def large(data: Path, work: Path) -> None:
     """Each generated hour is the real one's shots, with noise on their features."""
     if not (store := work / "large").exists():
         with closing(Catalogue(work / "hour")) as real, closing(Catalogue(store)) as catalogue:
-            [row], chance = real.rows("SELECT * FROM contents"), np.random.default_rng(0)
+            [row], rng = real.rows("SELECT * FROM contents"), np.random.default_rng(0)
             shots, features = (
                 np.frombuffer(row["shots"], SHOT).copy(),
                 unpacked(real.vectors([1])[1]),
             )
             shots["label"], noise = (
                 0,
-                0.01 * chance.standard_normal((len(shots) + HOURS, 768), np.float32),
+                0.01 * rng.standard_normal((len(shots) + HOURS, 768), np.float32),
             )
             with catalogue.transaction():
                 for n in range(HOURS):

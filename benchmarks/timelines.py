@@ -77,12 +77,12 @@ def hour(data: Path, work: Path) -> None:
 def short_segments(data: Path, work: Path) -> None:
     """Five seconds of one sport lie within another, at every phase of the key frames."""
     truth, once = [each for each in channel_truth(data) if each[2]], hour_of_video(data, work)[0]
-    chance, frames, wanted = random.Random(0), [], []
+    rng, frames, wanted = random.Random(0), [], []
     with open_video(once, 480) as video:
         for number in range(24):
             start_s, end_s, label = truth[number % len(truth)]
-            length_s = 5 if number % 2 else chance.uniform(7, 9)
-            first_s, before = chance.uniform(start_s, end_s - length_s), len(frames) / 5
+            length_s = 5 if number % 2 else rng.uniform(7, 9)
+            first_s, before = rng.uniform(start_s, end_s - length_s), len(frames) / 5
             frames += [
                 f.image for f in video.frames_at(np.arange(first_s, first_s + length_s - 1e-6, 0.2))
             ]
@@ -113,7 +113,7 @@ def restarts(data: Path, work: Path) -> None:
         show(f"An hour of 720p, as {path.name}", f"{result.seconds:.0f} s; {found}")
 
 
-def stitch(clips: list[Path], target: Path, chance: random.Random) -> list[list[object]]:
+def stitch(clips: list[Path], target: Path, rng: random.Random) -> list[list[object]]:
     """The clips hold no idle play. So a stroke's first frames, swaying slowly, stand in for it."""
     frames: list[Image.Image] = []
     rows: list[list[object]] = []
@@ -121,7 +121,7 @@ def stitch(clips: list[Path], target: Path, chance: random.Random) -> list[list[
         with open_video(path) as video:
             times = np.arange(0, video.duration_s, 1 / RATE).tolist()
             stroke = [frame.image.resize((640, 360)) for frame in video.frames_at(times)]
-        places = 1.5 + 1.5 * np.cos(np.arange(chance.randrange(RATE, 3 * RATE)) / 5)[::-1]
+        places = 1.5 + 1.5 * np.cos(np.arange(rng.randrange(RATE, 3 * RATE)) / 5)[::-1]
         frames += [Image.blend(*stroke[int(p) : int(p) + 2], p % 1) for p in (3 - places).tolist()]
         rows.append([target.name, path.parent.name, len(frames) / RATE])
         frames += stroke
@@ -134,14 +134,14 @@ def strokes(data: Path, work: Path) -> None:
     """Trained on stitched videos of three of the fixed folds, and scored on one of another."""
     with (data / "clips/table-tennis-folds.csv").open() as file:
         listed = list(csv.DictReader(file))
-    chance, folder = random.Random(0), work / "stitched"
+    rng, folder = random.Random(0), work / "stitched"
     folder.mkdir(exist_ok=True)
     with (folder / "labels.csv").open("w", newline="") as file:
         csv.writer(file).writerow(["path", "label", "start_s", "end_s", "split"])
         for fold in "0123":
             clips = [data / "clips/table-tennis" / r["path"] for r in listed if r["fold"] == fold]
-            chance.shuffle(clips)
-            for row in stitch(clips, folder / f"{fold}.mp4", chance):
+            rng.shuffle(clips)
+            for row in stitch(clips, folder / f"{fold}.mp4", rng):
                 csv.writer(file).writerow([*row, "test" if fold == "0" else "train"])
     sportlens("train", folder / "labels.csv", "-o", folder / "model", "--overwrite")
     [row] = sportlens("evaluate", folder / "model", folder / "labels.csv", "--timeline").rows

@@ -122,14 +122,14 @@ def few_photos(data: Path, work: Path) -> None:
     ordinary = np.setdiff1d(taught, alike_sports)
     plain, close = [], []
     for seed in range(FEW_PHOTO_DRAWS):
-        chance = np.random.default_rng(seed)
-        chosen = chance.choice(np.unique(truth), FEW_SPORTS, replace=False)
-        examples = {sport: some_photos(train, taught == sport, chance) for sport in chosen}
+        rng = np.random.default_rng(seed)
+        chosen = rng.choice(np.unique(truth), FEW_SPORTS, replace=False)
+        examples = {sport: some_photos(train, taught == sport, rng) for sport in chosen}
         plain += outcomes(examples, test, truth)
-        chosen = [sport_of(pair[chance.integers(2)]) for pair in LOOK_ALIKES]
-        examples = {sport: some_photos(alike, alike_sports == sport, chance) for sport in chosen}
-        for sport in chance.choice(ordinary, FEW_SPORTS - len(chosen), replace=False):
-            examples[sport] = some_photos(train, taught == sport, chance)
+        chosen = [sport_of(pair[rng.integers(2)]) for pair in LOOK_ALIKES]
+        examples = {sport: some_photos(alike, alike_sports == sport, rng) for sport in chosen}
+        for sport in rng.choice(ordinary, FEW_SPORTS - len(chosen), replace=False):
+            examples[sport] = some_photos(train, taught == sport, rng)
         close += outcomes(examples, alike, alike_sports)
     for what, results in (("the other 12", plain), ("their look-alikes", close)):
         refused, right = (mean(ok for is_own, ok in results if is_own == own) for own in (0, 1))
@@ -139,8 +139,8 @@ def few_photos(data: Path, work: Path) -> None:
         )
 
 
-def some_photos(data: Dataset, rows: np.ndarray, chance: np.random.Generator) -> list[Path]:
-    return [data.samples[row].path for row in chance.permutation(np.flatnonzero(rows))[:FEW_PHOTOS]]
+def some_photos(data: Dataset, rows: np.ndarray, rng: np.random.Generator) -> list[Path]:
+    return [data.samples[row].path for row in rng.permutation(np.flatnonzero(rows))[:FEW_PHOTOS]]
 
 
 def outcomes(examples: dict, test: Dataset, sports: np.ndarray) -> list[tuple[bool, bool]]:
@@ -197,11 +197,11 @@ def extend(data: Path, work: Path) -> None:
     for are_named in (True, False):
         new, before, after = [], [], []
         for seed in range(DRAWS):
-            chance = np.random.default_rng(seed)
-            chosen = chance.choice(possible, 3, replace=False).tolist()
+            rng = np.random.default_rng(seed)
+            chosen = rng.choice(possible, 3, replace=False).tolist()
             rest, is_new = built_in().without(*chosen), np.isin(truth, chosen)
             rows = np.concatenate(
-                [chance.permutation(np.flatnonzero(taught == s))[:5] for s in chosen]
+                [rng.permutation(np.flatnonzero(taught == s))[:5] for s in chosen]
             )
             classes = [*rest.names, *(chosen if are_named else ["c0", "c1", "c2"])]
             labels = len(rest.names) + np.repeat(range(3), 5)

@@ -35,10 +35,10 @@ def page_of_text() -> Image.Image:
 
 def moment(field: Image.Image, game: int | str, time_s: float) -> Image.Image:
     """From one fixed camera. Only the players' paths differ between games."""
-    picture, chance = field.copy(), random.Random(game)
+    picture, rng = field.copy(), random.Random(game)
 
     def wave() -> float:
-        return 0.2 * math.sin(chance.uniform(0.2, 1.1) * time_s + chance.uniform(0, 7))
+        return 0.2 * math.sin(rng.uniform(0.2, 1.1) * time_s + rng.uniform(0, 7))
 
     for player in range(8):
         x, y = (side * (0.5 + wave() + wave()) for side in field.size)

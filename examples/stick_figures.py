@@ -51,22 +51,20 @@ class Hit:
 
 
 def invented_match(seconds: float, seed: int = 0, pause_s: float = 9) -> list[Hit]:
-    chance, hits, time_s, rally = np.random.default_rng(seed), [], 2.0, 0
-    while (count := min(2 + int(chance.gamma(2.2, 2.2)), int((seconds - time_s) / 1.7))) > 0:
-        gap_s = chance.uniform(1.0, 1.45)
+    rng, hits, time_s, rally = np.random.default_rng(seed), [], 2.0, 0
+    while (count := min(2 + int(rng.gamma(2.2, 2.2)), int((seconds - time_s) / 1.7))) > 0:
+        gap_s = rng.uniform(1.0, 1.45)
         for number in range(count):
-            label = (
-                str(chance.choice(["forehand", "backhand"], p=[0.6, 0.4])) if number else "serve"
-            )
+            label = str(rng.choice(["forehand", "backhand"], p=[0.6, 0.4])) if number else "serve"
             player = list(KITS)[(rally // 4 + number) % 2]
-            across = {"serve": 0, "forehand": 1.6, "backhand": -1.8}[label] + chance.normal(0, 0.9)
-            place = across, BASELINE - abs(chance.normal(0, 1.3)) * bool(number)
-            outcome = str(chance.choice(["error", "error", "winner"])) * (number == count - 1)
+            across = {"serve": 0, "forehand": 1.6, "backhand": -1.8}[label] + rng.normal(0, 0.9)
+            place = across, BASELINE - abs(rng.normal(0, 1.3)) * bool(number)
+            outcome = str(rng.choice(["error", "error", "winner"])) * (number == count - 1)
             hits.append(
-                Hit(round(time_s * 25) / 25, label, player, place, chance.normal(0, 6), outcome)
+                Hit(round(time_s * 25) / 25, label, player, place, rng.normal(0, 6), outcome)
             )
-            time_s += gap_s + chance.uniform(-0.1, 0.2)
-        time_s, rally = time_s + pause_s * chance.uniform(0.8, 1.4), rally + 1
+            time_s += gap_s + rng.uniform(-0.1, 0.2)
+        time_s, rally = time_s + pause_s * rng.uniform(0.8, 1.4), rally + 1
     return hits
 
 

@@ -69,16 +69,16 @@ FIELDS = dict(zip(TRAIN, (soccer, tennis, basketball, ice_hockey, swimming, ches
 
 def draw(sport: str, seed: object) -> Image.Image:
     """One picture, with its own surround, players, angle and position."""
-    chance = random.Random(f"{sport} {seed}")
-    surround = tuple(chance.randint(30, 150) for _ in range(3))
+    rng = random.Random(f"{sport} {seed}")
+    surround = tuple(rng.randint(30, 150) for _ in range(3))
     image = Image.new("RGB", (WIDTH, HEIGHT), surround)
     pen = ImageDraw.Draw(image)
     FIELDS[sport](pen)
-    for player in range(chance.randint(2, 12)):
-        place = (chance.randint(120, 360), chance.randint(50, 220))
+    for player in range(rng.randint(2, 12)):
+        place = (rng.randint(120, 360), rng.randint(50, 220))
         pen.circle(place, 6, "black" if player % 2 else "yellow", "white")
-    shift = (chance.randint(-70, 70), chance.randint(-35, 35))
-    angle = chance.uniform(-35, 35)
+    shift = (rng.randint(-70, 70), rng.randint(-35, 35))
+    angle = rng.uniform(-35, 35)
     return image.rotate(angle, Image.Resampling.BICUBIC, translate=shift, fillcolor=surround)
 
 

@@ -33,13 +33,13 @@ ACTIONS: dict[tuple[str, str], Callable[[float, float], Pose]] = {
 CLASSES = [name for pair in ACTIONS for name in pair]
 
 
-def draw_ground(chance: random.Random, colour: str, width: int = WIDTH) -> Image.Image:
+def draw_ground(rng: random.Random, colour: str, width: int = WIDTH) -> Image.Image:
     ground = Image.new("RGB", (width, HEIGHT), colour)
     pen = ImageDraw.Draw(ground)
     for _ in range(width // 8):
-        x, y = chance.uniform(0, width), chance.uniform(0, HEIGHT)
-        shade = (chance.randrange(60, 230),) * 3
-        pen.rectangle((x, y, x + chance.uniform(2, 14), y + chance.uniform(2, 14)), shade)
+        x, y = rng.uniform(0, width), rng.uniform(0, HEIGHT)
+        shade = (rng.randrange(60, 230),) * 3
+        pen.rectangle((x, y, x + rng.uniform(2, 14), y + rng.uniform(2, 14)), shade)
     return ground
 
 
@@ -47,12 +47,12 @@ def draw_clip(
     name: str, seed: object, ground: str | None = None, pan: int = 0
 ) -> list[Image.Image]:
     """About a second of a ball doing `name`. With `pan`, the camera moves that many pixels."""
-    chance = random.Random(f"{name} {seed}")
+    rng = random.Random(f"{name} {seed}")
     [(pair, action)] = [(pair, action) for pair, action in ACTIONS.items() if name in pair]
-    scene = draw_ground(chance, ground or chance.choice(GROUNDS), WIDTH + pan)
-    middle = chance.uniform(55, WIDTH - 55), chance.uniform(50, HEIGHT - 50)
-    reach, radius, phase = chance.uniform(22, 32), chance.uniform(11, 15), chance.random()
-    count, frames = chance.randrange(12, 21), []
+    scene = draw_ground(rng, ground or rng.choice(GROUNDS), WIDTH + pan)
+    middle = rng.uniform(55, WIDTH - 55), rng.uniform(50, HEIGHT - 50)
+    reach, radius, phase = rng.uniform(22, 32), rng.uniform(11, 15), rng.random()
+    count, frames = rng.randrange(12, 21), []
     for index in range(count):
         across, down, size, blue = action(index / (count - 1), phase)
         shift = pan * index // count

@@ -25,7 +25,7 @@ from sportlens.spotting.describing import LABEL
 from sportlens.spotting.features import smoothed, swing
 from sportlens.spotting.folder import spotter_files
 from sportlens.spotting.learning.actors import left_handed_tags
-from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction, excerpts_of
 from sportlens.spotting.learning.networks import NetworkFitter, Targets
 from sportlens.spotting.network import Weights
 from sportlens.spotting.places import FEATURE_COUNT, NO_MOMENT_BEFORE, Moment, side_of
@@ -53,19 +53,21 @@ SETTINGS = SpotterSettings(
 def fit(records: Mapping[Example, Record], networks: int = NETWORKS) -> Spotter:
     """A first network learns the timed hits. It times the clips, and tells left-handers."""
     with threadpool_limits(1):
-        timed = [lesson for each in records.items() for lesson in _timed_lessons(*each)]
+        timed = [excerpt for each in records.items() for excerpt in _timed_excerpts(*each)]
         first = _fitter(timed, ()).fit(timed, [0], updates=FIRST_UPDATES)
         clips = {
-            e: own for e, r in records.items() if e.untimed and (own := _clip_lesson(e, r, first))
+            e: own for e, r in records.items() if e.untimed and (own := _clip_excerpt(e, r, first))
         }
-        lessons = [*timed, *clips.values()]
-        left_handed = left_handed_tags(lessons, as_model([first], [0] * len(CLASSES)))
-        for example, lesson in clips.items():
+        excerpts = [*timed, *clips.values()]
+        left_handed = left_handed_tags(excerpts, as_model([first], [0] * len(CLASSES)))
+        for example, excerpt in clips.items():
             if example.is_left_handed is not None:
-                (left_handed.add if example.is_left_handed else left_handed.discard)(lesson.tags[0])
-        fitter = _fitter(lessons, left_handed)
-        fitted = map_threads(lambda n: fitter.fit(lessons, [n], updates=UPDATES), range(networks))
-    labels = [tag.sample.label for lesson in lessons for tag in lesson.tags if tag.actor]
+                (left_handed.add if example.is_left_handed else left_handed.discard)(
+                    excerpt.tags[0]
+                )
+        fitter = _fitter(excerpts, left_handed)
+        fitted = map_threads(lambda n: fitter.fit(excerpts, [n], updates=UPDATES), range(networks))
+    labels = [tag.sample.label for excerpt in excerpts for tag in excerpt.tags if tag.actor]
     return as_model(fitted, list(map(labels.count, CLASSES)))
 
 
@@ -77,15 +79,15 @@ def as_model(networks: Sequence[Weights], counts: list[int]) -> Spotter:
     return Spotter(about, networks, {LABEL: (weight, bias)})
 
 
-def _fitter(lessons: list[Lesson], left_handed: Collection[Tag]) -> NetworkFitter:
-    values = {tag: OUTPUTS[tag.sample.label] for lesson in lessons for tag in lesson.tags}
+def _fitter(excerpts: list[Excerpt], left_handed: Collection[TaggedAction]) -> NetworkFitter:
+    values = {tag: OUTPUTS[tag.sample.label] for excerpt in excerpts for tag in excerpt.tags}
     return NetworkFitter(
-        lessons,
+        excerpts,
         Targets(1, [len(CLASSES)], dict.fromkeys(values, 0), values, left_handed=left_handed),
     )
 
 
-def _timed_lessons(example: Example, record: Record) -> list[Lesson]:
+def _timed_excerpts(example: Example, record: Record) -> list[Excerpt]:
     """Where the label names a side, the actor is one of those who stand there."""
     if example.untimed or not record.tracks:
         return []
@@ -94,14 +96,14 @@ def _timed_lessons(example: Example, record: Record) -> list[Lesson]:
         replace(h, label=HIT) if example.kind == "drills" and h.label != SERVE else h
         for h in example.hits
     ]
-    lessons = lessons_of(example.path, hits, [], record, [(0, record.end / RATE)])
-    for lesson in lessons:
-        for tag in lesson.tags:
+    excerpts = excerpts_of(example.path, hits, [], record, [(0, record.end / RATE)])
+    for excerpt in excerpts:
+        for tag in excerpt.tags:
             wanted = tag.sample.tags.get(PLAYER)
-            sides = {each: side_of(each, lesson.tracks) for each in tag.candidates}
+            sides = {each: side_of(each, excerpt.tracks) for each in tag.candidates}
             there = [m for m, side in sides.items() if not wanted or side in (wanted, None)]
             tag.actor = max(there, key=_vigour, default=None)
-    return [replace(lesson, weight=example.weight) for lesson in lessons]
+    return [replace(excerpt, weight=example.weight) for excerpt in excerpts]
 
 
 def _vigour(moment: Moment) -> float:
@@ -110,7 +112,7 @@ def _vigour(moment: Moment) -> float:
     return float(swing(track)[near].mean() * np.median(track.sides))
 
 
-def _clip_lesson(example: Example, record: Record, network: Weights) -> Lesson | None:
+def _clip_excerpt(example: Example, record: Record, network: Weights) -> Excerpt | None:
     """Take the likeliest moment of the main athlete, who is then shown alone."""
     tracks = [track for track in record.tracks if len(track) >= 0.7 * record.end]
     if example.side:
@@ -121,9 +123,11 @@ def _clip_lesson(example: Example, record: Record, network: Weights) -> Lesson |
     speed, places = smoothed(swing(track), 1), np.linspace(0, np.pi, len(track))
     likeliness = (curves.probabilities[:, 0] + 0.03) * speed * np.sin(places)
     moment = Moment(track.first + int(likeliness.argmax()), track)
-    tag = Tag(Sample(example.path, example.untimed, time_s=moment.step / RATE), [moment], moment)
+    tag = TaggedAction(
+        Sample(example.path, example.untimed, time_s=moment.step / RATE), [moment], moment
+    )
     alone = replace(record, tracks=[track])
-    return Lesson(example.path, alone, track.first, track.end, [tag], weight=example.weight)
+    return Excerpt(example.path, alone, track.first, track.end, [tag], weight=example.weight)
 
 
 if __name__ == "__main__":

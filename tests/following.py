@@ -3,7 +3,7 @@
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from rig import until
 
-from sportlens.monitor.following import Following
+from sportlens.monitor.following import Followers
 from sportlens.monitor.inbox import Health, Inbox, ReferenceFrame
 from sportlens.monitor.settings import Stream
 
@@ -16,7 +16,7 @@ class Followed:
     def __init__(self, urls, **settings):
         self._inbox, self.frames = Inbox(), {name: [] for name in urls}
         self.health, self.references = {name: [] for name in urls}, []
-        self._following = Following(self._inbox)
+        self._following = Followers(self._inbox)
         usual = {"interval": 0.5} | settings
         self._following.follow(Stream(url=url, name=name, **usual) for name, url in urls.items())
 

@@ -35,8 +35,8 @@ STANDING = {
 
 def figure(player, hits, seconds, seed, left_handed=False, kit=0.5):
     """A "high" swing raises the hand, and a "low" one crosses the body. A "hard" one crouches."""
-    chance, steps = np.random.default_rng(seed), np.arange(seconds * RATE)
-    metres = chance.normal(0, 0.01, (len(steps), len(bodies.LANDMARKS), 3))
+    rng, steps = np.random.default_rng(seed), np.arange(seconds * RATE)
+    metres = rng.normal(0, 0.01, (len(steps), len(bodies.LANDMARKS), 3))
     metres[:, bodies.NOSE] += (0, -0.7, -0.1)
     for name, (across, down) in STANDING.items():
         metres[:, getattr(bodies, name)] += [(across, down, 0), (-across, down, 0)]
@@ -55,13 +55,13 @@ def figure(player, hits, seconds, seed, left_handed=False, kit=0.5):
 
 def rally(path, seed, seconds=12, scene="tennis", left_handed=False):
     """Write the video, and give each hit's time, label, player and force."""
-    chance, hits, time_s = np.random.default_rng(seed), [], 1.0
+    rng, hits, time_s = np.random.default_rng(seed), [], 1.0
     while time_s < seconds - 1:
-        label, force = chance.choice(["high", "low"]), chance.choice(["hard", "soft"])
+        label, force = rng.choice(["high", "low"]), rng.choice(["hard", "soft"])
         hits.append(
             (round(time_s, 2), str(label), list(PLAYERS)[(seed + len(hits)) % 2], str(force))
         )
-        time_s += chance.uniform(0.8, 1.4)
+        time_s += rng.uniform(0.8, 1.4)
     write_video(path, [draw(scene, f"rally {seed}")] * 5 * seconds)
     tracks = [figure(p, hits, seconds, [seed, n], left_handed) for n, p in enumerate(PLAYERS)]
     put_in_cache(path, tracks)

@@ -151,8 +151,8 @@ def test_mistakes_are_film_strips(moves, clip_model):
 
 
 def test_a_head_that_leans_to_the_large_class_is_set_straight():
-    chance, labels = np.random.default_rng(0), np.repeat([0, 1], [300, 30])
-    margins = chance.normal(np.where(labels, 1, -1) - 1.5, 0.5)
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], [300, 30])
+    margins = rng.normal(np.where(labels, 1, -1) - 1.5, 0.5)
     offsets = rare_class_offsets(np.stack([0 * margins, margins], 1), labels, np.bincount(labels))
     assert offsets == pytest.approx([0, 1.5], abs=0.3)
 

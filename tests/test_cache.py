@@ -34,13 +34,13 @@ def size_of(folder):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_damage_anywhere_in_the_database_never_gives_a_wrong_value(cache, seed):
-    chance = random.Random(seed)
-    values = {f"key {i}": chance.randbytes(chance.choice([20, 3000, 9000])) for i in range(40)}
+    rng = random.Random(seed)
+    values = {f"key {i}": rng.randbytes(rng.choice([20, 3000, 9000])) for i in range(40)}
     cache_put(values)
     content = bytearray((cache / VALUES).read_bytes())
-    start = chance.randrange(chance.choice([5000, 20_000, len(content)]))
-    length = chance.choice([1, 100, 8192])
-    content[start : start + length] = chance.choice([bytes, chance.randbytes])(length)
+    start = rng.randrange(rng.choice([5000, 20_000, len(content)]))
+    length = rng.choice([1, 100, 8192])
+    content[start : start + length] = rng.choice([bytes, rng.randbytes])(length)
     (cache / VALUES).write_bytes(content)
     assert cache_get(list(values)).items() <= values.items()
     for _ in range(2):  # The first may be the one that finds the damage.

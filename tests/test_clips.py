@@ -115,11 +115,11 @@ def test_a_file_that_was_cut_short_says_so():
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])
 def test_damage_gives_frames_or_a_named_error(name):
     write_video(name, counting(30))
-    whole, chance, failures = Path(name).read_bytes(), random.Random(0), []
+    whole, rng, failures = Path(name).read_bytes(), random.Random(0), []
     for _ in range(40):
-        content = bytearray(whole[: chance.choice([len(whole), chance.randrange(len(whole))])])
+        content = bytearray(whole[: rng.choice([len(whole), rng.randrange(len(whole))])])
         for _ in range(20 if content else 0):
-            content[chance.randrange(len(content))] = chance.randrange(256)
+            content[rng.randrange(len(content))] = rng.randrange(256)
         Path(name).write_bytes(content)
         try:
             assert len(numbers(name, 4)) == 4

@@ -125,9 +125,9 @@ def test_resizing_is_pillows_at_any_size():
 @pytest.mark.parametrize(("classes", "rivals"), [(1, 2), (5, 0), (5, 3)])
 def test_the_head_decides_alike(classes, rivals, kind):
     def drawn(*shape):
-        return chance.normal(size=shape).astype(np.float32)
+        return rng.normal(size=shape).astype(np.float32)
 
-    chance, g = np.random.default_rng(0), Graph()
+    rng, g = np.random.default_rng(0), Graph()
     tests = drawn(2, classes, 64), drawn(2, classes) / 4
     head = Head(drawn(classes, 64), drawn(classes), *tests, drawn(rivals, 64))
     if kind.startswith("gate"):

@@ -69,9 +69,9 @@ def test_scores_match_the_odds_on_new_data():
 
 
 def test_the_temperature_of_known_odds_is_recovered():
-    chance = np.random.default_rng(0)
-    logits = chance.normal(scale=2, size=(6000, 3))
-    labels = np.array([chance.choice(3, p=row) for row in softmax(logits)])
+    rng = np.random.default_rng(0)
+    logits = rng.normal(scale=2, size=(6000, 3))
+    labels = np.array([rng.choice(3, p=row) for row in softmax(logits)])
     assert fit_temperature(3 * logits, labels)[0] == pytest.approx(3, rel=0.07)
 
 
@@ -92,10 +92,10 @@ def test_identical_features_do_not_break_the_fit():
 
 @given(st.integers(0, 10_000))
 def test_no_move_within_the_clearance_changes_the_best_class(seed):
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     shapes = [(4, 6), (4,), (2, 4, 6), (2, 4), (3, 6)]
-    head = Head(*(chance.normal(size=shape) for shape in shapes))
-    point = unit(chance.normal(size=6))
-    moved = unit(point + chance.normal(scale=0.1, size=(200, 6)))
+    head = Head(*(rng.normal(size=shape) for shape in shapes))
+    point = unit(rng.normal(size=6))
+    moved = unit(point + rng.normal(scale=0.1, size=(200, 6)))
     near = moved[np.linalg.norm(moved - point, axis=1) < head.margin(point)]
     assert (head.logits(near).argmax(axis=1) == head.logits(point[None]).argmax()).all()

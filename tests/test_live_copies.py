@@ -70,8 +70,8 @@ def seconds_of(text):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_short_copy_after_other_play_is_found_with_only_its_own_pictures(store, seed):
-    chance, run = random.Random(seed), Run(store, 0)
-    phase_s, start_s = chance.uniform(0, 5), chance.uniform(0, 60)
+    rng, run = random.Random(seed), Run(store, 0)
+    phase_s, start_s = rng.uniform(0, 5), rng.uniform(0, 60)
     assert run.show(f"other {seed}", 0, 45, 5, phase_s) == 0
     assert run.show("final", start_s, 36, 5, phase_s) == 1
     [event] = store.events()

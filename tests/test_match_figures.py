@@ -17,8 +17,8 @@ from PIL import Image
 
 import sportlens
 from sportlens import MomentSegment, Span
-from sportlens.matches.figures import Match
-from sportlens.matches.sighting import Sighting
+from sportlens.matches.figures import MatchFigures
+from sportlens.matches.observations import Observations
 
 LABELS, PLAYERS = ["forehand", "backhand", "<b>lob"], ["Ann", "Bo & Co"]
 HIT = st.tuples(
@@ -51,7 +51,7 @@ def part(html, mark, end):
 
 @settings(max_examples=20)
 @given(st.lists(st.lists(HIT, min_size=2, max_size=16), min_size=2, max_size=8), st.randoms())
-def test_every_figure_on_the_page_is_a_count_of_the_table(video, rallies, chance):
+def test_every_figure_on_the_page_is_a_count_of_the_table(video, rallies, rng):
     rows, spans, start_s = [], [], 1.0
     for hits in rallies:
         times = [round(t, 1) for t in accumulate((hit[0] for hit in hits[1:]), initial=start_s)]
@@ -60,10 +60,10 @@ def test_every_figure_on_the_page_is_a_count_of_the_table(video, rallies, chance
         start_s = times[-1] + 10
     with tempfile.TemporaryDirectory() as folder:
         with (table := Path(folder, "t.csv")).open("w", newline="") as file:
-            lines = [(video, *row) for row in chance.sample(rows, len(rows))]
+            lines = [(video, *row) for row in rng.sample(rows, len(rows))]
             csv.writer(file).writerows([("path", "time", "label", "player", "outcome"), *lines])
         found = sportlens.report(table)
-        found.sighting = Sighting(found.strokes, [None] * len(rows), [])
+        found.observations = Observations(found.strokes, [None] * len(rows), [])
         with patch("sportlens.matches.page._filmed", return_value=([], {})):
             found.write(table.with_suffix(".html"))
         html = table.with_suffix(".html").read_text()
@@ -129,7 +129,7 @@ def stroke(path, time_s, label="hit", player=None, **more):
 def test_a_rally_runs_on_through_a_chapter_and_rallies_of_other_recordings_stay_apart():
     hits = [("a", 8, "a", 1), ("a", 9.5, "a", 1), ("b", 0.5, "a", 1), ("c", 1, "c", 1)]
     strokes = [stroke(p, t, "serve", side="far", recording=r, rally=n) for p, t, r, n in hits]
-    match = Match(strokes, [Span(name, 0, 10) for name in "abc"])
+    match = MatchFigures(strokes, [Span(name, 0, 10) for name in "abc"])
     assert [(r.path, r.start_s, r.end_s, r.hits, r.served_by) for r in match.rallies] == [
         ("a", 8, 10.5, 3, "far"),
         ("c", 1, 1, 1, "far"),
@@ -138,14 +138,16 @@ def test_a_rally_runs_on_through_a_chapter_and_rallies_of_other_recordings_stay_
 
 
 def test_slow_motion_is_counted_in_real_time():
-    match = Match([stroke("a", 4 * n) for n in range(1, 8)], [Span("a", 0, 40)], slowed=4)
+    match = MatchFigures([stroke("a", 4 * n) for n in range(1, 8)], [Span("a", 0, 40)], slowed=4)
     assert (match.length_s, match.play_s, len(match.rallies)) == (10, 6, 1)
     assert [bar.value for bar in match.tempo()] == [60, 60]
 
 
 def test_players_are_named_or_else_go_by_their_side_or_their_video():
     def players(*strokes):
-        return Match(strokes, [Span(p, 0, 9) for p in sorted({s.path for s in strokes})]).players
+        return MatchFigures(
+            strokes, [Span(p, 0, 9) for p in sorted({s.path for s in strokes})]
+        ).players
 
     assert players(stroke("a", 1, side="far"), stroke("a", 2, side="near")) == ["far", "near"]
     assert players(stroke("a", 1, player="Red"), stroke("a", 2, player="red")) == ["Red"]
@@ -156,12 +158,12 @@ def test_players_are_named_or_else_go_by_their_side_or_their_video():
 def test_phases_make_swings_and_not_rallies():
     phases = {"address": 0, "top": 3, "impact": 3.3, "finish": 4}
     strokes = [stroke("a", start + t, name) for start in (1, 20, 40) for name, t in phases.items()]
-    match = Match(strokes[1:], [Span("a", 0, 50)])
+    match = MatchFigures(strokes[1:], [Span("a", 0, 50)])
     assert (match.phases, [swing.hits for swing in match.rallies]) == ([*phases], [3, 4, 4])
     gaps = [b - a for a, b in pairwise(phases.values())]
     assert [bar.value for bar in match.phase_times()] == pytest.approx(gaps)
     rally = [stroke("a", n, name, "ab"[n % 2]) for n, name in enumerate(phases)]
-    assert not Match(rally, [Span("a", 0, 50)]).phases
+    assert not MatchFigures(rally, [Span("a", 0, 50)]).phases
 
 
 def test_a_tables_notes_stay_out_unless_they_are_named(video):

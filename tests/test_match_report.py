@@ -17,7 +17,7 @@ from review_page import Screen, reviewing
 from stick_figures import BASELINE, SIDELINE, Hit, angles_at, court_corners, tracks_of
 
 import sportlens
-from sportlens.matches.places import AROUND_COURT, COURT, plans_of
+from sportlens.matches.places import AROUND_COURT, COURT, drawings_of
 from sportlens.matches.technique import ANGLES
 from sportlens.outputs.choosing import passages, whole_rallies
 from sportlens.outputs.motions import CONTACT
@@ -46,7 +46,7 @@ def match(tmp_path_factory):
 
 def test_angles_are_the_drawn_ones_and_the_odd_stroke_is_the_least_typical(match):
     found = sportlens.report(match)
-    assert [stroke.side for stroke in found.sighting.strokes] == ["near", "far"] * 4 + ["near"]
+    assert [stroke.side for stroke in found.observations.strokes] == ["near", "far"] * 4 + ["near"]
     assert len(found.techniques) == 4
     for each in found.techniques:
         own = [hit for hit in HITS if hit.player == each.player]
@@ -72,7 +72,7 @@ def test_a_left_hander_is_measured_on_the_left_and_a_lost_player_is_told(match, 
 
 def test_places_are_drawn_on_the_court_in_any_order_of_its_corners(match):
     a, b, c, d = court_corners(SIZE)
-    [plan] = plans_of(sportlens.report(match).sighting, (c, a, d, b))
+    [plan] = drawings_of(sportlens.report(match).observations, (c, a, d, b))
     for index, hit in enumerate(HITS):
         place = np.divide(hit.place, (SIDELINE, BASELINE)) * (1 if hit.player == "Blue" else -1)
         assert plan.places[index] == pytest.approx((place + 1) / 2 * COURT + AROUND_COURT, abs=2)
@@ -201,7 +201,7 @@ def frames_of(path):
 
 
 def test_a_reel_is_slowed_zoomed_and_names_only_the_chosen_stroke(match):
-    strokes = sportlens.report(match).sighting.strokes
+    strokes = sportlens.report(match).observations.strokes
     sportlens.write_reel([strokes[3]], "slow.mp4", pad=0.6, speed=0.25, portrait=True)
     frames = frames_of("slow.mp4")
     assert frames.shape == (120, 180, 102, 3)

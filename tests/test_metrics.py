@@ -48,11 +48,11 @@ def test_wilson_intervals():
 
 
 def test_the_balanced_interval_covers_the_truth_on_a_long_tail():
-    chance, recalls = np.random.default_rng(0), np.array([0.95, 0.8, 0.6])
+    rng, recalls = np.random.default_rng(0), np.array([0.95, 0.8, 0.6])
     truth = np.repeat([0, 1, 2], [200, 20, 4])
     covered = 0
     for _ in range(300):
-        best = np.where(chance.random(len(truth)) < recalls[truth], truth, (truth + 1) % 3)
+        best = np.where(rng.random(len(truth)) < recalls[truth], truth, (truth + 1) % 3)
         estimate = measure(answers(truth, best), "abc", [0] * 3).balanced_accuracy
         covered += estimate.low <= recalls.mean() <= estimate.high
     assert covered >= 0.92 * 300

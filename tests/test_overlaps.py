@@ -26,11 +26,11 @@ def read(rows, **options):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_neighbours_stay_and_a_second_annotator_adds_nothing(seed):
-    chance = random.Random(seed)
-    rows = [(chance.choice("abc"), 2 * n, 2 * n + chance.choice([1.5, 2, 2.5])) for n in range(12)]
+    rng = random.Random(seed)
+    rows = [(rng.choice("abc"), 2 * n, 2 * n + rng.choice([1.5, 2, 2.5])) for n in range(12)]
     assert read(rows) == rows
-    again = [(label, start + 0.125, end + chance.uniform(-0.2, 0.2)) for label, start, end in rows]
-    assert read(rows + chance.sample(again, 8)) == rows
+    again = [(label, start + 0.125, end + rng.uniform(-0.2, 0.2)) for label, start, end in rows]
+    assert read(rows + rng.sample(again, 8)) == rows
 
 
 def test_annotators_who_disagree_are_raised():

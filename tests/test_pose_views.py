@@ -72,10 +72,10 @@ def test_poses_keep_the_side_and_no_athlete_gives_zeros():
 
 def shares_of(swing_classes):
     """One view tells ten classes apart. The swing sees them as `swing_classes`, and less well."""
-    labels, chance = np.repeat(np.arange(10), 12), np.random.default_rng(0)
+    labels, rng = np.repeat(np.arange(10), 12), np.random.default_rng(0)
     views = {
-        "poses": np.eye(10)[labels] + chance.normal(0, 0.05, (120, 10)),
-        "swing": np.eye(10)[np.take(swing_classes, labels)] + chance.normal(0, 0.25, (120, 10)),
+        "poses": np.eye(10)[labels] + rng.normal(0, 0.05, (120, 10)),
+        "swing": np.eye(10)[np.take(swing_classes, labels)] + rng.normal(0, 0.25, (120, 10)),
     }
     return choose_shares(views, labels, stratified_folds(labels, np.arange(120), 0))
 

@@ -140,15 +140,15 @@ def test_a_killed_run_keeps_what_it_finished(run):
 
 
 def test_neighbours_are_one_result_and_one_video_does_not_fill_the_list():
-    chance = np.random.default_rng(0)
-    query = unit(chance.standard_normal(768)).astype(np.float32)
+    rng = np.random.default_rng(0)
+    query = unit(rng.standard_normal(768)).astype(np.float32)
     cosines = {"long": np.tile([0.9, 0.91, 0.9, 0, 0, 0], 400), "short": [0, 0.8, 0], "none": [0.1]}
     with closing(Catalogue(Path("s"))) as catalogue:
         for name, own in cosines.items():
             shots, own = np.zeros(len(own), SHOT), np.array(own)[:, None]
             shots["start_s"], shots["label"] = 4 * np.arange(len(own)), -1
             shots["end_s"] = shots["start_s"] + 4
-            rows = own * query + np.sqrt(1 - own**2) * unit(chance.standard_normal((len(own), 768)))
+            rows = own * query + np.sqrt(1 - own**2) * unit(rng.standard_normal((len(own), 768)))
             content = Content(False, shots, [], packed(rows), [])
             catalogue.set_file(name, "", catalogue.add_content(name, "", content))
         archive = Archive(catalogue)

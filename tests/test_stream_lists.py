@@ -12,7 +12,7 @@ from rig import PASSWORD, Receiver, Watch, free_port, until
 from synthetic import draw
 
 from sportlens import UsageError
-from sportlens.monitor.following import DEAD_A_SECOND, LAST_RETRY_S, Following, retry_wait_s
+from sportlens.monitor.following import DEAD_A_SECOND, LAST_RETRY_S, Followers, retry_wait_s
 from sportlens.monitor.inbox import Inbox
 from sportlens.monitor.lists import FileList
 from sportlens.monitor.naming import Names
@@ -190,7 +190,7 @@ def test_dead_links_are_asked_less_and_less_and_cost_no_thread():
     assert retry_wait_s(20, is_recent=True) < 3 < retry_wait_s(20, is_recent=False)
     assert LAST_RETRY_S / 2 < retry_wait_s(1e6, is_recent=False) <= LAST_RETRY_S
     inbox, port, before = Inbox(), free_port(), threading.active_count()
-    with Site() as site, closing(Following(inbox)) as following:
+    with Site() as site, closing(Followers(inbox)) as following:
         urls = [
             url for n in range(150) for url in (f"{site.url}/{n}", f"rtsp://127.0.0.1:{port}/{n}")
         ]

@@ -22,7 +22,7 @@ from sportlens.spotting import network
 from sportlens.spotting.curves import Curves
 from sportlens.spotting.decoding import choose_moments
 from sportlens.spotting.learning.actors import choose_actors
-from sportlens.spotting.learning.lessons import in_folds, lessons_of
+from sportlens.spotting.learning.excerpts import excerpts_of, in_folds
 from sportlens.spotting.settings import SpotterSettings
 
 pytestmark = pytest.mark.usefixtures("quick_spotters")
@@ -198,9 +198,9 @@ def test_the_acting_athlete_is_found_even_when_two_act_at_once(name_players):
         Sample(Path("v.mp4"), label, time_s=t, tags={"player": who} if name_players else {})
         for t, label, who, _ in hits
     ]
-    [lesson] = lessons_of(Path("v.mp4"), samples, [], record_of(tracks.values()), [(0, 14)])
-    choose_actors([lesson])
-    assert [tag.actor.track.sides[0] for tag in lesson.tags] == [
+    [excerpt] = excerpts_of(Path("v.mp4"), samples, [], record_of(tracks.values()), [(0, 14)])
+    choose_actors([excerpt])
+    assert [tag.actor.track.sides[0] for tag in excerpt.tags] == [
         tracks[h[2]].sides[0] for h in hits
     ]
 
@@ -222,13 +222,13 @@ def test_folds_hold_out_whole_videos_and_lose_no_tag(moments):
         [
             each
             for p in paths
-            for each in lessons_of(p, [s for s in samples if s.path == p], [], nobody, [(0, 501)])
+            for each in excerpts_of(p, [s for s in samples if s.path == p], [], nobody, [(0, 501)])
         ]
     )
-    assert sum(len(lesson.tags) for fold in folds for lesson in fold) == len(samples)
+    assert sum(len(excerpt.tags) for fold in folds for excerpt in fold) == len(samples)
     assert (kind == "videos") == (len(paths) >= 3)
     if kind == "videos":
-        assert sum(len({lesson.path for lesson in fold}) for fold in folds) == len(paths)
+        assert sum(len({excerpt.path for excerpt in fold}) for fold in folds) == len(paths)
 
 
 def test_the_networks_gradients_are_those_of_its_outputs():

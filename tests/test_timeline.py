@@ -131,12 +131,12 @@ def test_cuts_start_on_the_frame_and_keep_the_sound(channel, programs):
 
 
 def untrimmed(path, count):
-    chance, frames, rows = random.Random(str(path)), [], []
+    rng, frames, rows = random.Random(str(path)), [], []
     for index in range(count):
         clip = draw_clip(name := ("fall", "run right")[index % 2], f"{path} {index}", "#2e8b3d")
-        frames += clip[:1] * chance.randrange(10, 24)
+        frames += clip[:1] * rng.randrange(10, 24)
         rows.append((len(frames), len(frames := frames + clip), name))
-        frames += clip[-1:] * chance.randrange(10, 16)
+        frames += clip[-1:] * rng.randrange(10, 16)
     write_clip(path, frames)
     return rows
 

@@ -94,8 +94,8 @@ def test_a_label_that_is_not_about_sport(sports):
 
 @given(st.integers(0, 2**16))
 def test_an_unknown_test_of_names_gives_the_probability_of_its_entries(seed):
-    chance = np.random.default_rng(seed)
-    weight, bias, rows = (chance.normal(size=shape) * 3 for shape in ((9, 8), 9, (5, 8)))
+    rng = np.random.default_rng(seed)
+    weight, bias, rows = (rng.normal(size=shape) * 3 for shape in ((9, 8), 9, (5, 8)))
     unknown_test = odds_test((weight[:4], bias[:4]), (weight[4:], bias[4:]))
     powers = np.exp(unit(rows) @ weight.T + bias)
     expected = powers[:, :4].sum(axis=1) / powers.sum(axis=1)

@@ -27,7 +27,7 @@ from sportlens.cli.options import (
 from sportlens.cli.output import write_csv, write_json, write_table
 
 if TYPE_CHECKING:
-    from sportlens.evaluation.comparison import Row
+    from sportlens.evaluation.comparison import Combination
 
 SEVERAL = "Repeat it, or separate names with commas."
 
@@ -95,7 +95,7 @@ def _names(values: list[str] | None) -> list[Any]:
     return [name.strip() for part in parts for name in part if name.strip()]
 
 
-def _write(rows: list["Row"], form: Format) -> None:
+def _write(rows: list["Combination"], form: Format) -> None:
     from sportlens.evaluation.history import stage_order
     from sportlens.evaluation.summary import duration
 

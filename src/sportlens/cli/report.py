@@ -23,7 +23,7 @@ from sportlens.core.messages import counted, log
 
 if TYPE_CHECKING:
     from sportlens import Report
-    from sportlens.matches.figures import Bar, Row
+    from sportlens.matches.figures import Bar, CountsRow
 
 Form = Literal["table", "csv", "jsonl", "html"]
 KEYS = "path rally start_s end_s hits served_by first_hit_by last_hit_by".split()
@@ -87,7 +87,7 @@ def _print_figures(found: "Report") -> None:
             print()
             write_table([[*header], *rows], left)
 
-    def show_counts(name: str, rows: list["Row"]) -> None:
+    def show_counts(name: str, rows: list["CountsRow"]) -> None:
         players = match.players if match.players[1:] else []
         lines: list[list[object]] = [
             ["  " * (each is not row) + each.name, *map(len, each.cells[-1 - len(players) :])]
@@ -113,5 +113,5 @@ def _print_figures(found: "Report") -> None:
         for each in found.techniques
     ]
     show(["player", "at contact", "arm", "strokes", *ANGLES], angles, left=3)
-    if doubts := found.sighting.doubts:
+    if doubts := found.observations.doubts:
         print("", *(doubt.text for doubt in doubts), sep="\n")

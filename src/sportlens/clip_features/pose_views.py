@@ -130,9 +130,9 @@ def _course(track: Track) -> Floats:
 
 @cache
 def _filters() -> tuple[Floats, Floats]:
-    chance = np.random.RandomState(0)  # NumPy promises that this generator never changes
-    weight = unit(chance.standard_normal((FILTERS, TAPS * (3 * len(LANDMARKS) + MEASURE_COUNT)))).T
-    return weight.astype(np.float32), chance.normal(THRESHOLD, 1, FILTERS).astype(np.float32)
+    rng = np.random.RandomState(0)  # NumPy promises that this generator never changes
+    weight = unit(rng.standard_normal((FILTERS, TAPS * (3 * len(LANDMARKS) + MEASURE_COUNT)))).T
+    return weight.astype(np.float32), rng.normal(THRESHOLD, 1, FILTERS).astype(np.float32)
 
 
 def _poses(track: Track) -> Floats:

@@ -16,7 +16,7 @@ LEAST_SIMILARITY = 0.6
 
 
 @dataclass(frozen=True)
-class Hit:
+class SimilarFrame:
     similarity: float
     reference: Reference
     tick: int
@@ -38,14 +38,14 @@ class Index:
         self._rows, self._places = np.concatenate(parts), np.concatenate(places)
         self._trees = KdForest(self._rows) if len(self._rows) else None
 
-    def search(self, descriptors: Floats) -> list[Hit]:
+    def search(self, descriptors: Floats) -> list[SimilarFrame]:
         """Return each descriptor's nearest frame, if that is similar enough, best first."""
         if not self._trees or not descriptors.any():
             return []
         nearest = self._trees.nearest(descriptors, 1, CHECKS)[0].ravel()
         similarities = np.einsum("nd,nd->n", descriptors, self._rows[nearest])
         return [
-            Hit(float(similarities[guess]), self._references[number], tick, guess)
+            SimilarFrame(float(similarities[guess]), self._references[number], tick, guess)
             for guess in np.argsort(-similarities).tolist()
             if similarities[guess] >= LEAST_SIMILARITY
             for number, tick in [self._places[nearest[guess]].tolist()]

@@ -16,7 +16,7 @@ from sportlens.copies.agreement import (
     likely_offsets,
     spaced_apart,
 )
-from sportlens.copies.index import Hit, Index
+from sportlens.copies.index import Index, SimilarFrame
 from sportlens.copies.signatures import RATE, CandidateWarps, find_boxes
 
 HISTORY_S, RECENT_S, LEAST_QUERIES, LEAST_BOX_QUERIES = 30, 8, 8, 4
@@ -107,7 +107,7 @@ def _candidate_alignments(
     """Yield a first alignment for each reference frame that a probe can be warped onto."""
     latest = _recent(recent, LEAST_BOX_QUERIES)  # Earlier play may have had no border.
     guesses = CandidateWarps(find_boxes([query.picture for query in latest]))
-    hits: dict[tuple[str, float], tuple[Hit, QueryFrame]] = {}
+    hits: dict[tuple[str, float], tuple[SimilarFrame, QueryFrame]] = {}
     for query in probes:
         descriptors = guesses.describe(query.picture)
         for hit in (hit for index in indexes for hit in index.search(descriptors)):

@@ -14,7 +14,7 @@ from sportlens.core.options import PathLike, Precision, Runtime
 from sportlens.core.pages import check_report, load_template, write_page
 from sportlens.core.parallel import map_threads
 from sportlens.core.storage import check_new_file
-from sportlens.curation.findings import Checked, Finding
+from sportlens.curation.findings import Audited, Finding
 from sportlens.curation.moments import check_moments
 from sportlens.curation.suspects import find_suspects
 from sportlens.data.cleaned import write_samples
@@ -94,7 +94,7 @@ def audit(
 
 def _check_files_and_spans(
     name: str, samples: list[Sample], suspects_with: tuple[str | None, Runtime] | None
-) -> Checked:
+) -> Audited:
     """Check images or clips. Given a backbone and its runtime, look for suspect labels too."""
     dataset = scan(name, samples, quiet=True)
     readable = set(dataset.samples)
@@ -125,7 +125,7 @@ def _check_files_and_spans(
             # Dropping the test samples that a model gets wrong would flatter its figures.
             kept[rows[suspect.row]] = sample.split != "train"
     rest, dropped = dataset.where(kept).samples, dataset.where(~kept).samples
-    return Checked(dataset.noun, findings, dataset.samples, rest, dropped)
+    return Audited(dataset.noun, findings, dataset.samples, rest, dropped)
 
 
 def _labelled_by(tag: str, samples: Sequence[Sample]) -> list[Sample]:

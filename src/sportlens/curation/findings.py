@@ -32,7 +32,7 @@ class Finding:
         return [shown_path(str(sample.path)) for sample in self.samples]
 
 
-class Checked(NamedTuple):
+class Audited(NamedTuple):
     """The findings about a data set, and what becomes of its samples."""
 
     noun: str

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 
 from sportlens.core.parallel import map_threads
-from sportlens.curation.findings import Checked, Finding
+from sportlens.curation.findings import Audited, Finding
 from sportlens.data.dataset import Dataset, scan
 from sportlens.data.defects import SPLIT_RANKS, confirmed_copies
 from sportlens.data.duplicates import clusters
@@ -18,7 +18,7 @@ GLANCE_S = 0.1
 SAME_LENGTH_S = 0.5  # copies of a video differ in length by no more than this
 
 
-def check_moments(name: str, samples: Sequence[Sample]) -> Checked:
+def check_moments(name: str, samples: Sequence[Sample]) -> Audited:
     """Find the moments that are unreadable, repeated, in conflict or in a leak."""
     paths = list(dict.fromkeys(sample.path for sample in samples))
     stated = dict(zip(paths, map_threads(video_length, paths), strict=True))
@@ -58,7 +58,7 @@ def check_moments(name: str, samples: Sequence[Sample]) -> Checked:
             findings.append(Finding("leak", [readable[row] for row in rows], detail))
             dropped.update(row for row in rows if readable[row].split != splits[-1])
     rest = [sample for row, sample in kept.items() if row not in dropped]
-    return Checked("moment", findings, readable, rest, [readable[row] for row in sorted(dropped)])
+    return Audited("moment", findings, readable, rest, [readable[row] for row in sorted(dropped)])
 
 
 def _copy_numbers(videos: Dataset, lengths: dict[Path, float]) -> dict[Path, int]:

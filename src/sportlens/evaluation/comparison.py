@@ -20,7 +20,7 @@ from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.summary import duration
 
 
-class Run(BaseModel):
+class TrainingRun(BaseModel):
     format_version: int = 1
     seed: int
     failure: str | None = None
@@ -47,13 +47,13 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Row:
+class Combination:
     """One combination. Its figures are over the runs that finished, and None if none did."""
 
     recipe: str
     balance: str
     backbone: str
-    runs: list[Run] = field(default_factory=list)
+    runs: list[TrainingRun] = field(default_factory=list)
     model: Path | None = None
     """The folder of the best run's model, if that was kept."""
 
@@ -62,7 +62,7 @@ class Row:
         return f"{self.recipe}, {self.balance}, {self.backbone}"
 
     @property
-    def finished(self) -> list[Run]:
+    def finished(self) -> list[TrainingRun]:
         return [run for run in self.runs if not run.failure]
 
     @property
@@ -79,7 +79,7 @@ class Row:
         return _spread([figure for figure in figures if figure is not None])
 
     @property
-    def best(self) -> Run | None:
+    def best(self) -> TrainingRun | None:
         """The best run by validation, so that its test figure stays a fair one."""
         return max(self.finished, key=lambda run: run.validation_accuracy or 0, default=None)
 
@@ -97,7 +97,7 @@ def _spread(values: list[float]) -> Spread | None:
     return Spread(mean(values), stdev(values) if values[1:] else None) if values else None
 
 
-def write_run(path: Path, run: Run, evaluation: Evaluation) -> None:
+def write_run(path: Path, run: TrainingRun, evaluation: Evaluation) -> None:
     """Store `run`, completed with the test split's figures and features."""
     metrics, samples = evaluation.metrics, evaluation.data.samples
     if metrics.accuracy is None or metrics.balanced_accuracy is None:
@@ -113,15 +113,15 @@ def write_run(path: Path, run: Run, evaluation: Evaluation) -> None:
         draft.write_bytes(save(tensors, {"run": json.dumps(run.model_dump(exclude={"file"}))}))
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> TrainingRun:
     try:
         with safe_open(path, "numpy") as file:
-            return Run(**json.loads(file.metadata()["run"]), file=path)
+            return TrainingRun(**json.loads(file.metadata()["run"]), file=path)
     except (SafetensorError, LookupError, TypeError, ValueError) as error:
         raise OutputError(f"{path}: this result is damaged. Delete it to run it again.") from error
 
 
-def write_comparison(rows: list[Row], data_name: str, noun: str, path: Path) -> None:
+def write_comparison(rows: list[Combination], data_name: str, noun: str, path: Path) -> None:
     scored = [row for row in rows if row.finished]
     names = _short_names(scored)
     runs = [run for row in rows for run in row.runs]
@@ -142,14 +142,14 @@ def write_comparison(rows: list[Row], data_name: str, noun: str, path: Path) -> 
     )
 
 
-def _short_names(rows: list[Row]) -> list[str]:
+def _short_names(rows: list[Combination]) -> list[str]:
     """Name each row by only the settings that differ between the rows."""
     parts = [(row.recipe, row.balance, row.backbone) for row in rows]
     varied = [index for index in range(3) if len({part[index] for part in parts}) > 1] or [0]
     return [", ".join(plots.short(part[index]) for index in varied) for part in parts]
 
 
-def _map(run: Run) -> str | None:
+def _map(run: TrainingRun) -> str | None:
     assert run.file
     tensors = load_file(run.file)
     labels = np.array(run.classes)[tensors["labels"]].tolist()

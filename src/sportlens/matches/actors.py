@@ -14,7 +14,7 @@ from sportlens.outputs.motions import Window, box_at, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.built_in import starting_point
 from sportlens.spotting.learning.actors import choose_actors
-from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction
 from sportlens.spotting.places import Moment, side_of
 
 JUDGED_TOGETHER = 150  # So many strokes are enough to learn from, and players change ends.
@@ -22,19 +22,19 @@ JUDGED_TOGETHER = 150  # So many strokes are enough to learn from, and players c
 
 def with_actors(strokes: Sequence[MomentSegment], following: Following) -> list[MomentSegment]:
     """Give each stroke its athlete's box and side, chosen as `train` chooses a tag's athlete."""
-    found, waiting = list(strokes), list[tuple[Window, Lesson]]()
+    found, waiting = list(strokes), list[tuple[Window, Excerpt]]()
     for window in windows_of(strokes, spans_about(strokes), following):
         tags = [_tag(strokes[index], window) for index in window.strokes]
-        lesson = Lesson(Path(window.path), window.record, window.first, window.end, tags)
-        waiting.append((window, lesson))
-        if sum(len(lesson.tags) for _, lesson in waiting) >= JUDGED_TOGETHER:
+        excerpt = Excerpt(Path(window.path), window.record, window.first, window.end, tags)
+        waiting.append((window, excerpt))
+        if sum(len(excerpt.tags) for _, excerpt in waiting) >= JUDGED_TOGETHER:
             _decide(waiting, found)
             waiting = []
     _decide(waiting, found)
     return found
 
 
-def _tag(stroke: MomentSegment, window: Window) -> Tag:
+def _tag(stroke: MomentSegment, window: Window) -> TaggedAction:
     record, player = window.record, stroke.player or stroke.side
     step = stroke.time_s * record.rate
     there = [Moment(step, track) for track in record.tracks_near(step)]
@@ -43,15 +43,17 @@ def _tag(stroke: MomentSegment, window: Window) -> Tag:
         there = [moment for moment in there if side_of(moment, record.tracks) != opposite]
     real_s = step / RATE
     tags = {PLAYER: player} if player else {}
-    return Tag(Sample(Path(stroke.path), stroke.label or "", time_s=real_s, tags=tags), there)
+    return TaggedAction(
+        Sample(Path(stroke.path), stroke.label or "", time_s=real_s, tags=tags), there
+    )
 
 
-def _decide(waiting: list[tuple[Window, Lesson]], strokes: list[MomentSegment]) -> None:
-    if any(tag.candidates[1:] for _, lesson in waiting for tag in lesson.tags):
+def _decide(waiting: list[tuple[Window, Excerpt]], strokes: list[MomentSegment]) -> None:
+    if any(tag.candidates[1:] for _, excerpt in waiting for tag in excerpt.tags):
         with threadpool_limits(1):  # Its matrices are small, and threads only wait for each other.
-            choose_actors([lesson for _, lesson in waiting], starting_point())
-    for window, lesson in waiting:
-        for index, tag in zip(window.strokes, lesson.tags, strict=True):
+            choose_actors([excerpt for _, excerpt in waiting], starting_point())
+    for window, excerpt in waiting:
+        for index, tag in zip(window.strokes, excerpt.tags, strict=True):
             if actor := tag.actor or next(iter(tag.candidates), None):
                 stroke = strokes[index]
                 box = box_at(window.record, actor.track, stroke.time_s).round().astype(int)

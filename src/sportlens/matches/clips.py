@@ -32,7 +32,7 @@ UNKNOWN = 255
 
 
 @dataclass(frozen=True)
-class Clip:
+class EmbeddedClip:
     mp4: bytes
     poster: bytes
     """It is a JPEG of the contact, or of a rally's first hit."""
@@ -61,7 +61,7 @@ def skeleton(motion: Motion, arm: str) -> str:
     return encoded(rows.round().clip(0, 255).astype(np.uint8).tobytes())
 
 
-def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1) -> Clip:
+def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1) -> EmbeddedClip:
     """Film a stroke at the speed of life, zoomed to its athlete, and with the contact's frame."""
     file = BytesIO()
     with open_video(Path(stroke.path)) as video:
@@ -85,10 +85,10 @@ def stroke_clip(stroke: MomentSegment, motion: Motion | None, slowed: float = 1)
                 encoder.write_picture(picture)
                 if not number:
                     poster = jpeg(picture, POSTER_SIDE)
-    return Clip(file.getvalue(), poster, STROKE_SIZE, float(rate), -first)
+    return EmbeddedClip(file.getvalue(), poster, STROKE_SIZE, float(rate), -first)
 
 
-def rally_clip(strokes: Sequence[MomentSegment], slowed: float = 1) -> Clip:
+def rally_clip(strokes: Sequence[MomentSegment], slowed: float = 1) -> EmbeddedClip:
     """Film from before the first of these strokes until after the last, through any chapters."""
     file, first, last = BytesIO(), strokes[0], strokes[-1]
     with open_video(Path(first.path), RALLY_SIDE) as video:
@@ -101,7 +101,7 @@ def rally_clip(strokes: Sequence[MomentSegment], slowed: float = 1) -> Clip:
                 start_s = first.time_s - AROUND_RALLY_S * slowed if path == first.path else 0
                 end_s = last.time_s + AROUND_RALLY_S * slowed if path == last.path else math.inf
                 writer.add(video, max(start_s, 0), min(end_s, video.duration_s), speed=slowed)
-    return Clip(file.getvalue(), jpeg(picture, RALLY_SIDE), picture.size, float(rate))
+    return EmbeddedClip(file.getvalue(), jpeg(picture, RALLY_SIDE), picture.size, float(rate))
 
 
 def jpeg(image: Image.Image, longest_side: int) -> bytes:

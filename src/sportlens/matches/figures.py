@@ -67,11 +67,11 @@ class Rally:
 
 
 @dataclass(frozen=True)
-class Row:
+class CountsRow:
     name: str
     cells: list[Indices]
     """The strokes of each player, and last those of all."""
-    parts: list["Row"] = field(default_factory=list)
+    parts: list["CountsRow"] = field(default_factory=list)
     """A tag's value is divided by the strokes' labels."""
 
 
@@ -82,7 +82,7 @@ class Bar:
     strokes: Indices
 
 
-class Match:
+class MatchFigures:
     def __init__(
         self, strokes: Iterable[MomentSegment], parts: Sequence[Span], slowed: float = 1
     ) -> None:
@@ -147,15 +147,15 @@ class Match:
     def label_of(self, index: int) -> str:
         return self.strokes[index].label or ""
 
-    def row(self, name: str, strokes: Indices) -> Row:
+    def row(self, name: str, strokes: Indices) -> CountsRow:
         groups = _grouped(strokes, self.who.__getitem__)
-        return Row(name, [*(groups.get(player, []) for player in self.players), strokes])
+        return CountsRow(name, [*(groups.get(player, []) for player in self.players), strokes])
 
-    def by_label(self, strokes: Indices) -> list[Row]:
+    def by_label(self, strokes: Indices) -> list[CountsRow]:
         groups = _grouped(strokes, self.label_of)
         return [self.row(label, groups[label]) for label in self.labels if label in groups]
 
-    def by_tag(self, tag: str) -> list[Row]:
+    def by_tag(self, tag: str) -> list[CountsRow]:
         groups = _grouped(self.everything, lambda index: self.strokes[index].tags.get(tag, ""))
         return [
             replace(self.row(value, own), parts=self.by_label(own) if self.labels[1:] else [])
@@ -163,7 +163,7 @@ class Match:
             if value
         ]
 
-    def last_hits(self) -> list[Row]:
+    def last_hits(self) -> list[CountsRow]:
         is_telling = self.rallies[1:] and not self.phases and self.has_opponents
         return self.by_label([rally.strokes[-1] for rally in self.rallies]) if is_telling else []
 

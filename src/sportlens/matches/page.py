@@ -20,10 +20,10 @@ from sportlens.core.progress import progress
 from sportlens.data.samples import name_key
 from sportlens.evaluation.plots import data_uri
 from sportlens.matches import wording
-from sportlens.matches.clips import Clip, encoded, jpeg, rally_clip, skeleton, stroke_clip
+from sportlens.matches.clips import EmbeddedClip, encoded, jpeg, rally_clip, skeleton, stroke_clip
 from sportlens.matches.drawing import CHART, colours_of, curves_of
-from sportlens.matches.figures import NOBODY, Indices, Match, Rally, clock
-from sportlens.matches.places import AROUND_COURT, STILL_SIDE, plans_of
+from sportlens.matches.figures import NOBODY, Indices, MatchFigures, Rally, clock
+from sportlens.matches.places import AROUND_COURT, STILL_SIDE, drawings_of
 from sportlens.matches.technique import Technique
 
 if TYPE_CHECKING:
@@ -40,12 +40,12 @@ class RallyClip:
     rally: Rally
     shown: Indices
     """Of a very long rally, only the last strokes are shown."""
-    clip: Clip
+    clip: EmbeddedClip
 
 
 def write_report(report: "Report", output: Path) -> None:
-    match, sighting, techniques = report.match, report.sighting, report.techniques
-    unmeasured = [index for index, motion in enumerate(sighting.motions) if motion is None]
+    match, observations, techniques = report.match, report.observations, report.techniques
+    unmeasured = [index for index, motion in enumerate(observations.motions) if motion is None]
     rallies, clips = _filmed(report, [*(each.strokes for each in techniques), unmeasured[:3]])
     script = _script()
     template = load_template(
@@ -77,7 +77,7 @@ def write_report(report: "Report", output: Path) -> None:
         opened={t.player: t for t in sorted(techniques, key=_interest)},
         curves=curves_of(techniques),
         chart=CHART,
-        plans=plans_of(sighting, checked_area(report.following.area)),
+        plans=drawings_of(observations, checked_area(report.following.area)),
         around=AROUND_COURT,
         strokes=_for_script(report, hitters, colours),
         shared_style=_shared("side-by-side.css"),
@@ -91,17 +91,19 @@ def _interest(technique: Technique) -> tuple[bool, int]:
     return name_key(technique.label) in ("impact", "contact"), len(technique.strokes)
 
 
-def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], dict[int, Clip]]:
+def _filmed(
+    report: "Report", kinds: list[Indices]
+) -> tuple[list[RallyClip], dict[int, EmbeddedClip]]:
     """Each kind of stroke gets its most typical filmed, then its least, and then the others."""
-    match, sighting = report.match, report.sighting
+    match, observations = report.match, report.observations
     queues = [[*own[:1], *own[1:][-1:], *own[1:-1]] for own in sorted(kinds, key=len, reverse=True)]
     in_turn = (index for index in chain(*zip_longest(*queues)) if index is not None)
     strokes = sorted(islice(in_turn, MOST_STROKE_CLIPS))
     best = _best_rallies(match)
-    jobs: list[Callable[[], Clip]] = [
+    jobs: list[Callable[[], EmbeddedClip]] = [
         *(partial(rally_clip, [match.strokes[n] for n in own], match.slowed) for _, own in best),
         *(
-            partial(stroke_clip, match.strokes[n], sighting.motions[n], match.slowed)
+            partial(stroke_clip, match.strokes[n], observations.motions[n], match.slowed)
             for n in strokes
         ),
     ]
@@ -114,7 +116,7 @@ def _filmed(report: "Report", kinds: list[Indices]) -> tuple[list[RallyClip], di
     return rallies, dict(zip(strokes, clips[len(best) :], strict=True))
 
 
-def _best_rallies(match: Match) -> list[tuple[Rally, Indices]]:
+def _best_rallies(match: MatchFigures) -> list[tuple[Rally, Indices]]:
     """Give the longest rallies, each with its strokes that there is time to show."""
     best, left_s = [], float(RALLIES_S)
     for rally in match.longest_rallies[:MOST_RALLY_CLIPS]:
@@ -134,7 +136,7 @@ def _for_script(
     match, kinds = report.match, {n: each for each in report.techniques for n in each.strokes}
     rows = []
     for index, (stroke, motion) in enumerate(
-        zip(match.strokes, report.sighting.motions, strict=True)
+        zip(match.strokes, report.observations.motions, strict=True)
     ):
         who, kind = hitters[index], kinds.get(index)
         row: dict[str, Any] = {

@@ -13,7 +13,7 @@ from sportlens.athletes.joints import ANKLES
 from sportlens.core.arrays import Floats
 from sportlens.core.parallel import map_threads
 from sportlens.matches.figures import Indices
-from sportlens.matches.sighting import Sighting
+from sportlens.matches.observations import Observations
 from sportlens.media.video import open_video
 from sportlens.outputs.motions import CONTACT
 
@@ -25,7 +25,7 @@ AROUND_COURT = 22
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class PlacesDrawing:
     """Some strokes' places, in a drawing of that size."""
 
     size: tuple[int, int]
@@ -34,36 +34,38 @@ class Plan:
     places: dict[int, Floats] = field(default_factory=dict)
 
 
-def plans_of(sighting: Sighting, area: Area | None) -> list[Plan]:
+def drawings_of(observations: Observations, area: Area | None) -> list[PlacesDrawing]:
     feet = {
         index: motion.joints[CONTACT, ANKLES].mean(axis=0)
-        for index, motion in enumerate(sighting.motions)
+        for index, motion in enumerate(observations.motions)
         if motion
     }
     if feet and area and len(area) == 4:
-        sides = Counter(stroke.side in ("left", "right") for stroke in sighting.strokes)
+        sides = Counter(stroke.side in ("left", "right") for stroke in observations.strokes)
         return [_on_court(feet, area, is_side_on=sides[True] > sides[False])]
     videos: dict[str, Indices] = {}
     for index in feet:
-        videos.setdefault(sighting.strokes[index].path, []).append(index)
+        videos.setdefault(observations.strokes[index].path, []).append(index)
     chosen = sorted(videos.values(), key=len, reverse=True)[:MOST_VIDEOS]
 
     def still_of(own: Indices) -> Image.Image:
-        stroke = sighting.strokes[own[len(own) // 2]]
+        stroke = observations.strokes[own[len(own) // 2]]
         with open_video(Path(stroke.path), STILL_SIDE) as video:
             return video.frame_at(stroke.time_s).image
 
-    plans: list[Plan] = []
+    drawings: list[PlacesDrawing] = []
     for own, still in zip(chosen, map_threads(still_of, chosen), strict=True):
         if not (
-            plan := next((p for p in plans if p.still and _is_same_view(p.still, still)), None)
+            drawing := next(
+                (p for p in drawings if p.still and _is_same_view(p.still, still)), None
+            )
         ):
-            plans.append(plan := Plan(still.size, still))
+            drawings.append(drawing := PlacesDrawing(still.size, still))
         for index in own:
-            motion = sighting.motions[index]
+            motion = observations.motions[index]
             assert motion
-            plan.places[index] = (feet[index] / motion.picture).clip(0.01, 0.99) * plan.size
-    return sorted(plans, key=lambda plan: -len(plan.places))[:MOST_VIEWS]
+            drawing.places[index] = (feet[index] / motion.picture).clip(0.01, 0.99) * drawing.size
+    return sorted(drawings, key=lambda drawing: -len(drawing.places))[:MOST_VIEWS]
 
 
 def _is_same_view(one: Image.Image, other: Image.Image) -> bool:
@@ -71,7 +73,7 @@ def _is_same_view(one: Image.Image, other: Image.Image) -> bool:
     return one.size == other.size and float(abs(first - second).mean()) < SAME_VIEW
 
 
-def _on_court(feet: dict[int, Floats], area: Area, *, is_side_on: bool) -> Plan:
+def _on_court(feet: dict[int, Floats], area: Area, *, is_side_on: bool) -> PlacesDrawing:
     """Undo the perspective. The court lies as the camera sees it, with its far side on top."""
     corners = np.array(area, np.float32)
     across, down = (corners - corners.mean(axis=0)).T
@@ -83,4 +85,6 @@ def _on_court(feet: dict[int, Floats], area: Area, *, is_side_on: bool) -> Plan:
     points = np.array([list(feet.values())], np.float32)
     places = cv2.perspectiveTransform(points, cv2.getPerspectiveTransform(corners, court))[0]
     size = width + 2 * AROUND_COURT, height + 2 * AROUND_COURT
-    return Plan(size, None, dict(zip(feet, places.clip(3, np.subtract(size, 3)), strict=True)))
+    return PlacesDrawing(
+        size, None, dict(zip(feet, places.clip(3, np.subtract(size, 3)), strict=True))
+    )

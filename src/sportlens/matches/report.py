@@ -16,9 +16,9 @@ from sportlens.core.options import AreaSource, PathLike, several
 from sportlens.core.pages import check_report
 from sportlens.data.labels import LABEL_SUFFIXES, read_labels
 from sportlens.jobs.athletes import Following
-from sportlens.matches.figures import Match, Rally
+from sportlens.matches.figures import MatchFigures, Rally
+from sportlens.matches.observations import Observations, observations_of
 from sportlens.matches.page import write_report
-from sportlens.matches.sighting import Sighting, sighting_of
 from sportlens.matches.tables import review_notes, strokes_in
 from sportlens.matches.technique import Technique, techniques
 from sportlens.matches.wording import sentences
@@ -51,7 +51,7 @@ class Report:
 
     def __init__(
         self,
-        match: Match,
+        match: MatchFigures,
         title: str,
         following: Following | None = None,
         table: str | None = None,
@@ -67,12 +67,12 @@ class Report:
         self.sentences = sentences(match)
 
     @cached_property
-    def sighting(self) -> Sighting:
-        return sighting_of(self.match, self.following, is_table=self.table is not None)
+    def observations(self) -> Observations:
+        return observations_of(self.match, self.following, is_table=self.table is not None)
 
     @cached_property
     def techniques(self) -> list[Technique]:
-        return techniques(self.match, self.sighting)
+        return techniques(self.match, self.observations)
 
     def write(self, output: PathLike) -> None:
         """Write the page, as one file that needs no network and no video.
@@ -175,7 +175,7 @@ def _spotter(model: Model | PathLike | None, ray: str | None) -> Spotter:
 
 def _of_videos(
     paths: list[Path], model: Spotter, start_s: float, end_s: float | None, following: Following
-) -> tuple[Match, list[UnreadableError]]:
+) -> tuple[MatchFigures, list[UnreadableError]]:
     strokes, parts, errors = list[MomentSegment](), list[Span](), list[UnreadableError]()
     paths = list({path.resolve(): path for path in paths}.values())
     reading: dict[str, Any] = {"area": following.area, "slowed": following.slowed}
@@ -194,7 +194,7 @@ def _of_videos(
     # A camera's chapters may be listed between those of other recordings.
     places, recordings = [str(part.path) for part in parts], {s.path: s.recording for s in strokes}
     parts.sort(key=lambda part: places.index(recordings.get(str(part.path)) or str(part.path)))
-    return Match(strokes, parts, following.slowed), errors
+    return MatchFigures(strokes, parts, following.slowed), errors
 
 
 def _of_table(
@@ -203,13 +203,13 @@ def _of_table(
     start_s: float,
     end_s: float | None,
     slowed: float,
-) -> Match:
+) -> MatchFigures:
     every = strokes_in(table, label_options)
     strokes = [s for s in every if start_s <= s.time_s and (end_s is None or s.time_s <= end_s)]
     if not strokes:
         raise DataError(f"{table}: none of its {counted(len(every), 'stroke')} is in that time")
     paths = dict.fromkeys(stroke.path for stroke in strokes)
-    return Match(strokes, [_part(path, start_s, end_s) for path in paths], slowed)
+    return MatchFigures(strokes, [_part(path, start_s, end_s) for path in paths], slowed)
 
 
 def _part(path: str, start_s: float, end_s: float | None) -> Span:

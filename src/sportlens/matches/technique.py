@@ -8,8 +8,8 @@ import numpy as np
 
 from sportlens.athletes.angles import ANGLE_NAMES
 from sportlens.core.arrays import Floats
-from sportlens.matches.figures import NOBODY, Indices, Match
-from sportlens.matches.sighting import Sighting
+from sportlens.matches.figures import NOBODY, Indices, MatchFigures
+from sportlens.matches.observations import Observations
 from sportlens.outputs.motions import CONTACT, OFFSETS, Motion
 from sportlens.spotting.built_in import strokes
 from sportlens.spotting.curves import run_networks
@@ -64,19 +64,19 @@ def angles_on(arm: str, motion: Motion) -> Floats:
     return motion.angles[:, list(map(ANGLE_NAMES.index, names))]
 
 
-def techniques(match: Match, sighting: Sighting) -> list[Technique]:
+def techniques(match: MatchFigures, observations: Observations) -> list[Technique]:
     """Where a table names no players, the athletes are kept apart by their sides."""
     groups: dict[str, dict[str, dict[int, Motion]]] = {player: {} for player in match.players}
-    for index, motion in enumerate(sighting.motions):
+    for index, motion in enumerate(observations.motions):
         if motion:
             who = match.who[index]
-            who = (sighting.strokes[index].side or who) if match.players == [NOBODY] else who
+            who = (observations.strokes[index].side or who) if match.players == [NOBODY] else who
             groups.setdefault(who, {}).setdefault(match.label_of(index), {})[index] = motion
     found = []
     for player, labels in groups.items():
         motions = (motion for own in labels.values() for motion in own.values())
         # A swing with phases often takes both hands, so everyone is measured on one side.
-        arm = playing_arm(filter(None, sighting.motions) if match.phases else motions)
+        arm = playing_arm(filter(None, observations.motions) if match.phases else motions)
         for label in filter(labels.__contains__, match.labels):
             angles = np.array([angles_on(arm, motion) for motion in labels[label].values()])
             found.append(_technique(player, label, arm, list(labels[label]), angles))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sportlens.core.messages import counted
 from sportlens.data.samples import name_key
-from sportlens.matches.figures import NOBODY, Match, Rally, clock
+from sportlens.matches.figures import NOBODY, MatchFigures, Rally, clock
 from sportlens.outputs.choosing import SIDES
 from sportlens.spotting.built_in import CLASSES
 
@@ -22,11 +22,11 @@ def rallies(count: int) -> str:
     return "1 rally" if count == 1 else f"{count:,} rallies"
 
 
-def start_of(match: Match, rally: Rally) -> str:
+def start_of(match: MatchFigures, rally: Rally) -> str:
     return clock(rally.start_s) + f" of {Path(rally.path).name}" * bool(match.parts[1:])
 
 
-def sentences(match: Match) -> list[str]:
+def sentences(match: MatchFigures) -> list[str]:
     video = f"{duration(match.length_s)} of video"
     if not match.strokes:
         return [f"No stroke was found in {video}."]
@@ -56,7 +56,7 @@ def sentences(match: Match) -> list[str]:
     return found
 
 
-def _subject(match: Match, player: str) -> str:
+def _subject(match: MatchFigures, player: str) -> str:
     if player == NOBODY:
         return "No player is named for" if match.players[1:] else "The count is"
     if name_key(player) in SIDES:

@@ -13,8 +13,8 @@ import numpy as np
 
 from sportlens.media.containers import VideoSource, choose_microphones, open_container
 from sportlens.media.decoding import Decoded, Frames
-from sportlens.media.mp4_boxes import Edit
-from sportlens.media.parts import Part
+from sportlens.media.mp4_boxes import EditListEntry
+from sportlens.media.parts import SteadyPart
 from sportlens.media.recordings import IndexedRecording
 from sportlens.media.sound import SOUND_LEAD_S, SOUND_RATE, Sound, decode_sound, sample_at
 
@@ -22,7 +22,7 @@ SEEK_LEAD_S = 0.5  # A seek goes by the order of decoding, so it can land a few 
 ROUNDING_S = 0.001  # An edit's length is often stated in milliseconds.
 
 
-def needs_editing(edits: dict[int, list[Edit]]) -> bool:
+def needs_editing(edits: dict[int, list[EditListEntry]]) -> bool:
     """Tell whether the lists do more than trim or delay a track, which FFmpeg does well."""
     return any(len(own) > 1 or own[0].speed != 1 for own in edits.values())
 
@@ -32,7 +32,9 @@ class EditedRecording:
 
     stated_s = 0.0
 
-    def __init__(self, source: VideoSource, edits: dict[int, list[Edit]], stack: ExitStack) -> None:
+    def __init__(
+        self, source: VideoSource, edits: dict[int, list[EditListEntry]], stack: ExitStack
+    ) -> None:
         if any(edit.speed < 0 for own in edits.values() for edit in own):
             raise ValueError("its edit list plays a part backwards. Export it from a player first")
         self._open = partial(open_container, source, ignore_editlist="1")
@@ -43,7 +45,7 @@ class EditedRecording:
             track: [replace(e, start_s=e.start_s - zero_s, end_s=e.end_s - zero_s) for e in own]
             for track, own in edits.items()
         }
-        own = self._edits.get(media.track.id, [Edit()])
+        own = self._edits.get(media.track.id, [EditListEntry()])
         shifted = (replace(edit, media_s=edit.media_s - media.origin_s) for edit in own)
         self._shown = [edit for edit in shifted if edit.media_s < media.end_s]
         if not self._shown:
@@ -57,7 +59,7 @@ class EditedRecording:
         self.rate, self.is_cut_off = media.rate, media.is_cut_off
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[SteadyPart]:
         [whole] = self._media.parts
         return [
             replace(whole, shift_s=0, index=whole.index.edited(edit, whole.shift_s, ROUNDING_S))
@@ -80,7 +82,7 @@ class EditedRecording:
     def _track_sound(self, number: int, start_s: float, end_s: float) -> Sound:
         with self._open() as container:
             [track] = [each for each in container.streams.audio if each.index == number]
-            for edit in self._edits.get(track.id, [Edit()]):
+            for edit in self._edits.get(track.id, [EditListEntry()]):
                 from_s, until_s = edit.media_time(start_s), edit.media_time(end_s)
                 if from_s < until_s:
                     container.seek(round(max(from_s - SOUND_LEAD_S, 0) * av.time_base))
@@ -89,7 +91,7 @@ class EditedRecording:
                     )
 
 
-def _edited(frames: Frames, edit: Edit) -> Frames:
+def _edited(frames: Frames, edit: EditListEntry) -> Frames:
     """Give the frames that an edit shows their times. It opens with the last one before it."""
     opening: Decoded | None = None
     media_end_s = edit.media_time(edit.end_s - ROUNDING_S)
@@ -109,7 +111,7 @@ def _edited(frames: Frames, edit: Edit) -> Frames:
         yield opening
 
 
-def _stretched(sound: Sound, edit: Edit) -> Sound:
+def _stretched(sound: Sound, edit: EditListEntry) -> Sound:
     """Move sound to where an edit plays it. At another speed its pitch changes, as on a tape."""
     start, media_start = sample_at(edit.start_s), sample_at(edit.media_s)
     for place, samples in sound:

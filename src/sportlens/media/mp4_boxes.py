@@ -21,7 +21,7 @@ Box = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditListEntry:
     """From `start_s` to `end_s`, a player shows the track's media from `media_s` on."""
 
     start_s: float = 0
@@ -48,7 +48,7 @@ class TimecodeTrack:
     drops_frames: bool
 
 
-def edit_lists(source: VideoSource) -> list[dict[int, list[Edit]]]:
+def edit_lists(source: VideoSource) -> list[dict[int, list[EditListEntry]]]:
     """Give the edits of each picture and sound track by its id, for each header in the file."""
     with open_bytes(source) as file:
         return [
@@ -83,7 +83,7 @@ def timecode_track(source: VideoSource) -> TimecodeTrack | None:
     return None
 
 
-def _edits(file: BinaryIO, movie: Box, track: Box) -> list[Edit]:
+def _edits(file: BinaryIO, movie: Box, track: Box) -> list[EditListEntry]:
     content = _read(file, track, (b"edts", b"elst"), 8 + 20 * (MOST_EDITS + 1))
     entry = struct.Struct(">Qqi" if content[:1] == b"\1" else ">Iii")
     movie_scale = _after_dates(file, movie, b"mvhd")
@@ -91,7 +91,7 @@ def _edits(file: BinaryIO, movie: Box, track: Box) -> list[Edit]:
     count = min(int.from_bytes(content[4:8]), len(content[8:]) // entry.size)
     if count > MOST_EDITS:
         raise ValueError(f"its edit list has more than {MOST_EDITS:,} edits")
-    edits, ticks = list[Edit](), 0
+    edits, ticks = list[EditListEntry](), 0
     for number in range(count if movie_scale and media_scale else 0):
         length, media_ticks, speed = entry.unpack_from(content, 8 + number * entry.size)
         start_s, ticks = ticks / movie_scale, ticks + length
@@ -99,8 +99,8 @@ def _edits(file: BinaryIO, movie: Box, track: Box) -> list[Edit]:
         is_open_ended = number == count - 1 and not edits
         if media_ticks != EMPTY_EDIT and (length or is_open_ended):
             end_s = ticks / movie_scale if length else math.inf
-            edits.append(Edit(start_s, end_s, media_ticks / media_scale, speed / 2**16))
-    return edits or [Edit()]
+            edits.append(EditListEntry(start_s, end_s, media_ticks / media_scale, speed / 2**16))
+    return edits or [EditListEntry()]
 
 
 def _movies(file: BinaryIO) -> list[Box]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sportlens.core.arrays import Floats
 from sportlens.media.containers import BARE_FORMATS, BYTE_STREAMS, Packet
-from sportlens.media.mp4_boxes import Edit
+from sportlens.media.mp4_boxes import EditListEntry
 
 ZEROS = bytes(512)  # a disk's smallest block; coded pictures rarely hold as many in a row
 HOLE_BYTES = 400  # more than any container's headers take between two packets
@@ -88,7 +88,7 @@ class PacketIndex:
         """Return when each frame starts, in rising order."""
         return np.sort(self._starts)
 
-    def edited(self, edit: Edit, shift_s: float, rounding_s: float) -> "PacketIndex":
+    def edited(self, edit: EditListEntry, shift_s: float, rounding_s: float) -> "PacketIndex":
         """Give the index of the frames that an edit shows, with the times at which it does.
 
         Adding `shift_s` to a time of this index gives the time in the edit's media.

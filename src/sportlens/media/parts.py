@@ -43,7 +43,7 @@ _one_scan = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Part:
+class SteadyPart:
     """A range of a file's bytes in which one track's time stamps run on steadily."""
 
     start_byte: int
@@ -62,7 +62,7 @@ class Part:
         return self.index.end_s + self.shift_s
 
 
-def find_parts(source: VideoSource, form: str) -> list[Part]:
+def find_parts(source: VideoSource, form: str) -> list[SteadyPart]:
     """Return a file's parts in order. They are remembered, as each span of a video asks again."""
     if isinstance(source, bytes):
         return _scan(source, form)
@@ -71,12 +71,12 @@ def find_parts(source: VideoSource, form: str) -> list[Part]:
 
 
 @lru_cache(maxsize=32)
-def _cached_scan(source: VideoSource, form: str, state: str | None) -> list[Part]:
+def _cached_scan(source: VideoSource, form: str, state: str | None) -> list[SteadyPart]:
     return _scan(source, form)
 
 
-def _scan(source: VideoSource, form: str) -> list[Part]:
-    parts: list[Part] = []
+def _scan(source: VideoSource, form: str) -> list[SteadyPart]:
+    parts: list[SteadyPart] = []
     start: int | None = 0
     for _ in range(MOST_PARTS):
         if start is None:
@@ -101,7 +101,7 @@ def _scan(source: VideoSource, form: str) -> list[Part]:
             if other := _other_track_start(source, after, end, seen):
                 start, end = other, _before_tables(source, after, other)
         shift_s = (parts[-1].end_s if parts else lead_s) - float(index.starts[0])
-        parts.append(Part(here, end, track_id, shift_s, index))
+        parts.append(SteadyPart(here, end, track_id, shift_s, index))
     else:
         raise ValueError(f"its clock restarts more than {MOST_PARTS:,} times")
     if not parts:

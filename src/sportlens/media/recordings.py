@@ -24,7 +24,7 @@ from sportlens.media.containers import (
 )
 from sportlens.media.decoding import Decoder, Frames
 from sportlens.media.packets import PacketIndex, frame_rate
-from sportlens.media.parts import Part, find_parts
+from sportlens.media.parts import SteadyPart, find_parts
 from sportlens.media.sound import SOUND_LEAD_S, Sound, decode_sound
 
 Opener = Callable[[], AbstractContextManager[InputContainer]]
@@ -42,7 +42,7 @@ class Recording(Protocol):
     is_cut_off: bool
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[SteadyPart]:
         """Return the stretches with steady time stamps. This may read the whole file."""
 
     def frames_from(self, time_s: float, *, need_key: bool = True) -> Frames:
@@ -98,12 +98,12 @@ class IndexedRecording:
         raise ValueError("it has no frames")
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[SteadyPart]:
         index = PacketIndex(self.track)
         with self._reopen() as container:
             for packet in read_packets(container):
                 index.add(packet)
-        return [Part(0, None, self.track.id, -self.origin_s, index)]
+        return [SteadyPart(0, None, self.track.id, -self.origin_s, index)]
 
     def _seek(self, time_s: float) -> None:
         try:
@@ -135,7 +135,7 @@ class ScannedRecording:
         self._starts = [part.start_s for part in self.parts]
         self.start_s, self.end_s = self._starts[0], self.parts[-1].end_s
         self._stack = stack.enter_context(ExitStack())
-        self._open: tuple[Part, InputContainer, Decoder] | None = None
+        self._open: tuple[SteadyPart, InputContainer, Decoder] | None = None
         self.rate = self.parts[0].index.rate
 
     def frames_from(self, time_s: float, *, need_key: bool = True) -> Frames:
@@ -161,10 +161,10 @@ class ScannedRecording:
                 tracks = choose_microphones(container, _track_of(part, container))
                 yield from decode_sound(container, tracks, part.shift_s, *span)
 
-    def _parts_from(self, time_s: float) -> list[Part]:
+    def _parts_from(self, time_s: float) -> list[SteadyPart]:
         return self.parts[max(bisect_right(self._starts, time_s) - 1, 0) :]
 
-    def _opened(self, part: Part) -> tuple[InputContainer, Decoder]:
+    def _opened(self, part: SteadyPart) -> tuple[InputContainer, Decoder]:
         """Open a part and close the one before, since each holds a decoder's memory."""
         if self._open is None or self._open[0] is not part:
             self._open = None
@@ -200,8 +200,8 @@ class JoinedRecording:
             self.end_s, self.is_cut_off = piece.end_s, self.is_cut_off or piece.is_cut_off
 
     @cached_property
-    def parts(self) -> list[Part]:
-        def of_piece(offset_s: float, opener: Opener) -> list[Part]:
+    def parts(self) -> list[SteadyPart]:
+        def of_piece(offset_s: float, opener: Opener) -> list[SteadyPart]:
             with opener() as container:
                 return IndexedRecording(container, opener, offset_s).parts
 
@@ -230,12 +230,12 @@ class JoinedRecording:
         return self._open[1]
 
 
-def _track_of(part: Part, container: InputContainer) -> av.VideoStream:
+def _track_of(part: SteadyPart, container: InputContainer) -> av.VideoStream:
     same = (track for track in video_tracks(container) if track.id == part.track_id)
     return next(same, None) or choose_picture(container)
 
 
-def _key_before(part: Part, time_s: float) -> tuple[float, int]:
+def _key_before(part: SteadyPart, time_s: float) -> tuple[float, int]:
     """Return the time stamp and byte of the last key frame up to a time, or the part's start."""
     keys = part.index.keys
     for number in range(bisect_right(keys, time_s - part.shift_s, key=lambda k: k[0]), 0, -1):

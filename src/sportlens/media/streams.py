@@ -50,7 +50,7 @@ class StreamError(Exception):
         """Whether the server lacks one file, so that it may still have others."""
 
 
-class Body(Protocol):
+class ResponseBody(Protocol):
     """The bytes of a stream that our own client receives."""
 
     is_multipart: bool
@@ -81,7 +81,9 @@ def check_source(url: str) -> None:
 
 
 @contextmanager
-def open_stream(url: str | Body, connect_s: float, stall_s: float) -> Iterator[InputContainer]:
+def open_stream(
+    url: str | ResponseBody, connect_s: float, stall_s: float
+) -> Iterator[InputContainer]:
     """Open a stream. Any failure, also later in the block, becomes a `StreamError`."""
     scheme, form = scheme_of(url) if isinstance(url, str) else "", None
     with ExitStack() as stack:

@@ -172,7 +172,7 @@ class Follower:
             self._inbox.tell(Health(self.stream.name, time.time(), problem))
 
 
-class Following:
+class Followers:
     """Runs all the followers in one event loop, in a thread of its own."""
 
     def __init__(self, inbox: Inbox) -> None:

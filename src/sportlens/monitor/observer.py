@@ -11,7 +11,7 @@ from sportlens.core.parallel import map_threads, thread_count
 from sportlens.data.sketches import colours
 from sportlens.media.images import to_jpeg
 from sportlens.model.classifier import Classifier
-from sportlens.monitor.following import Following
+from sportlens.monitor.following import Followers
 from sportlens.monitor.inbox import Health, Inbox, PendingFrame, ReferenceFrame
 from sportlens.monitor.resemblance import RecentAnswers
 from sportlens.monitor.settings import Stream
@@ -40,7 +40,7 @@ class Observer:
     def __init__(self, model: Classifier) -> None:
         model.predict(Image.new("RGB", (64, 64)))  # This loads the weights before any stream opens.
         self._model, self._inbox = model, Inbox()
-        self._following = Following(self._inbox)
+        self._following = Followers(self._inbox)
         self._answers: dict[str, RecentAnswers] = defaultdict(RecentAnswers)
 
     def follow(self, streams: Iterable[Stream]) -> None:

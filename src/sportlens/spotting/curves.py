@@ -41,9 +41,9 @@ def run_networks(
     for own in (tracks, [track.mirrored() for track in tracks]):
         sequences = [pose_sequence(track, settings.features_version) for track in own]
         both.append(side_by_side(firsts, sequences, steps))
-    lanes = _lanes(tracks)
+    rows = _shared_rows(tracks)
     inputs, present = (
-        np.einsum("la,ba...->bl...", lanes, np.stack(each)) for each in zip(*both, strict=True)
+        np.einsum("la,ba...->bl...", rows, np.stack(each)) for each in zip(*both, strict=True)
     )
     with _BLAS.limit(limits=1):  # These matrices are too small to gain from threads.
         outputs = np.concatenate([network.forward(w, inputs, present).outputs for w in networks])
@@ -52,8 +52,8 @@ def run_networks(
         own_side = 1 if count == 1 else 0
         outputs[1::2, ..., own_side:] = outputs[::2, ..., own_side:]
     means, found = outputs.reshape(-1, 2, *outputs.shape[1:]).mean(axis=0), {}
-    for track, lane in zip(tracks, lanes.argmax(axis=0), strict=True):
-        plain, mirrored = means[:, lane, track.first - min(firsts) : track.end - min(firsts)]
+    for track, row in zip(tracks, rows.argmax(axis=0), strict=True):
+        plain, mirrored = means[:, row, track.first - min(firsts) : track.end - min(firsts)]
         probabilities = (plain + mirrored)[:, :count] / 2
         right = _right_handed(probabilities, plain, mirrored) if settings.knows_hands else 0.5
         logits = (right * plain + (1 - right) * mirrored)[:, count:]
@@ -69,15 +69,15 @@ def _right_handed(probabilities: Floats, plain: Floats, mirrored: Floats) -> flo
     return float(expit(RIGHT_HANDED + SWING_TRUST * np.square(probabilities[:, 0]) @ log_odds))
 
 
-def _lanes(tracks: Sequence[Track]) -> Floats:
+def _shared_rows(tracks: Sequence[Track]) -> Floats:
     """Let tracks that lie far apart in time share a row, as a matrix of rows x tracks."""
     ends: list[int] = []
-    lanes = np.zeros((len(tracks), len(tracks)), np.float32)
+    rows = np.zeros((len(tracks), len(tracks)), np.float32)
     for number in np.argsort([track.first for track in tracks]):
         free = (
             n for n, end in enumerate(ends) if end + sum(network.DILATIONS) < tracks[number].first
         )
-        if (lane := next(free, len(ends))) == len(ends):
+        if (row := next(free, len(ends))) == len(ends):
             ends.append(0)
-        ends[lane], lanes[lane, number] = tracks[number].end, 1
-    return lanes[: len(ends)]
+        ends[row], rows[row, number] = tracks[number].end, 1
+    return rows[: len(ends)]

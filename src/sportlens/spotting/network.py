@@ -25,12 +25,12 @@ class Pass(NamedTuple):
     """It turns the outputs' gradient into the weights'."""
 
 
-def new_weights(inputs: int, outputs: int, random: np.random.Generator) -> Weights:
+def new_weights(inputs: int, outputs: int, rng: np.random.Generator) -> Weights:
     shapes = {"in": (inputs, WIDTH), "out": (WIDTH, outputs)}
     shapes |= {f"layer {number}": (4 * WIDTH, WIDTH) for number in range(len(DILATIONS))}
     weights: Weights = {}
     for name, shape in shapes.items():
-        weights[name] = (0.7 * random.standard_normal(shape) / shape[0] ** 0.5).astype(np.float32)
+        weights[name] = (0.7 * rng.standard_normal(shape) / shape[0] ** 0.5).astype(np.float32)
         weights[f"{name} bias"] = np.zeros(shape[1], np.float32)
     return weights
 

@@ -16,7 +16,7 @@ from sportlens.data.readers.columns import (
 from sportlens.data.samples import PLAYER, name_key
 from sportlens.tagging.notes import Choices, Done, Notes
 from sportlens.tagging.proposals import covered
-from sportlens.tagging.rows import PATH, SAME_S, TIMES, Row, Step
+from sportlens.tagging.rows import PATH, SAME_S, TIMES, Row, RowChange
 from sportlens.tagging.table import TagTable
 from sportlens.tagging.tags import LABEL, Change, Name, Tag
 
@@ -60,7 +60,7 @@ class Edit:
                 setattr(self._before, name, getattr(old, name))
                 setattr(self._after, name, own)
         rows, lines = self._table.rows, self._lines | self._table.line_of
-        steps = [Step(rows.get(id), row, lines[id]) for id, row in self._rows.items()]
+        steps = [RowChange(rows.get(id), row, lines[id]) for id, row in self._rows.items()]
         return Done(change.id, [s for s in steps if s.before != s.after], self._before, self._after)
 
     def _undo(self, id: str, undone: str) -> Done:
@@ -78,11 +78,13 @@ class Edit:
                 name = "time" if keys[0] == TIMES else self._notes.headings.get(keys[0]) or "note"
                 raise UsageError(f"{left.about} has had its {name} changed since, elsewhere")
             steps.append(
-                Step(now, self._reverted(now, step), self._table.line_of.get(step.id, step.line))
+                RowChange(
+                    now, self._reverted(now, step), self._table.line_of.get(step.id, step.line)
+                )
             )
         return Done(id, steps, done.after, done.before, done.columns)
 
-    def _reverted(self, now: Row | None, step: Step) -> Row | None:
+    def _reverted(self, now: Row | None, step: RowChange) -> Row | None:
         """Take back only the cells that the step wrote, as others may be spelt otherwise by now."""
         if not (now and step.before and step.after):
             return step.before

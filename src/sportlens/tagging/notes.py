@@ -16,7 +16,7 @@ from sportlens.tagging.outside import (
     matched_ids,
     renamed_columns,
 )
-from sportlens.tagging.rows import Row, Step
+from sportlens.tagging.rows import Row, RowChange
 from sportlens.tagging.table import TagTable
 from sportlens.tagging.tags import Kind, Tag
 
@@ -61,7 +61,7 @@ class Done:
     """A change as it was made. Its inverse is the same with before and after swapped."""
 
     id: str
-    steps: list[Step] = field(default_factory=list)
+    steps: list[RowChange] = field(default_factory=list)
     before: Choices = field(default_factory=Choices)
     """This and `after` hold only the lists that changed, or only their changed items."""
     after: Choices = field(default_factory=Choices)

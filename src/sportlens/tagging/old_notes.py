@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from sportlens.data.samples import PLAYER, name_key
 from sportlens.tagging.notes import Choices, Done, Notes
-from sportlens.tagging.rows import Row, Step, new_id
+from sportlens.tagging.rows import Row, RowChange, new_id
 from sportlens.tagging.table import TagTable
 from sportlens.tagging.tags import LABEL, Kind, Tag
 
@@ -72,10 +72,10 @@ class OldNotes(BaseModel):
             rows.append(row := as_row(old, there.pop(0) if there else None, new_id()))
             if lost := next((tag for heir, tag in self.lost if heir == old), None):
                 rows[-1] = as_row(lost, row, row.id)
-                steps.append(Step(row, rows[-1], 0))
+                steps.append(RowChange(row, rows[-1], 0))
         for old in self.replaced:
             near = (r for r in rows if r.video == old.video and abs(r.start - old.start) <= MOVED_S)
             if heir := min(near, key=lambda row: abs(row.start - old.start), default=None):
-                steps.append(Step(as_row(old, heir, heir.id), heir, 0))
+                steps.append(RowChange(as_row(old, heir, heir.id), heir, 0))
         notes.rows, notes.lines = rows, [table.next_line] * len(rows)
         notes.history = [Done(new_id(), steps)]

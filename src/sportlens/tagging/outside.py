@@ -12,12 +12,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sportlens.tagging.rows import PATH, TIMES, Row, Step, new_id
+from sportlens.tagging.rows import PATH, TIMES, Row, RowChange, new_id
 from sportlens.tagging.tags import LABEL
 
 NUDGE_S = 0.5  # A row that has moved further is known only by its place in the file.
 
-History = Sequence[Sequence[Step]]
+History = Sequence[Sequence[RowChange]]
 RowKey = Callable[[Row], Hashable]
 Earlier = Mapping[str, Sequence[Row | None]]
 """The states that each row had before. None says that it was once not there."""

@@ -55,7 +55,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class RowChange:
     """One row's part in a change. None stands for no row."""
 
     before: Row | None
@@ -69,5 +69,5 @@ class Step:
         assert row
         return row.id
 
-    def inverse(self) -> "Step":
-        return Step(self.after, self.before, self.line)
+    def inverse(self) -> "RowChange":
+        return RowChange(self.after, self.before, self.line)

@@ -21,7 +21,7 @@ from sportlens.tagging.edits import Edit, check_tag_name
 from sportlens.tagging.files import ReviewFiles, encoded
 from sportlens.tagging.notes import Done, Notes
 from sportlens.tagging.old_notes import OldNotes
-from sportlens.tagging.rows import Step, new_id
+from sportlens.tagging.rows import RowChange, new_id
 from sportlens.tagging.table import Reading, TagTable, Unwritable, video_name
 from sportlens.tagging.table_warnings import table_warnings
 from sportlens.tagging.tags import LABEL, Change, Kind, Tag
@@ -187,7 +187,7 @@ class Session:
             table = old.changed(done.steps, headings, done.columns if drops_columns else ())
             notes.time_unit = table.reading.options.time_unit
             steps = [
-                Step(s.before, table.rows.get(s.id), table.line_of.get(s.id, s.line))
+                RowChange(s.before, table.rows.get(s.id), table.line_of.get(s.id, s.line))
                 for s in done.steps
             ]
             done = replace(done, steps=steps, columns=table.keys[len(old.keys) :])
@@ -247,7 +247,9 @@ class Session:
         try:
             if reason := self._files.why_unwritable(self.notes):
                 raise UsageError(reason)
-            steps = [Step(None, table.row_for(None, tag, [LABEL]), table.next_line) for tag in tags]
+            steps = [
+                RowChange(None, table.row_for(None, tag, [LABEL]), table.next_line) for tag in tags
+            ]
             text = table.changed(steps, {}).text
             encoding = self.notes.encoding
             encoded(self.path, text, "utf-8" if encoding == "ascii" else encoding)

@@ -18,10 +18,10 @@ from sportlens.data.readers.columns import column_key, time_name
 from sportlens.data.readers.label_file import LabelFile, Options
 from sportlens.data.readers.layout import Layout, find_layout
 from sportlens.data.readers.spans import TimeColumns
-from sportlens.data.readers.tables import TOTALS, Entry, entries_of, tables_of
+from sportlens.data.readers.tables import TOTALS, TableEntry, entries_of, tables_of
 from sportlens.data.samples import PLAYER, name_key
 from sportlens.tagging.lines import Line, as_cell, fitted, joined, split_lines, text_of
-from sportlens.tagging.rows import PATH, UNNAMED, Row, Step
+from sportlens.tagging.rows import PATH, UNNAMED, Row, RowChange
 from sportlens.tagging.tags import LABEL, Tag
 from sportlens.tagging.time_cells import Example, TimeWriter
 
@@ -112,7 +112,7 @@ class TagTable:
         return Row(tag.id, tag.video, tag.start, tag.end, {k: c for k, c in cells.items() if c})
 
     def changed(
-        self, steps: Sequence[Step], headings: Mapping[str, str], drop: Collection[str] = ()
+        self, steps: Sequence[RowChange], headings: Mapping[str, str], drop: Collection[str] = ()
     ) -> "TagTable":
         """Give the table after these steps, which concern different rows.
 
@@ -153,7 +153,7 @@ class TagTable:
         """The place for a new row: after the last tag, and so before any totals and notes."""
         return max(self._places, default=self._top) + 1
 
-    def _read(self, text: str) -> list[Entry]:
+    def _read(self, text: str) -> list[TableEntry]:
         path, options = self.reading.path, self.reading.options
         table = next(tables_of(LabelFile(path, options), text))
         if not table.separator:
@@ -212,7 +212,7 @@ class TagTable:
         table = Table(self.header, iter(()))
         return find_layout(self._file, table, [("", self._made_up_row)], with_score=False)
 
-    def _tags_of(self, entries: list[Entry]) -> list[Tag]:
+    def _tags_of(self, entries: list[TableEntry]) -> list[Tag]:
         are_instants = all(e.time_s is not None or e.span[0] == e.span[1] for e in entries)
         tags = []
         for place, path, labels, (start, end), _, time_s, values, _ in entries:

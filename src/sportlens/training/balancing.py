@@ -30,7 +30,7 @@ def phases(balance: Balance, labels: Ints, class_count: int, seed: int) -> list[
     members = [np.flatnonzero(labels == index) for index in np.flatnonzero(counts)]
     ratios = counts.max() / counts.clip(min=1)
     everything, ones, zeros = np.arange(len(labels)), np.ones(class_count), np.zeros(class_count)
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     match balance:
         case "none":
             return [Phase(everything, ones, zeros)]
@@ -44,10 +44,10 @@ def phases(balance: Balance, labels: Ints, class_count: int, seed: int) -> list[
         case "logit-adjust":
             return [Phase(everything, ones, -np.log(ratios))]
         case "oversample":
-            repeated = [np.resize(chance.permutation(rows), counts.max()) for rows in members]
+            repeated = [np.resize(rng.permutation(rows), counts.max()) for rows in members]
             return [Phase(np.concatenate(repeated), ones, zeros)]
         case "undersample" | "imbalance-fit":
             fewest = min(map(len, members))
-            chosen = np.concatenate([chance.permutation(rows)[:fewest] for rows in members])
+            chosen = np.concatenate([rng.permutation(rows)[:fewest] for rows in members])
             after = [Phase(everything, ones, zeros)] if balance == "imbalance-fit" else []
             return [Phase(chosen, ones, zeros), *after]

@@ -17,7 +17,13 @@ from sportlens.core.parallel import launch_number
 from sportlens.core.storage import check_writable
 from sportlens.data.dataset import Dataset, DataSource, holds_clips, read_samples, scan
 from sportlens.data.splits import hold_out
-from sportlens.evaluation.comparison import Row, Run, read_run, write_comparison, write_run
+from sportlens.evaluation.comparison import (
+    Combination,
+    TrainingRun,
+    read_run,
+    write_comparison,
+    write_run,
+)
 from sportlens.media.clips import is_video
 from sportlens.media.digests import file_digest
 from sportlens.media.files import entries, files_in
@@ -50,7 +56,7 @@ def compare(
     device: str = "auto",
     precision: Precision = "auto",
     ray: str | None = None,
-) -> list[Row]:
+) -> list[Combination]:
     """Train and test each combination with several seeds, and return a row for each.
 
     Args:
@@ -116,7 +122,7 @@ def compare(
     rows = []
     for number, jobs in enumerate(grid):
         chosen = jobs[0].recipe
-        row = Row(chosen.name, chosen.balance, chosen.backbone_name(clips=clips))
+        row = Combination(chosen.name, chosen.balance, chosen.backbone_name(clips=clips))
         name = safe_name(f"{chosen.name}-{chosen.balance}-{run_file(jobs[0]).stem[:8]}")
         kept = folder / "models" / name if keep_models else None
         for job in jobs:
@@ -177,15 +183,15 @@ def _files_key(folders: Sequence[PathLike]) -> str:
     return digest(*parts)
 
 
-def _add_run(row: Row, data: Dataset, job: Job, path: Path, kept: Path | None) -> None:
+def _add_run(row: Combination, data: Dataset, job: Job, path: Path, kept: Path | None) -> None:
     """Train and test once. The model goes to `kept` if it is the row's best so far."""
     try:
         model = fit(data, job)
     except TrainingError as error:  # as in the paper, a method that fails to converge is a result
         log.error("%s", error)
-        row.runs.append(Run(seed=job.seed, failure=str(error)))
+        row.runs.append(TrainingRun(seed=job.seed, failure=str(error)))
         return
-    run = Run(
+    run = TrainingRun(
         seed=job.seed,
         validation_accuracy=model.validation_accuracy,
         stage_seconds={stage.name: stage.seconds for stage in model.history},

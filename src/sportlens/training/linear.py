@@ -57,8 +57,9 @@ def _minimise(design: Floats, labels: Ints, weights: Floats, start: Floats) -> F
         log_scores = log_softmax(start + design @ flat.reshape(shape).astype(np.float32))
         error = np.exp(log_scores)
         error[rows, labels] -= 1
-        slope = design.T @ (weights[:, None] * error).astype(np.float32)
-        return float(flat @ flat / 2 - weights @ log_scores[rows, labels]), flat + slope.ravel()
+        gradient = design.T @ (weights[:, None] * error).astype(np.float32)
+        value = float(flat @ flat / 2 - weights @ log_scores[rows, labels])
+        return value, flat + gradient.ravel()
 
     best = minimize(
         loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}

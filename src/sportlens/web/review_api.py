@@ -36,7 +36,7 @@ class Choice(Settings):
     """The chosen tags and proposals."""
 
 
-class Export(ExportSettings, Choice):
+class ReviewExport(ExportSettings, Choice):
     speed: float = 1
     view: Literal["whole", "zoom", "portrait"] = "whole"
     names: bool = False
@@ -109,7 +109,7 @@ def review_routes(session: Session, worker: Worker) -> APIRouter:
         return download(write, "sportlens.html")
 
     @routes.post("/export", response_class=Response)
-    def export(wanted: Export) -> Response:
+    def export(wanted: ReviewExport) -> Response:
         ids, places = set(wanted.ids), {name: n for n, name in enumerate(session.videos)}
         tags = _with_chosen_proposals(session, wanted.ids)
         tags.sort(key=lambda tag: (places[tag.video], tag.start))

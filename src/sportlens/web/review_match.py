@@ -8,7 +8,7 @@ from sportlens.data.samples import PLAYER
 from sportlens.jobs.athletes import Following
 from sportlens.matches.actors import with_actors
 from sportlens.matches.clips import encoded, skeleton, stroke_clip
-from sportlens.matches.figures import NOBODY, Indices, Match, Row
+from sportlens.matches.figures import NOBODY, CountsRow, Indices, MatchFigures
 from sportlens.matches.report import Report
 from sportlens.matches.technique import playing_arm
 from sportlens.matches.wording import sentences
@@ -30,12 +30,12 @@ def following_of(session: Session) -> Following:
     return Following(margin_s=SPAN_MARGIN_S, areas=areas)
 
 
-def match_of(session: Session, tags: Sequence[Tag]) -> tuple[Match, list[Tag]]:
+def match_of(session: Session, tags: Sequence[Tag]) -> tuple[MatchFigures, list[Tag]]:
     """Give the match of the tags that have a class, and the tag of each of its strokes."""
     tags = [tag for tag in tags if LABEL in tag.values]
     videos = {tag.video for tag in tags}
     parts = [Span(str(p), 0, session.lengths[v]) for v, p in session.videos.items() if v in videos]
-    match = Match((_stroke(session, tag) for tag in tags), parts)
+    match = MatchFigures((_stroke(session, tag) for tag in tags), parts)
     return match, [tags[place] for place in match.order]
 
 
@@ -47,7 +47,7 @@ def summary_of(session: Session) -> dict[str, Any]:
     def cell(count: float, strokes: Indices) -> dict[str, Any]:
         return {"count": count, "ids": [tags[index].id for index in strokes]}
 
-    def counts(title: str, rows: list[Row]) -> dict[str, Any]:
+    def counts(title: str, rows: list[CountsRow]) -> dict[str, Any]:
         lines = [
             {
                 "name": each.name,

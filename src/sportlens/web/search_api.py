@@ -48,7 +48,7 @@ class Chosen(Settings):
         return self
 
 
-class Export(ExportSettings):
+class SearchExport(ExportSettings):
     hits: list[Chosen]
 
 
@@ -144,7 +144,7 @@ def _selection_routes(catalogue: Catalogue) -> APIRouter:
         return _json(list(map(located, selected)))
 
     @routes.post("/export", response_class=Response)
-    def export(wanted: Export) -> Response:
+    def export(wanted: SearchExport) -> Response:
         def segment(chosen: Chosen) -> Segment:
             entry, path = _indexed(catalogue, chosen.file)
             # A table may list files on a drive that is not mounted, as it needs no footage.

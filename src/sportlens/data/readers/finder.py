@@ -13,7 +13,7 @@ MOST_FILES = 2_000_000
 DEPTH = 4  # folders above a file that can tell it from its namesakes
 
 
-class Finder:
+class FileFinder:
     """An index of the files below a folder.
 
     Names match in any letter case, and need no extension.

@@ -16,7 +16,7 @@ from sportlens.core.names import folded
 from sportlens.core.options import SeveralLabels, Split, TimeUnit, check_choice
 from sportlens.core.storage import path_from
 from sportlens.data.readers.columns import LABEL_NAMES, PLAYER_NAMES, column_key
-from sportlens.data.readers.finder import Finder
+from sportlens.data.readers.finder import FileFinder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
 from sportlens.data.samples import PLAYER, Sample, name_key
 from sportlens.media.files import IMAGE_NAME, entries, is_video_name
@@ -50,7 +50,7 @@ class Options:
     """The first spelling of each tag's value, by the tag's name and the value's key."""
     media_users: set[Path] = field(default_factory=set)
     """The label files that took the file `media` for their own video."""
-    finders: dict[Path, Finder] = field(default_factory=dict)
+    finders: dict[Path, FileFinder] = field(default_factory=dict)
     """Label files share these, so that each folder is listed only once."""
     frame_times: dict[Path, list[float]] = field(default_factory=dict)
     """They also share these, which take a pass over the whole video."""
@@ -383,13 +383,13 @@ class LabelFile:
         return [str(here), str(here.parent if here.name not in ("", "..") else here / "..")]
 
     @cached_property
-    def _finder(self) -> Finder:
+    def _finder(self) -> FileFinder:
         root = Path(self._roots[0])
         # Lists are often kept in a folder of their own, beside that of the media.
         if re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE):
             root = Path(self._roots[-1])
         if root not in self.options.finders:
-            self.options.finders[root] = Finder(root)
+            self.options.finders[root] = FileFinder(root)
         return self.options.finders[root]
 
     def _search(self, place: str, name: str) -> Path | None:

@@ -27,7 +27,7 @@ TOTALS = {"total", "totals", "grand total", "sum"}
 TELLING_CELLS = 50_000  # so many cells, from the top, show what each column holds
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """A row, with its file found and its times in seconds."""
 
     place: str
@@ -51,7 +51,7 @@ def is_label_table(path: Path) -> bool:
         return False
 
 
-def read_entries(file: LabelFile) -> Iterator[Entry]:
+def read_entries(file: LabelFile) -> Iterator[TableEntry]:
     for table in tables_of(file):
         yield from entries_of(file, table, with_score=True)
 
@@ -96,7 +96,7 @@ def _even_rows(file: LabelFile, table: Table) -> Iterator[tuple[str, list[str]]]
             yield place, row
 
 
-def entries_of(file: LabelFile, table: Table, *, with_score: bool = False) -> Iterator[Entry]:
+def entries_of(file: LabelFile, table: Table, *, with_score: bool = False) -> Iterator[TableEntry]:
     rest = _even_rows(file, table)
     if not (head := list(islice(rest, TELLING_CELLS // len(table.header) + 20))):
         return
@@ -144,7 +144,7 @@ def entries_of(file: LabelFile, table: Table, *, with_score: bool = False) -> It
         if is_kinetics:
             cells["group"] = cells["path"]
             path, span = _kinetics(file, place, cells["path"], labels[0], span)
-        yield Entry(place, path, labels, span, cells, time_s, tags, layout)
+        yield TableEntry(place, path, labels, span, cells, time_s, tags, layout)
 
 
 def _media(file: LabelFile, layout: Layout, place: str, row: list[str]) -> Path:

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers.expat import ExpatError, ParserCreate
 
-from sportlens.media.origins.dash_segments import Track, inherited
+from sportlens.media.origins.dash_segments import Representation, inherited
 from sportlens.media.origins.playlists import (
     NO_VIDEO,
     PROTECTED,
+    MediaSegment,
     Playlist,
-    Segment,
     lacks_video,
     number,
     suitability,
@@ -70,7 +70,7 @@ def _read(root: Element, url: str, now: float) -> Playlist:
         return Playlist(whole_file=whole_file)
     early = 0
 
-    def segments() -> Iterator[Segment]:
+    def segments() -> Iterator[MediaSegment]:
         nonlocal early
         for track in tracks:
             for segment, is_due in track.segments(now_s):
@@ -81,7 +81,7 @@ def _read(root: Element, url: str, now: float) -> Playlist:
     return Playlist(listed, has_ended=now_s is None, early=early)
 
 
-def _tracks(root: Element, url: str) -> list[Track]:
+def _tracks(root: Element, url: str) -> list[Representation]:
     """Give the video of each period that has some, and whose start is known."""
     found, end_s = [], 0.0
     # Each track looks through its levels, which need not hold all the other periods.
@@ -100,7 +100,7 @@ def _tracks(root: Element, url: str) -> list[Track]:
     limits = [start_s for _, start_s, _ in found[1:]]
     limits.append(_seconds(root.get("mediaPresentationDuration"), 0) or math.inf)
     return [
-        Track(levels, url, start_s, min(end_s, limit_s))
+        Representation(levels, url, start_s, min(end_s, limit_s))
         for (levels, start_s, end_s), limit_s in zip(found, limits, strict=True)
     ]
 

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 from sportlens.media.origins.playlists import (
     RECENT,
     SLACK_S,
-    Part,
-    Segment,
+    ByteRange,
+    MediaSegment,
     number,
     sensible_s,
     slack_steps,
@@ -22,7 +22,7 @@ LONGEST_ID = 256
 _IDENTIFIER = re.compile(r"\$(RepresentationID|Bandwidth|Number|Time|)(?:%(\d{0,2})([diuxXo]))?\$")
 
 
-class Run(NamedTuple):
+class SegmentRun(NamedTuple):
     """Segments of one length, in ticks. The size is infinite if a live run has no end yet."""
 
     first: int
@@ -32,7 +32,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class Representation:
     """The chosen representation of one period."""
 
     levels: list[Element]
@@ -57,7 +57,7 @@ class Track:
         """The elements that describe its segments. There are none if it is one whole file."""
         return inherited(self.levels, "SegmentTemplate") or inherited(self.levels, "SegmentList")
 
-    def segments(self, now_s: float | None) -> Iterator[tuple[Segment, bool]]:
+    def segments(self, now_s: float | None) -> Iterator[tuple[MediaSegment, bool]]:
         """Yield the segments, and whether each is due. If it is live, only those near `now_s`."""
         holders, base, own = self.holders, self.base, self.levels[-1].attrib
         about = {key: value for holder in holders for key, value in holder.attrib.items()}
@@ -67,7 +67,7 @@ class Track:
         }
         header = None
         if "initialization" in about:
-            header = Part(urljoin(base, _filled(about["initialization"], names)))
+            header = ByteRange(urljoin(base, _filled(about["initialization"], names)))
         for given in inherited(holders, "Initialization"):
             header = _part(base, given.get("sourceURL"), given.get("range"))
         listed, scale = inherited(holders, "SegmentURL"), number(about.get("timescale")) or 1
@@ -87,17 +87,17 @@ class Track:
                 part = _part(base, listed[index].get("media"), listed[index].get("mediaRange"))
             else:
                 values = names | {"Number": first + index, "Time": ticks}
-                part = Part(urljoin(base, _filled(about["media"], values)))
+                part = ByteRange(urljoin(base, _filled(about["media"], values)))
             # A timeline may slide with no new startNumber, so its times give the order.
             place = ticks if timelines else first + index
-            yield Segment(part, place, sensible_s(run.length / scale), header), is_due
+            yield MediaSegment(part, place, sensible_s(run.length / scale), header), is_due
 
 
 def inherited(levels: list[Element], name: str) -> list[Element]:
     return [found for level in levels for found in level.iterfind(name)]
 
 
-def _runs(entries: list[dict[str, str]], end: float, most: float) -> Iterator[Run]:
+def _runs(entries: list[dict[str, str]], end: float, most: float) -> Iterator[SegmentRun]:
     """Read a timeline of at most `most` segments. With `r = -1`, a run lasts until the next."""
     index = 0
     start: float = 0  # It stays an int if it can, as ticks may be too many for a float.
@@ -109,13 +109,15 @@ def _runs(entries: list[dict[str, str]], end: float, most: float) -> Iterator[Ru
         if size < 1:
             size = (number(following.get("t"), end) - start) / length
             size = size if size == math.inf else max(math.ceil(size - 1e-6), 0)
-        yield Run(index, start, length, size := min(size, most - index))
+        yield SegmentRun(index, start, length, size := min(size, most - index))
         if size == math.inf:
             return
         index, start = index + int(size), start + size * length
 
 
-def _steps(runs: list[Run], now: float | None, scale: float) -> Iterator[tuple[Run, int, bool]]:
+def _steps(
+    runs: list[SegmentRun], now: float | None, scale: float
+) -> Iterator[tuple[SegmentRun, int, bool]]:
     """Yield each segment's run, its place in that run, and whether it has ended by `now`."""
     if now is not None and runs and runs[0].start > now + SLACK_S * scale:
         # Nothing is near the clock, so the encoder keeps a time of its own. A list is believed.
@@ -139,8 +141,8 @@ def _filled(template: str, values: dict[str, str | int]) -> str:
     return _IDENTIFIER.sub(value, template.strip())
 
 
-def _part(base: str, address: str | None, byte_range: str | None) -> Part:
+def _part(base: str, address: str | None, byte_range: str | None) -> ByteRange:
     first, _, last = (byte_range or "").partition("-")
     start = int(number(first))
     count = int(number(last)) - start + 1 if last.strip() else None
-    return Part(urljoin(base, (address or "").strip()), start, count)
+    return ByteRange(urljoin(base, (address or "").strip()), start, count)

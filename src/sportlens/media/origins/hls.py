@@ -15,9 +15,9 @@ from sportlens.media.origins.playlists import (
     PROTECTED,
     RECENT,
     TOO_LONG,
-    Part,
+    ByteRange,
+    MediaSegment,
     Playlist,
-    Segment,
     lacks_video,
     number,
     sensible_s,
@@ -115,7 +115,7 @@ def _variants(lines: Iterable[Line]) -> list[str]:
     return [address for _, address in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _segments(lines: Iterable[Line]) -> Iterator[tuple[Segment, Keys]]:
+def _segments(lines: Iterable[Line]) -> Iterator[tuple[MediaSegment, Keys]]:
     """Yield each segment, with its addresses as they are written, and the keys in force."""
     own: dict[str, str] = {}  # the tags since the last segment
     keys: Keys = {}
@@ -138,15 +138,15 @@ def _segments(lines: Iterable[Line]) -> Iterator[tuple[Segment, Keys]]:
             part = _part(value, own.get("BYTERANGE"), end)
             if "GAP" not in own:
                 duration_s = max(number(own["EXTINF"]), 0) or usual_s
-                yield Segment(part, sequence, sensible_s(duration_s), header), keys
+                yield MediaSegment(part, sequence, sensible_s(duration_s), header), keys
             own, sequence, end = {}, sequence + 1, part.first + (part.count or 0)
 
 
-def _part(address: str, byte_range: str | None, following: int) -> Part:
+def _part(address: str, byte_range: str | None, following: int) -> ByteRange:
     count, _, first = (byte_range or "").partition("@")
     if number(count) < 1:
-        return Part(address)
-    return Part(address, int(number(first, following)), int(number(count)))
+        return ByteRange(address)
+    return ByteRange(address, int(number(first, following)), int(number(count)))
 
 
 def _with_key(keys: Keys, about: dict[str, str]) -> Keys:
@@ -157,7 +157,7 @@ def _with_key(keys: Keys, about: dict[str, str]) -> Keys:
     return keys | {"plain" if is_plain else "other": about}
 
 
-def _located(segment: Segment, keys: Keys, url: str) -> Segment:
+def _located(segment: MediaSegment, keys: Keys, url: str) -> MediaSegment:
     """Give a segment its whole addresses and its key."""
     part, header, key = segment.part, segment.header, None
     if keys:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from sportlens.media.live import JUMP_S
-from sportlens.media.origins.playlists import Playlist, Segment, slack_steps
+from sportlens.media.origins.playlists import MediaSegment, Playlist, slack_steps
 from sportlens.media.origins.segment_reader import SegmentReader
 from sportlens.media.streams import StreamError
 
@@ -20,7 +20,7 @@ class LiveEdge:
     """
 
     def __init__(self) -> None:
-        self.segment: Segment | None = None
+        self.segment: MediaSegment | None = None
         self.clock_s = 0.0
         """The time at which `segment` starts."""
         self.pictures = 0
@@ -29,7 +29,9 @@ class LiveEdge:
         # The last segment was found this many after the one that was due. It is mostly 0 or less.
         self._shift, self._shifted = 0, 0.0
 
-    async def advance(self, playlist: Playlist, reader: SegmentReader, stall_s: float) -> Segment:
+    async def advance(
+        self, playlist: Playlist, reader: SegmentReader, stall_s: float
+    ) -> MediaSegment:
         """Move on to the newest segment that the server has, or stay if it has no newer one."""
         segments, failure = playlist.segments, None
         held, due = self._index_in(segments), max(len(segments) - playlist.early - 1, 0)
@@ -52,12 +54,12 @@ class LiveEdge:
             raise StreamError(str(failure or "its playlist has stopped growing"), is_stall=True)
         return segments[held]
 
-    def _index_in(self, segments: Sequence[Segment]) -> int:
+    def _index_in(self, segments: Sequence[MediaSegment]) -> int:
         """Give the place of the segment that is held, or -1 if it is not listed."""
         identity = self.segment and self.segment.identity
         return next((i for i, each in enumerate(segments) if each.identity == identity), -1)
 
-    def _to_try(self, segments: Sequence[Segment], due: int, held: int) -> list[int]:
+    def _to_try(self, segments: Sequence[MediaSegment], due: int, held: int) -> list[int]:
         """Start where the last one was found and go back, but never to one that has been shown.
 
         Later ones are tried only when the place is lost, as a cache may remember that they were
@@ -72,7 +74,7 @@ class LiveEdge:
             return [*range(first, held, -1)]
         return [*range(first, oldest - 1, -1), *range(first + 1, newest + 1)]
 
-    def _clock_of_last(self, segments: Sequence[Segment], held: int) -> float:
+    def _clock_of_last(self, segments: Sequence[MediaSegment], held: int) -> float:
         """Count the segments' lengths, so that the clock is free of network jitter."""
         before, now = self.segment, time.time()
         if not before:

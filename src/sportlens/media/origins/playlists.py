@@ -23,7 +23,7 @@ _SOUND_OR_TEXT = ("mp4a", "mp3", "ac-3", "ec-3", "ac-4", "opus", "flac", "vorbis
 
 
 @dataclass(frozen=True)
-class Part:
+class ByteRange:
     """A file on a server, or `count` of its bytes from `first` on."""
 
     url: str = field(repr=False)
@@ -32,11 +32,11 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Segment:
-    part: Part
+class MediaSegment:
+    part: ByteRange
     number: int
     duration_s: float
-    header: Part | None = None
+    header: ByteRange | None = None
     """The bytes that a decoder needs before it, as fragmented MP4 has."""
     key: tuple[str, bytes] | None = field(default=None, repr=False)
     """The address of its AES-128 key, and the initialisation vector."""
@@ -53,7 +53,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Playlist:
-    segments: Sequence[Segment] = ()
+    segments: Sequence[MediaSegment] = ()
     has_ended: bool = False
     variants: Sequence[str] = ()
     """The addresses of other playlists, the most suitable first."""
@@ -83,7 +83,7 @@ def slack_steps(duration_s: float) -> int:
     return min(max(math.ceil(SLACK_S / duration_s), 2), SLACK_S)
 
 
-def within_limits(segments: Iterable[Segment]) -> list[Segment]:
+def within_limits(segments: Iterable[MediaSegment]) -> list[MediaSegment]:
     listed, size = [], 0
     for segment in segments:
         listed.append(segment)

@@ -12,7 +12,7 @@ from PIL import Image
 from sportlens.core.http import THREAD_NAME
 from sportlens.core.parallel import thread_count
 from sportlens.media.origins.client import Origin
-from sportlens.media.origins.playlists import Part, Segment
+from sportlens.media.origins.playlists import ByteRange, MediaSegment
 from sportlens.media.origins.segment_pictures import picture_at
 from sportlens.media.streams import StreamError
 
@@ -36,10 +36,10 @@ class SegmentReader:
 
     def __init__(self, origin: Origin) -> None:
         self._origin, self._usual = origin, FIRST_BYTES
-        self._segment: Segment | None = None
+        self._segment: MediaSegment | None = None
         self._content, self._is_whole, self._header, self._key = b"", False, b"", b""
 
-    async def start(self, segment: Segment) -> None:
+    async def start(self, segment: MediaSegment) -> None:
         """Fetch the start of a segment, which shows whether the server has it."""
         await self._turn_to(segment)
         await self._first(self._usual)
@@ -47,7 +47,7 @@ class SegmentReader:
             self._segment = None
             raise StreamError("a segment: it is empty", is_missing=True)
 
-    async def picture(self, segment: Segment, offset_s: float) -> Image.Image | None:
+    async def picture(self, segment: MediaSegment, offset_s: float) -> Image.Image | None:
         await self._turn_to(segment)
         count = len(self._content) or self._usual
         while True:
@@ -62,11 +62,11 @@ class SegmentReader:
                 return None
             count += max(count // 2, FIRST_BYTES)
 
-    async def whole(self, segment: Segment) -> bytes:
+    async def whole(self, segment: MediaSegment) -> bytes:
         await self._turn_to(segment)
         return await self._first(MOST_SEGMENT_BYTES)
 
-    async def _turn_to(self, segment: Segment) -> None:
+    async def _turn_to(self, segment: MediaSegment) -> None:
         if (before := self._segment) and before.identity == segment.identity:
             return
         self._segment = None  # After a failure, its key and its header may not belong together.
@@ -91,7 +91,7 @@ class SegmentReader:
                 raise StreamError(f"a segment: it is larger than the limit of {limit}")
         return self._header + self._plain(self._content, self._segment)
 
-    async def _read(self, part: Part, skip: int, count: int) -> bytes:
+    async def _read(self, part: ByteRange, skip: int, count: int) -> bytes:
         count = count if part.count is None else min(count, part.count - skip)
         return await self._origin.read_part(part.url, part.first + skip, count, "a segment")
 
@@ -104,7 +104,7 @@ class SegmentReader:
             raise StreamError("its key: it is not an AES-128 key")
         return key[:KEY_BYTES]
 
-    def _plain(self, content: bytes, segment: Segment) -> bytes:
+    def _plain(self, content: bytes, segment: MediaSegment) -> bytes:
         """Each block needs only the one before it, so the start decrypts without the rest."""
         if not segment.key:
             return content

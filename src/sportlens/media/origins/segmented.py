@@ -12,7 +12,7 @@ from sportlens.media.origins.client import Origin
 from sportlens.media.origins.dash import MANIFEST, read_dash
 from sportlens.media.origins.hls import read_hls
 from sportlens.media.origins.live_edge import LiveEdge
-from sportlens.media.origins.playlists import MOST_PLAYLIST_BYTES, Playlist, Segment
+from sportlens.media.origins.playlists import MOST_PLAYLIST_BYTES, MediaSegment, Playlist
 from sportlens.media.origins.segment_pictures import every_picture
 from sportlens.media.origins.segment_reader import SegmentReader, computed
 from sportlens.media.streams import UNDECODABLE, StreamError
@@ -90,7 +90,7 @@ class SegmentedVideo:
                 start_s, last = start_s + segment.duration_s, segment.identity
             await asyncio.sleep(newest.duration_s / 2)
 
-    async def _whole(self, segment: Segment, newest: Segment) -> bytes:
+    async def _whole(self, segment: MediaSegment, newest: MediaSegment) -> bytes:
         """Give a segment's bytes, or none if it is missing from before one that is there."""
         try:
             return await self._reader.whole(segment)
@@ -113,7 +113,7 @@ class SegmentedVideo:
         content, url = await self._origin.read(url, MOST_PLAYLIST_BYTES, "its playlist")
         return await read_playlist(self._origin, content, url, self._variables)
 
-    async def _now(self) -> tuple[Segment, float]:
+    async def _now(self) -> tuple[MediaSegment, float]:
         """Give the segment that is showing, and the time at which it starts."""
         if not (self._is_fresh or self._playlist.has_ended):
             await self.start(await self._fetch(self._url))

@@ -42,8 +42,8 @@ def write_clips(folder: Path) -> list[Path]:
 
 def _card(size: tuple[int, int]) -> Image.Image:
     """Soft colours under sharp lines, which show any difference in filtering."""
-    chance = np.random.default_rng(size)
-    card = Image.fromarray(chance.integers(0, 200, (3, 4, 3), np.uint8)).resize(size)
-    for ends in chance.random((20, 2, 2)) * size:
+    rng = np.random.default_rng(size)
+    card = Image.fromarray(rng.integers(0, 200, (3, 4, 3), np.uint8)).resize(size)
+    for ends in rng.random((20, 2, 2)) * size:
         ImageDraw.Draw(card).line(ends.ravel().tolist(), "white")
     return card

@@ -2,7 +2,7 @@
 
 The first guess is the athlete whose hand moves fastest. It is right more often than not, and that
 is enough to learn from: how an actor looks beside a bystander, whether athletes take turns, and
-where each named player stands. Each round's lessons improve the next round's guesses.
+where each named player stands. Each round's excerpts improve the next round's guesses.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from sportlens.core.arrays import Floats, Ints, log_softmax, softmax
 from sportlens.data.samples import PLAYER, name_key
 from sportlens.spotting.curves import run_networks
 from sportlens.spotting.features import pose_sequence, swing
-from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction
 from sportlens.spotting.places import RALLY_GAP_S, Moment, identity_features, stance
 from sportlens.spotting.spotter import Spotter
 
@@ -26,9 +26,9 @@ PARTS = 5  # each tag is judged by what was learnt from the other parts
 SWING_TRUST, LOOKS_TRUST, PLAYER_TRUST = 1.5, 2.0, 2.0
 
 
-def choose_actors(lessons: list[Lesson], adviser: Spotter | None = None) -> None:
+def choose_actors(excerpts: list[Excerpt], adviser: Spotter | None = None) -> None:
     """Set the `actor` of every tag that has a candidate. An `adviser` helps the first guess."""
-    tags = [(tag, lesson.tracks) for lesson in lessons for tag in lesson.tags if tag.candidates]
+    tags = [(tag, excerpt.tracks) for excerpt in excerpts for tag in excerpt.tags if tag.candidates]
     pairs = [(moment, tracks) for tag, tracks in tags for moment in tag.candidates]
     owners = np.repeat(np.arange(len(tags)), [len(tag.candidates) for tag, _ in tags])
     looks, swings = map(np.array, zip(*(_looks(*pair) for pair in pairs), strict=True))
@@ -37,7 +37,7 @@ def choose_actors(lessons: list[Lesson], adviser: Spotter | None = None) -> None
     rows = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
     first_guess = SWING_TRUST * np.log(swings + 0.01)
     if adviser:
-        first_guess += [p for lesson in lessons for p in _advice(lesson, adviser)]
+        first_guess += [p for excerpt in excerpts for p in _advice(excerpt, adviser)]
     evidence = first_guess
     repeat = 0.5
     for _ in range(ROUNDS):
@@ -55,20 +55,20 @@ def choose_actors(lessons: list[Lesson], adviser: Spotter | None = None) -> None
         tag.actor = tag.candidates[int(each.argmax())]
 
 
-def left_handed_tags(lessons: Sequence[Lesson], judge: Spotter) -> set[Tag]:
+def left_handed_tags(excerpts: Sequence[Excerpt], judge: Spotter) -> set[TaggedAction]:
     found = set()
-    for lesson in lessons:
-        curves = run_networks(judge.networks, lesson.tracks, judge.settings)
-        found |= {t for t in lesson.tags if t.actor and curves[t.actor.track].is_left_handed}
+    for excerpt in excerpts:
+        curves = run_networks(judge.networks, excerpt.tracks, judge.settings)
+        found |= {t for t in excerpt.tags if t.actor and curves[t.actor.track].is_left_handed}
     return found
 
 
-def _advice(lesson: Lesson, adviser: Spotter) -> list[float]:
+def _advice(excerpt: Excerpt, adviser: Spotter) -> list[float]:
     """Give the log probability that a model sees an action, at each candidate."""
-    curves = run_networks(adviser.networks[:1], lesson.tracks, adviser.settings)
+    curves = run_networks(adviser.networks[:1], excerpt.tracks, adviser.settings)
     return [
         float(np.log(curves[m.track].probabilities[max(m.row - 2, 0) : m.row + 3].max() + 0.05))
-        for tag in lesson.tags
+        for tag in excerpt.tags
         for m in tag.candidates
     ]
 
@@ -102,7 +102,7 @@ def _held_out_fit(features: Floats, targets: Floats, owners: Ints) -> Floats:
 
 
 def _with_turns(
-    tags: list[Tag], evidence: list[Floats], repeat: float
+    tags: list[TaggedAction], evidence: list[Floats], repeat: float
 ) -> tuple[list[Floats], float]:
     """Give each candidate's probability, when one athlete acts twice in a row with odds `repeat`.
 

@@ -8,7 +8,7 @@ import numpy as np
 from sportlens.core.arrays import Ints
 from sportlens.data.samples import PLAYER, class_names, name_key
 from sportlens.spotting.describing import LABEL
-from sportlens.spotting.learning.lessons import Tag
+from sportlens.spotting.learning.excerpts import TaggedAction
 from sportlens.spotting.learning.mirrors import has_mirror_twins, poses_and_mirrors
 from sportlens.spotting.learning.networks import Targets
 from sportlens.spotting.learning.tag_heads import Column
@@ -23,7 +23,9 @@ SIDED = re.compile(r"\b(left|right|links|rechts|gauche|droite|izquierda|derecha)
 Values = Mapping[str, Sequence[str]]
 
 
-def columns_of(tags: list[Tag], known: Values) -> tuple[dict[str, Column], dict[str, Ints]]:
+def columns_of(
+    tags: list[TaggedAction], known: Values
+) -> tuple[dict[str, Column], dict[str, Ints]]:
     """Give each tag's values too, or -1 where it has none. The `known` values come first."""
     samples, actors = [tag.sample for tag in tags], [tag.actor for tag in tags if tag.actor]
     poses = poses_and_mirrors(actors)
@@ -55,11 +57,11 @@ def columns_of(tags: list[Tag], known: Values) -> tuple[dict[str, Column], dict[
 
 
 def targets_of(
-    tags: list[Tag],
+    tags: list[TaggedAction],
     columns: dict[str, Column],
     labels: dict[str, Ints],
     settings: SpotterSettings,
-    left_handed: Collection[Tag],
+    left_handed: Collection[TaggedAction],
 ) -> Targets:
     taught = [(c.network, labels[name]) for name, c in columns.items() if c.network]
 

@@ -26,8 +26,8 @@ from sportlens.spotting.learning.columns import (
     targets_of,
     values_of,
 )
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction, excerpts_of
 from sportlens.spotting.learning.fitting import Fitted, fit_each
-from sportlens.spotting.learning.lessons import Lesson, Tag, lessons_of
 from sportlens.spotting.learning.networks import NetworkFitter
 from sportlens.spotting.learning.players import players_in
 from sportlens.spotting.learning.tag_heads import Column, adjusted_head
@@ -78,23 +78,23 @@ class Corrected:
         standing = {s: m for s, m in found.items() if m not in taken and s not in false}
         return cls(path, record, stretches, tags, false, standing)
 
-    def lessons(self, unsure: Sequence[Sample]) -> list[Lesson]:
-        """A false moment gets a short lesson of its own, so that it is seen often."""
+    def excerpts(self, unsure: Sequence[Sample]) -> list[Excerpt]:
+        """A false moment gets a short excerpt of its own, so that it is seen often."""
         every = [*self.tags, *self.standing]
-        lessons = lessons_of(self.path, every, unsure, self.record, self.stretches)
-        for tag in (tag for lesson in lessons for tag in lesson.tags):
+        excerpts = excerpts_of(self.path, every, unsure, self.record, self.stretches)
+        for tag in (tag for excerpt in excerpts for tag in excerpt.tags):
             if own := self.standing.get(tag.sample):
                 tag.candidates = [m for m in tag.candidates if m.track.athlete == own.athlete]
                 tag.weight = OWN_WEIGHT
         edges = [(middle_s(s) - EDGE_S, middle_s(s) + EDGE_S) for s in self.false]
-        return lessons + lessons_of(self.path, [], [*every, *unsure], self.record, edges)
+        return excerpts + excerpts_of(self.path, [], [*every, *unsure], self.record, edges)
 
-    def judged(self, model: Spotter) -> tuple[Lesson, list[Spotted]]:
-        """Give the table's own tags as one lesson, and what a model finds about them."""
-        tags = [Tag(sample, []) for sample in self.tags]
-        lesson = Lesson(self.path, self.record, 0, self.record.end, tags, [*self.standing])
+    def judged(self, model: Spotter) -> tuple[Excerpt, list[Spotted]]:
+        """Give the table's own tags as one excerpt, and what a model finds about them."""
+        tags = [TaggedAction(sample, []) for sample in self.tags]
+        excerpt = Excerpt(self.path, self.record, 0, self.record.end, tags, [*self.standing])
         found = model.spot([self.record], str(self.path)).moments
-        return lesson, [m for m in found if any(a <= m.time_s <= b for a, b in self.stretches)]
+        return excerpt, [m for m in found if any(a <= m.time_s <= b for a, b in self.stretches)]
 
     def right(self, model: Spotter) -> tuple[int, int]:
         """Count the corrections that a model follows, and the standing moments that it has."""
@@ -110,10 +110,10 @@ class Corrected:
         return labelled(self.tags) + gone, labelled([*self.standing])
 
 
-def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
+def go_on(model: Spotter, excerpts: list[Excerpt], seed: int) -> Fitted:
     with threadpool_limits(1):
-        choose_actors(lessons, model)
-        tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
+        choose_actors(excerpts, model)
+        tags = [tag for excerpt in excerpts for tag in excerpt.tags if tag.actor]
         columns, labels = columns_of(tags, values_of(model))
         classes, old = columns[LABEL].values, model.settings
         if (new := classes[len(model.classes) :]) and old.curves > 1:
@@ -128,13 +128,13 @@ def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
             or any(columns[name].is_sided for name in _grown(model, columns)),
         }
         if PLAYER in _grown(model, columns):
-            learnt |= players_in(lessons, columns[PLAYER].values)
+            learnt |= players_in(excerpts, columns[PLAYER].values)
             learnt["kits"] = [*old.kits, *learnt["kits"]] * (learnt["players"] == "kits")  # type: ignore[misc]
         learnt["knows_hands"] = old.knows_hands and not learnt["is_sided"]
-        settings, left_handed = old.model_copy(update=learnt), left_handed_tags(lessons, model)
-        fitter = NetworkFitter(lessons, targets_of(tags, columns, labels, settings, left_handed))
+        settings, left_handed = old.model_copy(update=learnt), left_handed_tags(excerpts, model)
+        fitter = NetworkFitter(excerpts, targets_of(tags, columns, labels, settings, left_handed))
         starts = carried_over(model, columns, settings)
-        tuned = fit_each(fitter, [(lessons, start) for start in starts], seed)
+        tuned = fit_each(fitter, [(excerpts, start) for start in starts], seed)
         networks: list[Weights] = [
             {name: start[name] + KEPT_SHARE * (own[name] - start[name]) for name in own}
             for start, own in zip(starts, tuned, strict=True)
@@ -142,7 +142,7 @@ def go_on(model: Spotter, lessons: list[Lesson], seed: int) -> Fitted:
         features = np.array(
             [
                 row
-                for each in lessons
+                for each in excerpts
                 for row in moment_features(
                     [tag.actor for tag in each.tags if tag.actor],
                     run_networks(networks, each.tracks, settings),

@@ -15,7 +15,7 @@ from sportlens.spotting.decoding import choose_moments
 from sportlens.spotting.describing import LABEL, Heads, Spotted, described, moment_features
 from sportlens.spotting.learning.actors import choose_actors, left_handed_tags
 from sportlens.spotting.learning.columns import carried_over, columns_of, targets_of
-from sportlens.spotting.learning.lessons import Lesson, in_folds
+from sportlens.spotting.learning.excerpts import Excerpt, in_folds
 from sportlens.spotting.learning.networks import NetworkFitter
 from sportlens.spotting.learning.players import players_in
 from sportlens.spotting.learning.tag_heads import fit_tag_head
@@ -34,77 +34,79 @@ class Fitted:
     settings: SpotterSettings
     networks: list[Weights]
     heads: Heads
-    held_out: list[dict[Lesson, list[Spotted]]]
-    """For each fold, what was found in its lessons by a network that did not learn from them."""
+    held_out: list[dict[Excerpt, list[Spotted]]]
+    """For each fold, what was found in its excerpts by a network that did not learn from them."""
     held_out_kind: str
     """What the folds are made of. It is empty if there was too little for two."""
 
 
 def fit_spotter(
-    lessons: list[Lesson], balance: Balance, seed: int, start: Spotter | None
+    excerpts: list[Excerpt], balance: Balance, seed: int, start: Spotter | None
 ) -> Fitted:
     """The networks go on from those of `start`, if that does better on held-out tags."""
-    (folds, kind), idle = in_folds(lessons), [lesson for lesson in lessons if not lesson.tags]
-    lessons = [lesson for fold in folds for lesson in fold]
+    (folds, kind), idle = in_folds(excerpts), [excerpt for excerpt in excerpts if not excerpt.tags]
+    excerpts = [excerpt for fold in folds for excerpt in fold]
     with threadpool_limits(1):
-        choose_actors(lessons, start)
-        tags = [tag for lesson in lessons for tag in lesson.tags if tag.actor]
+        choose_actors(excerpts, start)
+        tags = [tag for excerpt in excerpts for tag in excerpt.tags if tag.actor]
         columns, labels = columns_of(tags, {})
         learnt = {
             "tags": {name: column.values for name, column in columns.items() if name != LABEL},
             "is_sided": any(column.is_sided for column in columns.values()),
         }
         if PLAYER in columns:
-            learnt |= players_in(lessons, columns[PLAYER].values)
-        settings = timing_of(lessons, columns[LABEL].values).model_copy(update=learnt)
+            learnt |= players_in(excerpts, columns[PLAYER].values)
+        settings = timing_of(excerpts, columns[LABEL].values).model_copy(update=learnt)
         if start and start.settings.knows_hands and settings.curves == 1 and not settings.is_sided:
             settings = settings.model_copy(update={"knows_hands": True})
-        left_handed = left_handed_tags(lessons, start) if start else ()
+        left_handed = left_handed_tags(excerpts, start) if start else ()
         targets = targets_of(tags, columns, labels, settings, left_handed)
-        if any(len(lesson.tracks) == 1 for lesson in idle):  # A swing alone is no stroke here.
+        if any(len(excerpt.tracks) == 1 for excerpt in idle):  # A swing alone is no stroke here.
             targets = replace(targets, alone_share=0)
-        fitter = NetworkFitter(lessons + idle, targets)
-        # One network learns without each fold, and one from everything. All learn the idle lessons.
-        sets = [[each for each in lessons if each not in fold] for fold in folds if folds[1:]]
+        fitter = NetworkFitter(excerpts + idle, targets)
+        # One network learns without each fold, and one from all. Each learns the idle excerpts.
+        sets = [[each for each in excerpts if each not in fold] for fold in folds if folds[1:]]
         starts = carried_over(start, columns, settings) if start else []
         networks, is_tuned = _fit_networks(
-            fitter, [own + idle for own in (*sets, lessons)], folds[0], starts, seed
+            fitter, [own + idle for own in (*sets, excerpts)], folds[0], starts, seed
         )
         if start and is_tuned:  # It has seen quicker exchanges than a few tags show.
             inherited = {
-                "has_rallies": start.settings.has_rallies and not has_lone_moments(lessons),
+                "has_rallies": start.settings.has_rallies and not has_lone_moments(excerpts),
                 "least_gap_s": min(settings.least_gap_s, start.settings.least_gap_s),
             }
             settings = settings.model_copy(update=inherited)
 
         # With one fold, the one network has seen everything, and nothing counts as held out.
-        numbers = {lesson: number for number, fold in enumerate(folds) for lesson in fold}
+        numbers = {excerpt: number for number, fold in enumerate(folds) for excerpt in fold}
         curves = {
             each: run_networks([networks[n]], each.tracks, settings) for each, n in numbers.items()
         }
-        actors = {lesson: [tag.actor for tag in lesson.tags if tag.actor] for lesson in lessons}
+        actors = {excerpt: [tag.actor for tag in excerpt.tags if tag.actor] for excerpt in excerpts}
         features = np.array(
-            [row for each in lessons for row in moment_features(actors[each], curves[each])]
+            [row for each in excerpts for row in moment_features(actors[each], curves[each])]
         )
-        fold_of = np.array([numbers[lesson] for lesson in lessons for _ in actors[lesson]])
+        fold_of = np.array([numbers[excerpt] for excerpt in excerpts for _ in actors[excerpt]])
         heads = {
             name: fit_tag_head(column, features, labels[name], fold_of, balance, seed)
             for name, column in columns.items()
         }
 
-    def found_in(lesson: Lesson) -> list[Spotted]:
+    def found_in(excerpt: Excerpt) -> list[Spotted]:
         own = {
-            name: (p[numbers[lesson]].weight, p[numbers[lesson]].bias)
+            name: (p[numbers[excerpt]].weight, p[numbers[excerpt]].bias)
             for name, (_, p) in heads.items()
         }
-        peaks = choose_moments(curves[lesson], lesson.record, settings)
-        found = described(peaks, curves[lesson], lesson.record, settings, own)
+        peaks = choose_moments(curves[excerpt], excerpt.record, settings)
+        found = described(peaks, curves[excerpt], excerpt.record, settings, own)
         return [
-            each for each in found if lesson.first <= each.time_s * lesson.record.rate <= lesson.end
+            each
+            for each in found
+            if excerpt.first <= each.time_s * excerpt.record.rate <= excerpt.end
         ]
 
     whole = {name: (head.weight, head.bias) for name, (head, _) in heads.items()}
-    held_out = [{lesson: found_in(lesson) for lesson in fold} for fold in folds]
+    held_out = [{excerpt: found_in(excerpt) for excerpt in fold} for fold in folds]
     return Fitted(
         columns[LABEL].values, settings, networks, whole, held_out, kind * bool(folds[1:])
     )
@@ -112,14 +114,14 @@ def fit_spotter(
 
 def _fit_networks(
     fitter: NetworkFitter,
-    sets: list[list[Lesson]],
-    held_out: list[Lesson],
+    sets: list[list[Excerpt]],
+    held_out: list[Excerpt],
     starts: list[Weights],
     seed: int,
 ) -> tuple[list[Weights], bool]:
     """Fit a network to each set, from `starts` or from nothing, and say whether it was the former.
 
-    The first set is learnt both ways, and the lessons that it lacks decide.
+    The first set is learnt both ways, and the excerpts that it lacks decide.
     """
     if not starts:
         return fit_each(fitter, [(own, None) for own in sets], seed), False
@@ -130,9 +132,9 @@ def _fit_networks(
 
 
 def fit_each(
-    fitter: NetworkFitter, jobs: Sequence[tuple[list[Lesson], Weights | None]], seed: int
+    fitter: NetworkFitter, jobs: Sequence[tuple[list[Excerpt], Weights | None]], seed: int
 ) -> list[Weights]:
-    """Fit a network to each job's lessons, from its weights if it has any."""
+    """Fit a network to each job's excerpts, from its weights if it has any."""
     with progress("Learning the moments", len(jobs)) as advance:
 
         def fit(number: int) -> Weights:

@@ -1,4 +1,4 @@
-"""Trains one temporal network on random windows of the lessons."""
+"""Trains one temporal network on random windows of the excerpts."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from sportlens.data.moments import middle_s
 from sportlens.data.samples import Sample
 from sportlens.spotting import network
 from sportlens.spotting.features import FEATURES_VERSION, pose_sequence, side_by_side
-from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction
 from sportlens.spotting.learning.variations import varied
 
 WINDOWS, WINDOW_STEPS = 12, 56
@@ -38,12 +38,12 @@ class Targets:
     curves: int
     sizes: Sequence[int]
     """How many values the label and each tag have. Their logits follow the curves."""
-    curve: Mapping[Tag, int]
-    values: Mapping[Tag, Sequence[int]]
+    curve: Mapping[TaggedAction, int]
+    values: Mapping[TaggedAction, Sequence[int]]
     """The logits to raise. Where a tag has several of one column, any of those is right."""
     is_sided: bool = False
     """Whether a mirror makes some of the values untrue."""
-    left_handed: Collection[Tag] | None = None
+    left_handed: Collection[TaggedAction] | None = None
     """If hands are known, only poses that are or look right-handed teach the values."""
     alone_share: float = 0.15
     """So many of the windows show each athlete without the others."""
@@ -53,23 +53,23 @@ class Targets:
 class NetworkFitter:
     """Holds what the fits of several networks share."""
 
-    def __init__(self, lessons: Sequence[Lesson], targets: Targets) -> None:
+    def __init__(self, excerpts: Sequence[Excerpt], targets: Targets) -> None:
         hands = [] if targets.left_handed is None else [2]
         self._targets, self._edges = targets, np.cumsum([targets.curves, *targets.sizes, *hands])
-        random, margin = np.random.default_rng(0), WINDOW_STEPS
-        steps = sum(2 * (lesson.end - lesson.first + 2 * margin) for lesson in lessons)
+        rng, margin = np.random.default_rng(0), WINDOW_STEPS
+        steps = sum(2 * (excerpt.end - excerpt.first + 2 * margin) for excerpt in excerpts)
         count = int(np.clip(MOST_VARIED_STEPS // (2 * steps), 1, MOST_VARIATIONS))
-        self._sequences: dict[Lesson, dict[Track, tuple[int, list[list[Floats]]]]] = {}
+        self._sequences: dict[Excerpt, dict[Track, tuple[int, list[list[Floats]]]]] = {}
         """Each track's first step, and its plain and mirrored sequence in each variation."""
-        for lesson in lessons:
-            own = self._sequences[lesson] = {}
+        for excerpt in excerpts:
+            own = self._sequences[excerpt] = {}
             for track in (
-                t for t in lesson.tracks if t.first < lesson.end and lesson.first < t.end
+                t for t in excerpt.tracks if t.first < excerpt.end and excerpt.first < t.end
             ):
                 [part] = tracks_between(
-                    [track], int(lesson.first) - margin, int(lesson.end) + margin
+                    [track], int(excerpt.first) - margin, int(excerpt.end) + margin
                 )
-                forms = [part, *(varied(part, random) for _ in range(count - 1))]
+                forms = [part, *(varied(part, rng) for _ in range(count - 1))]
                 own[track] = (
                     part.first,
                     [
@@ -81,28 +81,28 @@ class NetworkFitter:
             forms[0][0] for own in self._sequences.values() for _, forms in own.values()
         ).shape[1]
         # Slices of two long arrays stand in for fresh random numbers, which would take longer.
-        self._noise = NOISE * random.standard_normal(2**22, np.float32)
-        self._kept = (random.random(2**22, np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
+        self._noise = NOISE * rng.standard_normal(2**22, np.float32)
+        self._kept = (rng.random(2**22, np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
 
     def fit(
         self,
-        lessons: Sequence[Lesson],
+        excerpts: Sequence[Excerpt],
         seed: Sequence[int],
         start: network.Weights | None = None,
         updates: int | None = None,
     ) -> network.Weights:
         """Use AdamW, with a rate that rises briefly and then falls to zero."""
-        random = np.random.default_rng(seed)
-        weights = network.new_weights(self._width, int(self._edges[-1]), random)
+        rng = np.random.default_rng(seed)
+        weights = network.new_weights(self._width, int(self._edges[-1]), rng)
         weights["out bias"][: self._targets.curves] = -2.5 if self._targets.curves == 1 else -4
         weights |= {name: value.copy() for name, value in (start or {}).items()}
         means, squares = ({name: 0 * value for name, value in weights.items()} for _ in range(2))
-        count = sum(len(lesson.tags) or 1 for lesson in lessons)
+        count = sum(len(excerpt.tags) or 1 for excerpt in excerpts)
         updates = updates or round(np.clip(3 * count, *UPDATES) * (TUNING_SHARE if start else 1))
-        batches = self._batches(lessons, random)
+        batches = self._batches(excerpts, rng)
 
         def drawn(pool: Floats, shape: tuple[int, ...]) -> Floats:
-            first = random.integers(len(pool) - (count := int(np.prod(shape))))
+            first = rng.integers(len(pool) - (count := int(np.prod(shape))))
             return pool[first : first + count].reshape(shape)
 
         for update in range(1, updates + 1):
@@ -129,42 +129,44 @@ class NetworkFitter:
                     weights[name] -= rate * (step + WEIGHT_DECAY * weights[name])
         return weights
 
-    def error(self, weights: network.Weights, lessons: Sequence[Lesson]) -> float:
+    def error(self, weights: network.Weights, excerpts: Sequence[Excerpt]) -> float:
         """Sum the squared errors of the probabilities, on windows that are always the same."""
         total = 0.0
         for inputs, present, counted, targets in islice(
-            self._batches(lessons, np.random.default_rng(0)), 20
+            self._batches(excerpts, np.random.default_rng(0)), 20
         ):
             gradient = self._gradient(network.forward(weights, inputs, present).outputs, targets)
             total += float((np.square(gradient) * counted[..., None]).sum())
         return total
 
     def _batches(
-        self, lessons: Sequence[Lesson], random: np.random.Generator
+        self, excerpts: Sequence[Excerpt], rng: np.random.Generator
     ) -> Iterator[list[Floats]]:
-        marks = [(each, tag.step, tag.weight) for each in lessons for tag in each.tags]
-        # A lesson with no tag is a rejected proposal, which is as brief and as telling as a tag.
-        marks += [(each, (each.first + each.end) / 2, 1) for each in lessons if not each.tags]
-        lengths = np.cumsum([lesson.weight * (lesson.end - lesson.first) for lesson in lessons])
-        shares = np.cumsum([lesson.weight * weight for lesson, _, weight in marks])
+        marks = [(each, tag.step, tag.weight) for each in excerpts for tag in each.tags]
+        # An excerpt with no tag is a rejected proposal, which is as brief and as telling as a tag.
+        marks += [(each, (each.first + each.end) / 2, 1) for each in excerpts if not each.tags]
+        lengths = np.cumsum(
+            [excerpt.weight * (excerpt.end - excerpt.first) for excerpt in excerpts]
+        )
+        shares = np.cumsum([excerpt.weight * weight for excerpt, _, weight in marks])
 
         def window() -> list[Floats]:
-            if random.random() < NEAR_TAG_SHARE:
-                lesson, step, _ = marks[np.searchsorted(shares, random.uniform(0, shares[-1]))]
-                middle = step + random.uniform(-0.4, 0.4) * WINDOW_STEPS
+            if rng.random() < NEAR_TAG_SHARE:
+                excerpt, step, _ = marks[np.searchsorted(shares, rng.uniform(0, shares[-1]))]
+                middle = step + rng.uniform(-0.4, 0.4) * WINDOW_STEPS
             else:
-                lesson = lessons[np.searchsorted(lengths, random.uniform(0, lengths[-1]))]
-                middle = random.uniform(lesson.first, lesson.end)
-            pace = np.exp(random.uniform(-STRETCH, STRETCH))
+                excerpt = excerpts[np.searchsorted(lengths, rng.uniform(0, lengths[-1]))]
+                middle = rng.uniform(excerpt.first, excerpt.end)
+            pace = np.exp(rng.uniform(-STRETCH, STRETCH))
             steps = middle + pace * (np.arange(WINDOW_STEPS) - WINDOW_STEPS / 2)
-            return self._window(lesson, steps, random)
+            return self._window(excerpt, steps, rng)
 
         while True:
-            yield _stacked([window() for _ in range(WINDOWS)], self._targets.alone_share, random)
+            yield _stacked([window() for _ in range(WINDOWS)], self._targets.alone_share, rng)
 
-    def _window(self, lesson: Lesson, steps: Floats, random: np.random.Generator) -> list[Floats]:
+    def _window(self, excerpt: Excerpt, steps: Floats, rng: np.random.Generator) -> list[Floats]:
         """Give the inputs, who is present, where the loss counts, and the targets."""
-        own, wanted = self._sequences[lesson], self._targets
+        own, wanted = self._sequences[excerpt], self._targets
         tracks = [track for track in own if track.first < steps[-1] and steps[0] < track.end]
         targets = np.zeros((len(tracks), len(steps), self._edges[-1]), np.float32)
         if not tracks:
@@ -176,17 +178,17 @@ class NetworkFitter:
             ]
         # Where a mirror may make a class untrue and each class has a curve, there is no mirror.
         may_mirror = not (wanted.is_sided and wanted.curves > 1)
-        mirrored = (random.random(len(tracks)) < 0.5) & may_mirror
+        mirrored = (rng.random(len(tracks)) < 0.5) & may_mirror
         sequences = [
-            own[track][1][max(int(random.integers(-2, len(own[track][1]))), 0)][int(is_mirrored)]
+            own[track][1][max(int(rng.integers(-2, len(own[track][1]))), 0)][int(is_mirrored)]
             for track, is_mirrored in zip(tracks, mirrored, strict=True)
         ]
         inputs, present = side_by_side([own[track][0] for track in tracks], sequences, steps)
-        is_sure = (lesson.first <= steps) & (steps <= lesson.end)
-        for sample in (*lesson.unsure, *(tag.sample for tag in lesson.tags if not tag.actor)):
+        is_sure = (excerpt.first <= steps) & (steps <= excerpt.end)
+        for sample in (*excerpt.unsure, *(tag.sample for tag in excerpt.tags if not tag.actor)):
             is_sure &= abs(steps - middle_s(sample) * RATE) > 4 * _bell_width(sample, BELL_STEPS)
         least = BELL_STEPS if wanted.curves == 1 else OWN_BELL_STEPS
-        for tag in lesson.tags:
+        for tag in excerpt.tags:
             if (
                 tag.actor
                 and tag.actor.track in tracks
@@ -223,13 +225,13 @@ def _bell_width(sample: Sample, least: float) -> float:
 
 
 def _stacked(
-    windows: list[list[Floats]], alone_share: float, random: np.random.Generator
+    windows: list[list[Floats]], alone_share: float, rng: np.random.Generator
 ) -> list[Floats]:
     """Stack each kind of array, with two athletes in a row, or absent ones in their place."""
     rows = []
     for window in windows:
-        size = 1 if random.random() < alone_share else 2
-        order = random.permutation(len(window[0]))
+        size = 1 if rng.random() < alone_share else 2
+        order = rng.permutation(len(window[0]))
         rows += [
             [array[order[n : n + size]] for array in window] for n in range(0, len(order), size)
         ]

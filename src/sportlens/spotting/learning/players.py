@@ -11,7 +11,7 @@ import numpy as np
 from sportlens.data.samples import PLAYER, name_key
 from sportlens.spotting.kits import Kits, kits_at, names_by_kit
 from sportlens.spotting.learning.columns import SIDED
-from sportlens.spotting.learning.lessons import Lesson
+from sportlens.spotting.learning.excerpts import Excerpt
 from sportlens.spotting.places import side_of
 
 # While nobody changes ends, only the words tell a place from a person.
@@ -19,18 +19,18 @@ PLACES = re.compile(r"\b(near|far|top|bottom|upper|lower|front|back)(\b|er\b|sid
 MOSTLY = 0.85
 
 
-def players_in(lessons: Sequence[Lesson], names: list[str]) -> dict[str, Any]:
+def players_in(excerpts: Sequence[Excerpt], names: list[str]) -> dict[str, Any]:
     """Give the settings `players` and `kits`. `names` are the values of the tag `player`."""
     spelt = {name_key(name): name for name in names}
     rows = [
         (
-            lesson.path,
+            excerpt.path,
             spelt[key],
-            side_of(tag.actor, lesson.tracks),
-            kits_at(tag.actor, lesson.tracks),
+            side_of(tag.actor, excerpt.tracks),
+            kits_at(tag.actor, excerpt.tracks),
         )
-        for lesson in lessons
-        for tag in lesson.tags
+        for excerpt in excerpts
+        for tag in excerpt.tags
         if tag.actor and (key := name_key(tag.sample.tags.get(PLAYER, ""))) in spelt
     ]
     worn = defaultdict(list)

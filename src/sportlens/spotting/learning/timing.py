@@ -9,7 +9,7 @@ import numpy as np
 
 from sportlens.athletes.steps import RATE
 from sportlens.data.samples import AROUND_MOMENT_S, class_indices
-from sportlens.spotting.learning.lessons import Lesson, Tag
+from sportlens.spotting.learning.excerpts import Excerpt, TaggedAction
 from sportlens.spotting.places import RALLY_GAP_S, side_of
 from sportlens.spotting.rallies import are_alone, is_serve
 from sportlens.spotting.settings import SpotterSettings
@@ -23,8 +23,8 @@ LONE_SHARE = 0.03
 CLOSE_SHARE = 0.2  # of the rarer class's tags must lie close to the other's
 
 
-def timing_of(lessons: Sequence[Lesson], classes: list[str]) -> SpotterSettings:
-    acted = [[tag for tag in lesson.tags if tag.actor] for lesson in lessons]
+def timing_of(excerpts: Sequence[Excerpt], classes: list[str]) -> SpotterSettings:
+    acted = [[tag for tag in excerpt.tags if tag.actor] for excerpt in excerpts]
     tags = [tag for own in acted for tag in own]
     label = dict(zip(tags, class_indices((t.sample for t in tags), classes).tolist(), strict=True))
     lengths_s = np.array([(t.sample.end_s or 0) - (t.sample.start_s or 0) for t in tags])
@@ -33,7 +33,7 @@ def timing_of(lessons: Sequence[Lesson], classes: list[str]) -> SpotterSettings:
         np.array([*label.values()]),
     )
     reach_s = [float(np.median(reaches_s[labels == number])) for number in range(len(classes))]
-    sides = {t: side_of(t.actor, each.tracks) for each in lessons for t in each.tags if t.actor}
+    sides = {t: side_of(t.actor, each.tracks) for each in excerpts for t in each.tags if t.actor}
     pairs = [pair for own in acted for pair in pairwise(own)]
     answers = [(a, b) for a, b in pairs if _gap_s(a, b) <= RALLY_GAP_S]
     repeats = [sides[a] == sides[b] for a, b in answers if sides[b]]
@@ -56,27 +56,29 @@ def timing_of(lessons: Sequence[Lesson], classes: list[str]) -> SpotterSettings:
     )
 
 
-def has_lone_moments(lessons: Sequence[Lesson]) -> bool:
+def has_lone_moments(excerpts: Sequence[Excerpt]) -> bool:
     """Tell whether more than a few tags are no serve, and have no other in their rally."""
     marks = []
-    for lesson in lessons:
-        serves = np.array([is_serve(tag.sample.label) for tag in lesson.tags])
-        times_s = np.array([tag.step for tag in lesson.tags]) / RATE
+    for excerpt in excerpts:
+        serves = np.array([is_serve(tag.sample.label) for tag in excerpt.tags])
+        times_s = np.array([tag.step for tag in excerpt.tags]) / RATE
         marks += (are_alone(times_s, serves.tolist()) & ~serves).tolist()
     return bool(np.mean(marks) > LONE_SHARE)
 
 
-def _gap_s(before: Tag, after: Tag) -> float:
+def _gap_s(before: TaggedAction, after: TaggedAction) -> float:
     return (after.step - before.step) / RATE
 
 
-def _is_one_athlete(before: Tag, after: Tag) -> bool:
+def _is_one_athlete(before: TaggedAction, after: TaggedAction) -> bool:
     return bool(
         before.actor and after.actor and before.actor.track.athlete == after.actor.track.athlete
     )
 
 
-def _order(pairs: list[tuple[Tag, Tag]], label: dict[Tag, int], count: int) -> dict[str, Any]:
+def _order(
+    pairs: list[tuple[TaggedAction, TaggedAction]], label: dict[TaggedAction, int], count: int
+) -> dict[str, Any]:
     """Find an order that nearly all tags keep to, with a pause before each new run through it."""
     gaps_s = defaultdict(list)
     for before, after in pairs:
@@ -101,7 +103,7 @@ def _order(pairs: list[tuple[Tag, Tag]], label: dict[Tag, int], count: int) -> d
 
 
 def _close(
-    pairs: list[tuple[Tag, Tag]], label: dict[Tag, int], steps: int
+    pairs: list[tuple[TaggedAction, TaggedAction]], label: dict[TaggedAction, int], steps: int
 ) -> list[tuple[int, int]]:
     near = (
         pair for pair in pairs if pair[1].step - pair[0].step <= steps and _is_one_athlete(*pair)

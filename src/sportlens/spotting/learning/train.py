@@ -23,8 +23,8 @@ from sportlens.model.base import Model
 from sportlens.model.folder import fingerprint
 from sportlens.spotting.built_in import starting_point
 from sportlens.spotting.learning.correcting import SAME_S, Corrected, around, go_on
+from sportlens.spotting.learning.excerpts import Excerpt, excerpts_of
 from sportlens.spotting.learning.fitting import Fitted, fit_spotter
-from sportlens.spotting.learning.lessons import Lesson, lessons_of
 from sportlens.spotting.scoring import Judged, evaluate_moments, matched, score_moments
 from sportlens.spotting.settings import SpotterDescription
 from sportlens.spotting.spotter import Spotter
@@ -52,7 +52,7 @@ class TrainedSpotter(Spotter):
         earlier: Spotter | None = None,
     ) -> None:
         """`earlier` is the model that it went on from."""
-        own = [tag.sample for fold in fitted.held_out for lesson in fold for tag in lesson.tags]
+        own = [tag.sample for fold in fitted.held_out for excerpt in fold for tag in excerpt.tags]
         labels, recipe = (
             class_indices(own, fitted.classes),
             job.recipe.model_dump(exclude={"backbone"}),
@@ -96,7 +96,7 @@ class TrainedSpotter(Spotter):
         spread = Counter(
             label
             for fold in folds
-            for label in {name_key(tag.sample.label) for lesson in fold for tag in lesson.tags}
+            for label in {name_key(tag.sample.label) for excerpt in fold for tag in excerpt.tags}
         )
         tried = [label for label, count in spread.items() if count > 1]
         tagged = [sample for each in judged for sample in each.samples]
@@ -124,8 +124,8 @@ def train_moments(
             f"{LEAST_TAGS} are needed, and about 35 are enough to find the rest."
         )
 
-    lessons = _lessons(own, samples, job)
-    tags = [tag for lesson in lessons for tag in lesson.tags]
+    excerpts = _excerpts(own, samples, job)
+    tags = [tag for excerpt in excerpts for tag in excerpt.tags]
     seen = sum(bool(tag.candidates) for tag in tags)
     if not are_moments and seen < max(LEAST_WITH_ATHLETES * len(tags), LEAST_TAGS):
         log.info("Too few of the spans show an athlete's pose, so they are learnt as clips")
@@ -145,25 +145,25 @@ def train_moments(
         counted(len({s.path for s in own}), "video"),
     )
 
-    fitted = fit_spotter(lessons, recipe.balance, job.seed, start := starting_point())
-    if not getattr(samples, "stretches", None) and _spare_untagged(fitted, lessons, job.notes):
-        fitted = fit_spotter(lessons, recipe.balance, job.seed, start)
+    fitted = fit_spotter(excerpts, recipe.balance, job.seed, start := starting_point())
+    if not getattr(samples, "stretches", None) and _spare_untagged(fitted, excerpts, job.notes):
+        fitted = fit_spotter(excerpts, recipe.balance, job.seed, start)
     return TrainedSpotter(fitted, name, samples, job)
 
 
-def _spare_untagged(fitted: Fitted, lessons: list[Lesson], notes: list[str]) -> bool:
+def _spare_untagged(fitted: Fitted, excerpts: list[Excerpt], notes: list[str]) -> bool:
     """Where a video's tags seem to be only additions, mark its other clear moments as unsure.
 
     They were found by a network that had not seen that video. Tell whether there are any.
     """
     videos = []
-    for lesson, found in (pair for fold in fitted.held_out for pair in fold.items()):
-        sure, tags = [m for m in found if m.height >= SURE_HEIGHT], [t.sample for t in lesson.tags]
-        known = {moment for _, moment in matched([*tags, *lesson.unsure], sure, SAME_S)}
-        untagged = [Sample(lesson.path, "", time_s=m.time_s) for m in sure if m not in known]
-        if len(untagged) >= max(LEAST_UNTAGGED, len(known) + 1) and lesson in lessons:
-            lesson.unsure.extend(untagged)
-            videos.append(lesson.path.name)
+    for excerpt, found in (pair for fold in fitted.held_out for pair in fold.items()):
+        sure, tags = [m for m in found if m.height >= SURE_HEIGHT], [t.sample for t in excerpt.tags]
+        known = {moment for _, moment in matched([*tags, *excerpt.unsure], sure, SAME_S)}
+        untagged = [Sample(excerpt.path, "", time_s=m.time_s) for m in sure if m not in known]
+        if len(untagged) >= max(LEAST_UNTAGGED, len(known) + 1) and excerpt in excerpts:
+            excerpt.unsure.extend(untagged)
+            videos.append(excerpt.path.name)
     if videos:
         note(
             notes,
@@ -186,10 +186,12 @@ def train_from(model: Model, name: str, samples: Sequence[Sample], job: Job) -> 
         tags = [sample for sample in own[path] if name_key(sample.label) not in NO_ACTION]
         false = [sample for sample in own[path] if sample not in tags]
         videos.append(Corrected.of(model, path, record, stretches[path], tags, false))
-    lessons = [lesson for video in videos for lesson in video.lessons(unsure.get(video.path, ()))]
-    if not any(tag.candidates for lesson in lessons for tag in lesson.tags):
+    excerpts = [
+        excerpt for video in videos for excerpt in video.excerpts(unsure.get(video.path, ()))
+    ]
+    if not any(tag.candidates for excerpt in excerpts for tag in excerpt.tags):
         raise DataError(f"{name}: no athlete was found at any of its moments")
-    fitted = go_on(model, lessons, job.seed)
+    fitted = go_on(model, excerpts, job.seed)
     new = TrainedSpotter(fitted, name, samples, job, model)
     (before, standing), (after, kept) = (
         np.sum([video.right(each) for video in videos], axis=0) for each in (model, new)
@@ -215,15 +217,15 @@ def _are_short_spans(name: str, samples: Sequence[Sample]) -> bool:
     return median(lengths_s) <= LONGEST_SPAN_S and sum(lengths_s) < 0.9 * total_s
 
 
-def _lessons(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list[Lesson]:
+def _excerpts(own: Sequence[Sample], samples: Sequence[Sample], job: Job) -> list[Excerpt]:
     videos = by_path(own)
     stretches = {p: tagged_stretches(tags, video_length(p) or 0) for p, tags in videos.items()}
     stretches |= getattr(samples, "stretches", {})
     unsure = _unsure(samples)
     return [
-        lesson
+        excerpt
         for path, record in tagged_records(stretches, _following(samples, job), job.notes)
-        for lesson in lessons_of(
+        for excerpt in excerpts_of(
             path, videos.get(path, ()), unsure.get(path, ()), record, stretches[path]
         )
     ]

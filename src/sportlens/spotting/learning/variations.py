@@ -14,8 +14,8 @@ LEGLESS_SHARE = 0.2
 SWAP_STEPS = 120  # The pose network mixes up left and right about once in so many steps.
 
 
-def varied(track: Track, random: np.random.Generator) -> Track:
-    count, turn, tilt = len(track), random.normal(0, TURN), random.normal(0, TILT)
+def varied(track: Track, rng: np.random.Generator) -> Track:
+    count, turn, tilt = len(track), rng.normal(0, TURN), rng.normal(0, TILT)
     about_upright = [[np.cos(turn), 0, np.sin(turn)], [0, 1, 0], [-np.sin(turn), 0, np.cos(turn)]]
     about_level = [[1, 0, 0], [0, np.cos(tilt), np.sin(tilt)], [0, -np.sin(tilt), np.cos(tilt)]]
     rotation = np.array(about_level, np.float32) @ np.array(about_upright, np.float32)
@@ -28,21 +28,21 @@ def varied(track: Track, random: np.random.Generator) -> Track:
         / track.sides
     )
     solid = np.concatenate([flat, scale * track.metres[..., 2:]], axis=2)
-    vigour, way = np.exp(random.normal(0, 0.2)), np.exp(random.normal(-0.2, 0.5))
-    shaking = random.exponential(0.008)
+    vigour, way = np.exp(rng.normal(0, 0.2)), np.exp(rng.normal(-0.2, 0.5))
+    shaking = rng.exponential(0.008)
 
     def changed(poses: Floats, unit: Floats | float) -> Floats:
         usual = smoothed(poses, 10)
-        noise = shaking * unit * random.standard_normal(poses.shape, np.float32)
+        noise = shaking * unit * rng.standard_normal(poses.shape, np.float32)
         return np.asarray((usual + vigour * (poses - usual)) @ rotation.T + noise, np.float32)
 
     metres, flat = changed(track.metres, 1), np.asarray(changed(solid, scale)[..., :2])
-    for start in random.integers(count, size=random.poisson(count / SWAP_STEPS)):
-        rows = slice(start, start + random.integers(1, 4))
+    for start in rng.integers(count, size=rng.poisson(count / SWAP_STEPS)):
+        rows = slice(start, start + rng.integers(1, 4))
         metres[rows], flat[rows] = metres[rows][:, MIRRORED] * [1, 1, -1], flat[rows][:, MIRRORED]
     ground = hips - track.camera
     confidence = track.confidence.copy()
-    confidence[:, [*KNEES, *ANKLES, *TOES]] *= random.random() > LEGLESS_SHARE
+    confidence[:, [*KNEES, *ANKLES, *TOES]] *= rng.random() > LEGLESS_SHARE
     return replace(
         track,
         joints=flat + hips[:, None],
@@ -50,6 +50,6 @@ def varied(track: Track, random: np.random.Generator) -> Track:
         confidence=confidence,
         camera=hips
         - ground
-        * np.array([way * random.choice([-1, 1]) if abs(turn) > 1 else way, way**0.5], np.float32),
-        movement=track.movement * np.float32(np.exp(random.normal(0, 0.4))),
+        * np.array([way * rng.choice([-1, 1]) if abs(turn) > 1 else way, way**0.5], np.float32),
+        movement=track.movement * np.float32(np.exp(rng.normal(0, 0.4))),
     )

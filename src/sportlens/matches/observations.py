@@ -10,7 +10,7 @@ from sportlens.core.messages import counted
 from sportlens.data.samples import name_key
 from sportlens.jobs.athletes import Following
 from sportlens.matches.actors import with_actors
-from sportlens.matches.figures import NOBODY, Indices, Match
+from sportlens.matches.figures import NOBODY, Indices, MatchFigures
 from sportlens.matches.wording import duration
 from sportlens.outputs.motions import Motion, motion_of, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
@@ -29,14 +29,14 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observations:
     strokes: list[MomentSegment]
     """The match's strokes. Those of a table have gained their athletes' boxes and sides."""
     motions: list[Motion | None]
     doubts: list[Doubt]
 
 
-def sighting_of(match: Match, following: Following, *, is_table: bool) -> Sighting:
+def observations_of(match: MatchFigures, following: Following, *, is_table: bool) -> Observations:
     """A model has looked through all of the video. A table's is followed only about its strokes."""
     strokes = with_actors(match.strokes, following) if is_table else match.strokes
     motions: list[Motion | None] = [None] * len(strokes)
@@ -54,10 +54,10 @@ def sighting_of(match: Match, following: Following, *, is_table: bool) -> Sighti
     if unmeasured := [index for index, motion in enumerate(motions) if motion is None]:
         text = f"No athlete was followed at {counted(len(unmeasured), 'stroke')}. "
         doubts.append(Doubt(text + "No angles or places are known there.", unmeasured))
-    return Sighting(strokes, motions, doubts)
+    return Observations(strokes, motions, doubts)
 
 
-def _lost_in_play(match: Match, counts: dict[str, dict[int, int]]) -> list[Doubt]:
+def _lost_in_play(match: MatchFigures, counts: dict[str, dict[int, int]]) -> list[Doubt]:
     """Each video has its own usual number of athletes, as a drill may lie beside a match."""
     rate, margin = RATE / match.slowed, round(AROUND_PLAY_S * RATE)
     videos: dict[str, list[tuple[Indices, Ints]]] = {}
@@ -83,7 +83,7 @@ def _lost_in_play(match: Match, counts: dict[str, dict[int, int]]) -> list[Doubt
     return found
 
 
-def _unsure(match: Match) -> list[Doubt]:
+def _unsure(match: MatchFigures) -> list[Doubt]:
     found, labels = [], [name_key(match.label_of(index)) for index in match.everything]
     if weak := [index for index, stroke in enumerate(match.strokes) if stroke.score < SURE]:
         text = f"It is unsure of {counted(len(weak), 'stroke')}. The counts include them."

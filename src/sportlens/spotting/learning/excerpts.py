@@ -17,12 +17,12 @@ from sportlens.data.samples import Sample
 from sportlens.spotting.places import Moment
 
 FOLDS = 3
-LONGEST_STEPS = 120 * RATE  # A longer stretch is cut into lessons, so that time grows in step.
+LONGEST_STEPS = 120 * RATE  # A longer stretch is cut into excerpts, so that time grows in step.
 MARGIN_STEPS = 8 * RATE
 
 
 @dataclass(eq=False)
-class Tag:
+class TaggedAction:
     """One labelled sample, and who is taken to have acted."""
 
     sample: Sample
@@ -38,7 +38,7 @@ class Tag:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Excerpt:
     """A stretch of one video in which every action has a tag."""
 
     path: Path
@@ -46,26 +46,26 @@ class Lesson:
     """It has the stretch, and a margin around it."""
     first: float
     end: float
-    tags: list[Tag]
+    tags: list[TaggedAction]
     unsure: list[Sample] = field(default_factory=list)
     """Something happens at these, but they teach nothing."""
     weight: float = 1
-    """How often it is trained on, beside other lessons of its size."""
+    """How often it is trained on, beside other excerpts of its size."""
 
     @property
     def tracks(self) -> list[Track]:
         return self.record.tracks
 
 
-def lessons_of(
+def excerpts_of(
     path: Path,
     samples: Sequence[Sample],
     unsure: Sequence[Sample],
     record: Record,
     stretches: Sequence[tuple[float, float]],
-) -> list[Lesson]:
+) -> list[Excerpt]:
     """All of `samples` and `unsure` are of that video. A stretch may have no tag."""
-    lessons, in_order = [], sorted(samples, key=middle_s)
+    excerpts, in_order = [], sorted(samples, key=middle_s)
     for start_s, end_s in stretches:
         count = math.ceil((end_s - start_s) * RATE / LONGEST_STEPS)
         for first, end in pairwise(np.linspace(start_s * RATE, end_s * RATE, count + 1).tolist()):
@@ -80,50 +80,50 @@ def lessons_of(
             }
             tags = [_tag(sample, own) for sample in near if id(sample) in inside]
             others = [sample for sample in near if id(sample) not in inside]
-            lessons.append(Lesson(path, own, first, end, tags, others))
-    return lessons
+            excerpts.append(Excerpt(path, own, first, end, tags, others))
+    return excerpts
 
 
-def _tag(sample: Sample, record: Record) -> Tag:
+def _tag(sample: Sample, record: Record) -> TaggedAction:
     step = middle_s(sample) * RATE
-    return Tag(sample, [Moment(step, track) for track in record.tracks_near(step)])
+    return TaggedAction(sample, [Moment(step, track) for track in record.tracks_near(step)])
 
 
-def in_folds(lessons: list[Lesson]) -> tuple[list[list[Lesson]], str]:
+def in_folds(excerpts: list[Excerpt]) -> tuple[list[list[Excerpt]], str]:
     """Share out whole groups, or else whole videos, or else parts of videos. Also say which.
 
-    A lesson with no tag is in no fold.
+    An excerpt with no tag is in no fold.
     """
-    lessons = [lesson for lesson in lessons if lesson.tags]
-    groups = {lesson: lesson.tags[0].sample.group or lesson.path for lesson in lessons}
-    videos = {lesson: lesson.path for lesson in lessons}
-    keys: dict[Lesson, object]
+    excerpts = [excerpt for excerpt in excerpts if excerpt.tags]
+    groups = {excerpt: excerpt.tags[0].sample.group or excerpt.path for excerpt in excerpts}
+    videos = {excerpt: excerpt.path for excerpt in excerpts}
+    keys: dict[Excerpt, object]
     if len(set(groups.values())) >= 2 and any(isinstance(key, str) for key in groups.values()):
         keys, kind = dict(groups), "groups"
     elif len(set(videos.values())) >= FOLDS:
         keys, kind = dict(videos), "videos"
     else:
-        keys, kind = {part: part for lesson in lessons for part in _parts(lesson)}, "stretches"
+        keys, kind = {part: part for excerpt in excerpts for part in _parts(excerpt)}, "stretches"
     units = defaultdict(list)
-    for lesson, key in keys.items():
-        units[key].append(lesson)
-    folds: list[list[Lesson]] = [[] for _ in range(min(FOLDS, len(units)))]
+    for excerpt, key in keys.items():
+        units[key].append(excerpt)
+    folds: list[list[Excerpt]] = [[] for _ in range(min(FOLDS, len(units)))]
     for unit in sorted(units.values(), key=lambda unit: -_tag_count(unit)):
         min(folds, key=_tag_count).extend(unit)
     return folds, kind
 
 
-def _tag_count(lessons: list[Lesson]) -> int:
-    return sum(len(lesson.tags) for lesson in lessons)
+def _tag_count(excerpts: list[Excerpt]) -> int:
+    return sum(len(excerpt.tags) for excerpt in excerpts)
 
 
-def _parts(lesson: Lesson) -> list[Lesson]:
-    """Cut a lesson half way between tags, into parts with equally many."""
-    shares = [list(map(int, rows)) for rows in np.array_split(range(len(lesson.tags)), FOLDS)]
-    parts = [[lesson.tags[row] for row in rows] for rows in shares if rows]
+def _parts(excerpt: Excerpt) -> list[Excerpt]:
+    """Cut an excerpt half way between tags, into parts with equally many."""
+    shares = [list(map(int, rows)) for rows in np.array_split(range(len(excerpt.tags)), FOLDS)]
+    parts = [[excerpt.tags[row] for row in rows] for rows in shares if rows]
     cuts = [(before[-1].step + after[0].step) / 2 for before, after in pairwise(parts)]
-    edges = pairwise([lesson.first, *cuts, lesson.end])
+    edges = pairwise([excerpt.first, *cuts, excerpt.end])
     return [
-        replace(lesson, first=first, end=end, tags=tags)
+        replace(excerpt, first=first, end=end, tags=tags)
         for (first, end), tags in zip(edges, parts, strict=True)
     ]
