@@ -89,7 +89,7 @@ class TagTable:
     @property
     def absent(self) -> list[str]:
         """The videos that it names and that are not there."""
-        return [name for path, name in self._paths.items() if path in self._file.absent]
+        return [name for path, name in self._paths.items() if path in self._file.media.absent]
 
     @property
     def spare_headings(self) -> list[str]:
@@ -258,7 +258,7 @@ class TagTable:
         if near := min(own, key=lambda row: abs(row.start - tag.start), default=None):
             cells = {roles[r]: near.cells.get(roles[r], "") for r in OF_THE_VIDEO if r in roles}
         elif PATH in roles:
-            name, others = self._file.name_for(video), self.reading.videos.values()
+            name, others = self._file.media.name_for(video), self.reading.videos.values()
             # Without ./ the reader would trim the name, or take a namesake if this video went.
             has_namesake = sum(other.name == video.name for other in others) > 1
             is_exact = name != name.lstrip() or (has_namesake and "/" not in name)

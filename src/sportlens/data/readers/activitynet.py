@@ -17,7 +17,7 @@ def _video_samples(file: LabelFile, place: str, task: Any) -> Iterator[Sample]:
     if not (annotations := task["annotations"]):
         file.unlabelled.append(place)
     for annotation in annotations:
-        path = file.find(place, place, f"v_{place}", place.removeprefix("v_"))
+        path = file.media.find(place, place, f"v_{place}", place.removeprefix("v_"))
         start_s, end_s = map(float, annotation["segment"])
         labels, split = [annotation["label"]], task.get("subset", "")
         yield from file.samples(place, path, labels, split, span=(start_s, end_s))

@@ -42,7 +42,7 @@ def _spans(
         observation, labels = row.get("observationid", ""), [row[field] for field in fields]
         lengths = row.get("mediadurations", "")
         has_several = "observationid" in row and media_of.setdefault(observation, media) != media
-        if has_several or ";" in lengths or (";" in media and not file.is_media(media)):
+        if has_several or ";" in lengths or (";" in media and not file.media.is_media(media)):
             raise file.error(
                 place,
                 "its observation has several media files, whose times BORIS adds up. "

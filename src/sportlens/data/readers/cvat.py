@@ -28,7 +28,7 @@ def read_cvat(file: LabelFile, root: Element) -> Iterator[Sample]:
         raise file.error("", 'it has no tags. "CVAT for video" drops them: export "for images".')
     names = Counter(image.get("name", "") for image in images)
     tagged = next((image for image in images if image.find("tag") is not None), images[0])
-    if all(map(FRAME_NAME.fullmatch, names)) and not file.is_media(tagged.get("name", "")):
+    if all(map(FRAME_NAME.fullmatch, names)) and not file.media.is_media(tagged.get("name", "")):
         yield from _video_spans(file, root, images)
         return
     for image in images:
@@ -37,7 +37,7 @@ def read_cvat(file: LabelFile, root: Element) -> Iterator[Sample]:
         places = [f"images/{subset}/{name}", f"{subset}/{name}"] if subset else []
         places += [name, f"images/{name}"] if names[name] == 1 or not subset else []
         if labels := _tags(image):
-            path = file.find(f"image {name}", *places)
+            path = file.media.find(f"image {name}", *places)
             yield from file.samples(f"image {name}", path, labels, _split(image))
         else:
             file.unlabelled.append(f"image {name}")
@@ -97,7 +97,7 @@ def _video_spans(file: LabelFile, root: Element, images: list[Element]) -> Itera
     has_moments = runs and median((end - first) / step for _, first, end, step, *_ in runs) == 1
     for source, first, end, step, label, split in sorted(runs):
         place = f"frame {first}"
-        path = file.find(place, source) if source else file.own_video(place)
+        path = file.media.find(place, source) if source else file.media.own_video(place)
         span = file.frame_time(place, path, first), file.frame_time(place, path, end)
         time_s = span[0] if has_moments and end - first == step else None
         yield from file.samples(place, path, [label], split, span=span, time_s=time_s)

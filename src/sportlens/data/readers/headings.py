@@ -42,8 +42,8 @@ def rows_by_video(file: LabelFile, table: Table, rows: Rows) -> tuple[Rows, list
             names.append(name)
     media = file.options.media
     if media and media.is_file() and len(set(names)) == 1 and not table.sheets[1:]:
-        return kept, [file.own_video("")] * len(kept)
-    paths = {n: file.find("", n) if n else _video_of_sheet(file, table) for n in set(names)}
+        return kept, [file.media.own_video("")] * len(kept)
+    paths = {n: file.media.find("", n) if n else _video_of_sheet(file, table) for n in set(names)}
     return kept, [paths[name] for name in names]
 
 
@@ -56,7 +56,7 @@ def videos_in(file: LabelFile, row: list[str]) -> list[str]:
     """Return the videos in a row such as `Video: final`, or `Tags of final.mp4 (first set)`."""
     text = ":".join(filter(None, row)).lstrip("# ")
     whole = text[caption.end() :].strip() if (caption := _CAPTION.match(text)) else text
-    if file.is_video(whole):
+    if file.media.is_video(whole):
         return [whole]
     names = []
     for cell in row:
@@ -66,21 +66,25 @@ def videos_in(file: LabelFile, row: list[str]) -> list[str]:
                 # The name may have spaces, so it is the longest run of words that is a file.
                 runs = [" ".join([*words[first:last], word]) for first in range(last + 1)]
                 runs = [each for run in runs for each in (run, run.lstrip("\"'("))]
-                names.append(next(filter(file.is_video, runs), runs[-1]))
+                names.append(next(filter(file.media.is_video, runs), runs[-1]))
     return names
 
 
 def _video_of_sheet(file: LabelFile, table: Table) -> Path:
     named = [sheet for sheet in table.sheets if sheet and videos_in(file, [sheet])]
     if not named:
-        return file.own_video("")
+        return file.media.own_video("")
     place = f"sheet {table.sheet}"
     if table.sheet not in named:
         problem = f"no video has its name, though one has that of sheet {named[0]}"
         raise file.error(place, f"{problem}. Rename it, or add a column named video.")
-    video = file.find(place, videos_in(file, [table.sheet])[0])
+    video = file.media.find(place, videos_in(file, [table.sheet])[0])
     # A copy of a workbook keeps the name of its sheet, so that name does not outrank the file's.
-    if not table.sheets[1:] and file.is_video(file.path.stem) and video != file.own_video(place):
+    if (
+        not table.sheets[1:]
+        and file.media.is_video(file.path.stem)
+        and video != file.media.own_video(place)
+    ):
         problem = "the sheet and the file are named after different videos"
         raise file.error(place, f"{problem}. Name the right one with --media.")
     return video

@@ -1,9 +1,7 @@
-"""Gives every reader the options, and helps it to find media, convert times and make samples."""
+"""Gives every reader the options, and helps it to convert times and make samples."""
 
 import math
-import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,21 +10,18 @@ from pathlib import Path
 
 from sportlens.core.errors import DataError, UnreadableError, UsageError
 from sportlens.core.messages import listed, log
-from sportlens.core.names import folded
 from sportlens.core.options import SeveralLabels, Split, TimeUnit, check_choice
-from sportlens.core.storage import path_from
 from sportlens.data.readers.columns import LABEL_NAMES, PLAYER_NAMES, column_key
 from sportlens.data.readers.finder import FileFinder
 from sportlens.data.readers.folders import SPLIT_NAMES, split_folders
+from sportlens.data.readers.media_paths import MediaPaths
 from sportlens.data.samples import PLAYER, Sample, name_key
-from sportlens.media.files import IMAGE_NAME, entries, is_video_name
 from sportlens.media.video import open_video
 
 FORMULA_ERROR = re.compile(
     r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!?)", re.I
 )
 NO_HEADER = "no header names a label column, and a path column or a column of times"
-LISTED_AFTER = 16  # once so many files of a folder are asked for, listing it is quicker
 
 Times = tuple[float | None, float | None]
 NO_TAGS: Mapping[str, str] = {}
@@ -85,18 +80,18 @@ class LabelFile:
     """Spans and moments with no usable label. Something happens there, so they are not gaps."""
     has_tags: bool = False
     """Whether the reader has looked for the tags. Some formats have none."""
-    absent: set[Path] = field(default_factory=set)
-    """The files that `find` did not find."""
     disputed: list[list[Sample]] = field(default_factory=list)
     """Sets of overlapping spans under different labels, which an audit reports."""
     bad_labels: list[tuple[str, str]] = field(default_factory=list)
     """The places and texts of labels that are a formula's error."""
     _places: dict[int, str] = field(default_factory=dict)
     _shared_tags: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = field(default_factory=dict)
-    _finds_in: Counter[str] = field(default_factory=Counter)
     _warned: bool = False
-    _claims: dict[Path, str] = field(default_factory=dict)
-    _found: dict[str, Path] = field(default_factory=dict)
+
+    @cached_property
+    def media(self) -> MediaPaths:
+        given = self.options
+        return MediaPaths(self.path, given.media, self.error, given.finders, given.media_users)
 
     def error(self, place: str, problem: str) -> DataError:
         return DataError(f"{self.path}{', ' if place else ''}{place}: {problem}")
@@ -290,118 +285,3 @@ class LabelFile:
             except UnreadableError:  # it is listed later, with all the other missing media
                 return self.options.frame_times.setdefault(video, [0, 1])
         return self.options.frame_times[video]
-
-    def find(self, place: str, *names: str) -> Path:
-        """Return the file of the first name that is found, or else where it should have been."""
-        if known := self._found.get(key := "\0".join(names)):
-            return known
-        if "\0" in names[0] or len(names[0]) > 4096:
-            raise self.error(place, "that is not a file's name")
-        if quick := self._in_first_root(key):
-            return self._found.setdefault(key, quick)
-        names = tuple(name.strip().replace("\\", "/") for name in names)
-        exact = (os.path.join(root, name) for name in names for root in self._roots)  # noqa: PTH118
-        found: str | Path | None = next(filter(os.path.isfile, exact), None)
-        found = found or next(filter(None, (self._search(place, name) for name in names)), None)
-        self._found[key] = Path(found) if found else Path(self._roots[0], names[0])
-        if not found:
-            self.absent.add(self._found[key])
-        return self._found[key]
-
-    def missing_beside_namesakes(self, found: Mapping[str, Path]) -> dict[str, Path]:
-        """Name the videos that `find` gave from another folder, but that may be other footage.
-
-        Cameras use the same names again and again. So a video that is not in its stated folder
-        is missing, if its name starts with `./` or the videos there may be the renamed ones. The
-        result has the place where each such name should have been.
-        """
-        if self.options.media:
-            return {}
-        elsewhere: dict[Path, dict[str, Path]] = {}
-        for name, path in found.items():
-            stated = Path(self._roots[0], name.replace("\\", "/"))
-            if folded(str(stated.parent)) != folded(str(path.parent)) and stated.parent.is_dir():
-                elsewhere.setdefault(stated.parent, {})[name] = stated
-        missing, named = dict[str, Path](), set(found.values())
-        for folder, names in elsewhere.items():
-            others = sum(is_video_name(p.name) and p not in named for p in entries(folder))
-            missing |= {n: p for n, p in names.items() if others >= len(names) or n[:2] == "./"}
-        for name in missing:
-            advice = "If it is the same video, name its folder with --media"
-            log.warning("%s: %s is not taken for %s. %s.", self.path, found[name], name, advice)
-        self.absent.update(missing.values())
-        return missing
-
-    def name_for(self, video: Path) -> str:
-        """Return what to write for a video, so that `find` gives it."""
-        return path_from(Path(self._roots[0]).resolve(), video.resolve()).as_posix()
-
-    def _in_first_root(self, name: str) -> Path | None:
-        """Find a plain relative path. It is the usual case, and kept quick for a million rows."""
-        if name[:1] == "/" or not os.path.isfile(plain := f"{self._roots[0]}/{name}"):  # noqa: PTH113
-            return None
-        path, prefix = Path(plain), name[: name.rfind("/") + 1]
-        self._finds_in[prefix] += 1
-        if self._finds_in[prefix] == LISTED_AFTER and os.access(path.parent, os.R_OK):
-            others = {entry.name for entry in os.scandir(path.parent) if not entry.is_file()}
-            listed_paths = ((each.name, each) for each in path.parent.iterdir())
-            self._found.update((prefix + n, each) for n, each in listed_paths if n not in others)
-        return path
-
-    def is_media(self, name: str) -> bool:
-        """Tell whether a text names an existing file, with or without its extension."""
-        name = name.replace("\\", "/")
-        exact = (f"{root}/{name}" for root in self._roots)
-        return any(map(os.path.isfile, exact)) or bool(self._finder.find(name))
-
-    def is_video(self, name: str) -> bool:
-        """Tell whether a text names an existing video, with or without its extension."""
-        return any(is_video_name(path.name) for path in self._finder.find(name.replace("\\", "/")))
-
-    def own_video(self, place: str) -> Path:
-        """Find the video of labels that name none: `--media`, or one with this file's name."""
-        if self.options.media and self.options.media.is_file():
-            self.options.media_users.add(self.path)
-            if len(self.options.media_users) > 1:
-                problem = "--media names one video, and there are several label files"
-                raise self.error("", f"{problem}. Give each file the name of its video.")
-            return self.options.media
-        videos = [p for p in self._finder.find(self.path.stem) if not IMAGE_NAME.search(p.name)]
-        videos = [path for path in videos if path.parent == self.path.parent] or videos
-        if len(videos) == 1:
-            return videos[0]
-        found = self.find(place, f"{self.path.stem}.mp4", self.path.stem)
-        if not found.is_file() or IMAGE_NAME.search(found.name):
-            raise self.error("", "it names no video, and none has its name. Pass --media FILE.")
-        return found
-
-    @cached_property
-    def _roots(self) -> list[str]:
-        if media := self.options.media:
-            return [str(media if media.is_dir() else media.parent)]
-        here = self.path.parent
-        return [str(here), str(here.parent if here.name not in ("", "..") else here / "..")]
-
-    @cached_property
-    def _finder(self) -> FileFinder:
-        root = Path(self._roots[0])
-        # Lists are often kept in a folder of their own, beside that of the media.
-        if re.search("annot|list|label|split", root.absolute().name, re.IGNORECASE):
-            root = Path(self._roots[-1])
-        if root not in self.options.finders:
-            self.options.finders[root] = FileFinder(root)
-        return self.options.finders[root]
-
-    def _search(self, place: str, name: str) -> Path | None:
-        fits = self._finder.find(name)
-        if fits[1:]:
-            problem = f"{name} may be {fits[0]} or {fits[1]}"
-            raise self.error(place, f"{problem}. Name the right folder with --media.")
-        # D:/match1/cam.mp4 and D:/match2/cam.mp4 cannot both be the one cam.mp4 that is here.
-        if fits and "/" in name:
-            other = self._claims.setdefault(fits[0], name)
-            if other.casefold() != name.casefold():
-                raise self.error(
-                    place, f"both {other} and {name} lead to {fits[0]}: one is missing"
-                )
-        return next(iter(fits), None)

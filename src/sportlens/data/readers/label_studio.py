@@ -134,4 +134,4 @@ def _media(file: LabelFile, place: str, data: Any, *, needs_video: bool) -> Path
     if found[1:]:
         file.warn_once(f"{place} names {found[1]} too, and only its first file is used")
     # An upload gets a prefix of eight hexadecimal digits, which the user's own file lacks.
-    return file.find(place, found[0], re.sub(r"^[0-9a-f]{8}-", "", Path(found[0]).name))
+    return file.media.find(place, found[0], re.sub(r"^[0-9a-f]{8}-", "", Path(found[0]).name))

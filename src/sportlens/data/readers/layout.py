@@ -183,7 +183,7 @@ def _path_column(
     named, with_files = ([i for i in each if i not in stills] for each in (named, with_files))
 
     def finds_files(index: int) -> bool:
-        return any(map(file.is_media, list(dict.fromkeys(cells[index]))[:20]))
+        return any(map(file.media.is_media, list(dict.fromkeys(cells[index]))[:20]))
 
     if named and (named[0] in with_files or len({*named, *with_files}) == 1):
         # `Clip name` or `clip_id` may only number the rows of a sheet about one video.

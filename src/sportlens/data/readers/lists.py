@@ -39,7 +39,7 @@ def read_list(file: LabelFile) -> Iterator[Sample]:
         if len(line) > 4096 or not (found := LINE.fullmatch(line)):
             problem = "expected a media file and its class number (folders of frames are not read)"
             raise file.error(place, problem)
-        path, numbers = file.find(place, found[1]), list(map(int, found[2].split()))
+        path, numbers = file.media.find(place, found[1]), list(map(int, found[2].split()))
         if is_ucf and not numbers:
             labels = found[1].replace("\\", "/").split("/")[-2:-1]
         elif names and (odd := [number for number in numbers if number not in names]):

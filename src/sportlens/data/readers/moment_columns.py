@@ -90,7 +90,7 @@ def read_moments(
         gaps = [
             abs(first - second)
             for (first, second), path in zip(pairs, paths, strict=True)
-            if first is not None and second is not None and path not in file.absent
+            if first is not None and second is not None and path not in file.media.absent
         ]
         if gaps and median(gaps) > AGREE_S:
             names = [table.header[each.indices["start"]] for each in (columns.best, other)]

@@ -34,6 +34,6 @@ def read_roboflow(file: LabelFile) -> Iterator[Sample]:
         if odd := [header[index] for index in classes if row[index] not in MARKS]:
             raise file.error(place, f"expected a 0 or a 1 for each class, such as {odd[0]}")
         labels = [header[i] for i in classes if MARKS[row[i]] and header[i] != "Unlabeled"]
-        path = file.find(place, row[roles["filename"]])
+        path = file.media.find(place, row[roles["filename"]])
         split = row[roles["split"]] if "split" in roles else ""
         yield from file.samples(place, path, labels, split, original_of(path))

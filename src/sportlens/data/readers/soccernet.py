@@ -47,7 +47,9 @@ def read_soccernet(file: LabelFile, content: dict[str, Any]) -> Iterator[Sample]
 def _video(file: LabelFile, half: int, *, is_only: bool) -> Path:
     """Find a half's video. The untrimmed `1_HQ.mkv` is never taken, as its times are shifted."""
     if is_only and file.options.media and file.options.media.is_file():
-        return file.own_video("")
+        return file.media.own_video("")
     stems = [f"{half}_720p", f"{half}_224p", str(half)]
     stems += ["720p", "224p"] if is_only else []  # the ball actions have one video for a match
-    return file.find(f"half {half}", *(stem + end for stem in stems for end in (".mkv", ".mp4")))
+    return file.media.find(
+        f"half {half}", *(stem + end for stem in stems for end in (".mkv", ".mp4"))
+    )

@@ -22,7 +22,7 @@ def read_sportscode(file: LabelFile, root: Element) -> Iterator[Sample]:
         if not labels:
             file.unlabelled.append(place)
             continue
-        video = video or file.own_video(place)
+        video = video or file.media.own_video(place)
         tags = file.tags(
             (name, ", ".join(sorted(set(_texts(instance, {key})))))
             for name, key in tag_keys.items()

@@ -69,7 +69,7 @@ def refuse_names_of_videos(
         says_video = (_VIDEO_NAMES.search(key) and not hints_at_time(key)) or is_link
         says_video = says_video or (key == "clip" and len(names) < len(cells[index]))
         is_own = file.options.media or name_key(names[0]) == name_key(file.path.stem)
-        are_files = (names[1:] or not is_own) and all(map(file.is_video, names[:20]))
+        are_files = (names[1:] or not is_own) and all(map(file.media.is_video, names[:20]))
         if (names[1:] and says_video) or are_files:
             raise file.error(
                 "",

@@ -151,8 +151,8 @@ def _media(file: LabelFile, layout: Layout, place: str, row: list[str]) -> Path:
     if not (name := row[layout.roles["path"]]):
         raise file.error(place, "it names no file")
     if "folder" in layout.roles and (folder := row[layout.roles["folder"]]):
-        return file.find(place, f"{folder}/{name}", name)
-    return file.find(place, name)
+        return file.media.find(place, f"{folder}/{name}", name)
+    return file.media.find(place, name)
 
 
 def _videos(
@@ -165,12 +165,12 @@ def _videos(
         return rows, [Path()] * len(rows)
     paths = [_media(file, layout, place, row) for place, row in rows]
     media = file.options.media
-    if media and media.is_file() and paths[0] in file.absent and len(set(paths)) == 1:
+    if media and media.is_file() and paths[0] in file.media.absent and len(set(paths)) == 1:
         return rows, [media] * len(rows)  # the table's one video has been renamed since
     if "folder" in layout.roles:
         return rows, paths
     names = [row[layout.roles["path"]] for _, row in rows]
-    missing = file.missing_beside_namesakes(dict(zip(names, paths, strict=True)))
+    missing = file.media.missing_beside_namesakes(dict(zip(names, paths, strict=True)))
     return rows, list(map(missing.get, names, paths)) if missing else paths
 
 
@@ -207,7 +207,7 @@ def _kinetics(
 ) -> tuple[Path, Times]:
     """Find a Kinetics clip that is already cut, or else the whole video and its span."""
     clip = f"{video}_{int(span[0] or 0):06}_{int(span[1] or 0):06}"
-    path = file.find(place, f"{label}/{clip}.mp4", f"{label}/{clip}", clip, video)
+    path = file.media.find(place, f"{label}/{clip}.mp4", f"{label}/{clip}", clip, video)
     return path, span if path.stem == video else (None, None)
 
 
