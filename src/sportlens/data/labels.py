@@ -106,7 +106,7 @@ def read_labels(
     elif files := [LabelFile(path, options) for path in _label_files(root)]:
         with _paused_garbage_collector():
             samples = [sample for file in files for sample in _read_file(file, check)]
-            absent = {path for file in files for path in file.absent}
+            absent = {path for file in files for path in file.media.absent}
             lengths = video_lengths(samples, absent)
             samples = trimmed(root, samples, lengths)
             samples = _present(root, samples, absent, lengths, skip_missing) if check else samples

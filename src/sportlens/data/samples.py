@@ -15,6 +15,7 @@ from sportlens.core.urls import shown_path
 from sportlens.media.clips import Span
 
 PLAYER = "player"  # the tag that says who acted
+SIDES = ("far", "near", "left", "right")  # where an athlete may stand, as two pairs of opposites
 AROUND_MOMENT_S = 0.5  # a moment's source reaches this far on each side
 _ORIGINAL = re.compile(r"(.+)\.rf\.[0-9a-f]{32}\.|(v_\w+_g\d+)_c\d+\.")
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from sportlens.athletes.steps import RATE
-from sportlens.data.samples import PLAYER, Sample, name_key
+from sportlens.data.samples import PLAYER, SIDES, Sample, name_key
 from sportlens.jobs.athletes import Following
-from sportlens.outputs.choosing import SIDES
 from sportlens.outputs.motions import Window, box_at, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.built_in import starting_point

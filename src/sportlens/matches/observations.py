@@ -15,7 +15,7 @@ from sportlens.matches.wording import duration
 from sportlens.outputs.motions import Motion, motion_of, spans_about, windows_of
 from sportlens.segments.segment import MomentSegment
 from sportlens.spotting.built_in import BACKHAND, FOREHAND, HIT, SERVE
-from sportlens.spotting.rallies import AROUND_PLAY_S, usual_count
+from sportlens.spotting.rallies import lost_in_play, steps_of_play
 
 SURE = 0.5  # A stroke with a lower score is more likely wrong than right.
 
@@ -46,7 +46,7 @@ def observations_of(match: MatchFigures, following: Following, *, is_table: bool
             motions[index] = motion_of(strokes[index], window.record)
         own = window.record.between(window.first, window.end).counts()
         counts.setdefault(window.path, {}).update(enumerate(own.tolist(), window.first))
-    doubts = [*_lost_in_play(match, counts), *_unsure(match)]
+    doubts = [*_doubts_about_athletes(match, counts), *_doubts_about_strokes(match)]
     everywhere = [count for own in counts.values() for count in own.values()]
     if not is_table and (empty_s := everywhere.count(0) / RATE) >= 1:
         text = f"No athlete was followed for {duration(empty_s)} of the video. "
@@ -57,21 +57,20 @@ def observations_of(match: MatchFigures, following: Following, *, is_table: bool
     return Observations(strokes, motions, doubts)
 
 
-def _lost_in_play(match: MatchFigures, counts: dict[str, dict[int, int]]) -> list[Doubt]:
+def _doubts_about_athletes(match: MatchFigures, counts: dict[str, dict[int, int]]) -> list[Doubt]:
     """Each video has its own usual number of athletes, as a drill may lie beside a match."""
-    rate, margin = RATE / match.slowed, round(AROUND_PLAY_S * RATE)
+    rate = RATE / match.slowed
     videos: dict[str, list[tuple[Indices, Ints]]] = {}
     for rally in match.rallies:
-        steps = range(round(rally.start_s * rate) - margin, round(rally.end_s * rate) + margin + 1)
+        steps = steps_of_play(rally.start_s * rate, rally.end_s * rate)
         known = counts.get(rally.path, {})
         if own := [known[step] for step in steps if step in known]:
             videos.setdefault(rally.path, []).append((rally.strokes, np.array(own)))
     lost, touched, most = 0, list[int](), 0
     for rallies in videos.values():
-        usual = usual_count(np.concatenate([own for _, own in rallies]))
-        most = max(most, usual)
-        for strokes, followed in rallies:
-            lost += (missing := int((followed < usual).sum()))
+        lost_steps, athletes = lost_in_play([own for _, own in rallies])
+        lost, most = lost + sum(lost_steps), max(most, athletes)
+        for (strokes, _), missing in zip(rallies, lost_steps, strict=True):
             touched += strokes * (missing > 0)
     found = []
     if most > 2 >= len(set(match.players) - {NOBODY}):
@@ -83,7 +82,7 @@ def _lost_in_play(match: MatchFigures, counts: dict[str, dict[int, int]]) -> lis
     return found
 
 
-def _unsure(match: MatchFigures) -> list[Doubt]:
+def _doubts_about_strokes(match: MatchFigures) -> list[Doubt]:
     found, labels = [], [name_key(match.label_of(index)) for index in match.everything]
     if weak := [index for index, stroke in enumerate(match.strokes) if stroke.score < SURE]:
         text = f"It is unsure of {counted(len(weak), 'stroke')}. The counts include them."

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,8 @@ LEAST_RANKED = 3  # Of fewer strokes, none is more typical than another.
 LEAST_SPREAD = 5.0  # degrees; an angle that hardly varies must not decide what is typical
 JUDGED = 15  # So many of a player's strokes tell their playing arm.
 UNSEEN_MISS = 2.0
+
+_built_in_model = cache(strokes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Technique:
 
 def playing_arm(motions: Iterable[Motion]) -> str:
     """The built-in model judges the swings around some strokes, and most of those decide."""
-    tracks, model = [motion.track for motion in motions], strokes()
+    tracks, model = [motion.track for motion in motions], _built_in_model()
     votes = [
         run_networks(model.networks, [track], model.settings)[track].is_left_handed
         for track in tracks[:: len(tracks) // JUDGED + 1]

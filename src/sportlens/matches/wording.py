@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from sportlens.core.messages import counted
-from sportlens.data.samples import name_key
+from sportlens.data.samples import SIDES, name_key
 from sportlens.matches.figures import NOBODY, MatchFigures, Rally, clock
-from sportlens.outputs.choosing import SIDES
 from sportlens.spotting.built_in import CLASSES
 
 MOST_PLAYERS, MOST_LABELS = 6, 5  # The tables have the rest.

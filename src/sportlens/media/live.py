@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from PIL import Image
 
-from sportlens.media.containers import video_tracks
+from sportlens.media.containers import Packet, video_tracks
 from sportlens.media.decoding import MAX_FRAME_PIXELS
 from sportlens.media.pictures import PictureMaker, PixelAspect
 from sportlens.media.streams import SILENT, UNDECODABLE, StreamError
@@ -56,6 +56,29 @@ class Pace:
         return missed
 
 
+class LiveDecoder:
+    """Decodes one track of a stream or of a segment, in one thread, as there may be hundreds."""
+
+    def __init__(self, track: av.VideoStream) -> None:
+        self._codec = track.codec_context
+        self._codec.thread_count = 1
+        self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._make_picture, self._aspect = PictureMaker(), PixelAspect(track)
+
+    def decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
+        """Give the undamaged frames that a packet completes, or with None those held back."""
+        try:
+            return [frame for frame in self._codec.decode(packet) if not frame.is_corrupt]
+        except av.FFmpegError:  # A damaged packet is no outage.
+            return []
+
+    def reset(self) -> None:
+        self._codec.flush_buffers()
+
+    def picture(self, frame: av.VideoFrame) -> Image.Image:
+        return self._make_picture(frame, self._aspect.now(), LONGEST_SIDE)
+
+
 class LiveVideo:
     def __init__(self, container: InputContainer, stall_s: float, *, is_recording: bool) -> None:
         """A recording would be read in no time, so it is played at its own speed instead."""
@@ -66,14 +89,11 @@ class LiveVideo:
         for other in container.streams:
             if other is not self._track:
                 other.discard = av.stream.Discard.all
-        self._decoder = self._track.codec_context
-        self._decoder.thread_count = 1
-        self._decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._decoder = LiveDecoder(self._track)
         self._container, self._stall_s = container, stall_s
-        self._make_picture, self._aspect = PictureMaker(), PixelAspect(self._track)
         self._is_recording = is_recording or (container.duration or 0) > 0
         self._origin_s: float | None = None
-        self._held: list[av.Packet[av.VideoStream]] = []  # from the last key frame on
+        self._held: list[Packet] = []  # from the last key frame on
         self._fed = 0  # how many of them the decoder has had
 
     def screenshots(self, pace: Pace) -> Iterator[LiveFrame | None]:
@@ -95,7 +115,7 @@ class LiveVideo:
             if self._held and pace.wait_s() + (0 if is_handy else patience_s) <= 0:
                 frame = self._latest()
             elif packet.has_sidedata("new_extradata"):  # a new resolution, which is said only once
-                self._decode(packet)
+                self._decoder.decode(packet)
             if frame:
                 pictured = now
                 pace.taken()  # A gap in a continuous stream is the sender's, and no overload.
@@ -117,7 +137,7 @@ class LiveVideo:
                 waited = time.monotonic()
             is_behind = time.monotonic() > waited + MOST_BUSY_S
             has_key = packet.is_keyframe or (has_key and not is_behind)
-            for frame in self._decode(packet) if has_key else ():
+            for frame in self._decoder.decode(packet) if has_key else ():
                 pictured = time.monotonic()
                 if tick != (tick := int(self._clock_s(frame.pts) // gap_s)):
                     yield self._picture(frame)
@@ -126,7 +146,7 @@ class LiveVideo:
             yield None
             asked = time.monotonic()
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _packets(self) -> Iterator[Packet]:
         heard = time.monotonic()
         for packet in self._container.demux():
             # On a time-out, FFmpeg first hands over the packet that it was holding back.
@@ -151,21 +171,14 @@ class LiveVideo:
     def _latest(self) -> av.VideoFrame | None:
         latest = None
         if not self._fed:
-            self._decoder.flush_buffers()
+            self._decoder.reset()
         for packet in self._held[self._fed :]:
-            latest = next(reversed(self._decode(packet)), latest)
+            latest = next(reversed(self._decoder.decode(packet)), latest)
         self._fed = len(self._held)
         if latest is None and self._fed == 1:  # the decoder holds a key frame back for reordering
-            latest, self._fed = next(reversed(self._decode(None)), None), 0
-            self._decoder.flush_buffers()
+            latest, self._fed = next(reversed(self._decoder.decode(None)), None), 0
+            self._decoder.reset()
         return latest
 
-    def _decode(self, packet: "av.Packet[av.VideoStream] | None") -> list[av.VideoFrame]:
-        try:
-            return [frame for frame in self._decoder.decode(packet) if not frame.is_corrupt]
-        except av.InvalidDataError:  # a damaged packet is no outage
-            return []
-
     def _picture(self, frame: av.VideoFrame) -> LiveFrame:
-        image = self._make_picture(frame, self._aspect.now(), LONGEST_SIDE)
-        return LiveFrame(self._clock_s(frame.pts), image)
+        return LiveFrame(self._clock_s(frame.pts), self._decoder.picture(frame))

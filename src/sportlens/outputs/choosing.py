@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 from sportlens.core.errors import UsageError
-from sportlens.core.messages import choices
+from sportlens.core.messages import listed
 from sportlens.core.options import several
-from sportlens.data.samples import name_key
+from sportlens.data.samples import SIDES, name_key
 from sportlens.outputs.writers import caption, tags_of
 from sportlens.segments.segment import MomentSegment, Segment
 
 AROUND_MOMENT_S = 1.0  # the padding of moments in a reel, unless the user gives one
 DEAD_TIME_S = 3.0  # Between segments that have no rally, a longer pause is dead time.
-SIDE, SIDES = "side", ("near", "far", "left", "right")
+SIDE = "side"
+MOST_LISTED = 8  # of each tag's values, in an error
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,16 @@ def checked_only(
     if wrong := [
         name for names in meant for name in names if name not in {*known, *sides.values()}
     ]:
-        there = choices(wrong[0], [value for own in values.values() for value in own])
+        there = _hint(wrong[0], values if SIDE in values else values | {SIDE: list(sides)})
         raise UsageError(f"--only {wrong[0]}: the model has no such label or tag. {there}")
     return list(map(",".join, meant))
+
+
+def _hint(wrong: str, values: dict[str, list[str]]) -> str:
+    if near := get_close_matches(wrong, [value for own in values.values() for value in own], 1):
+        return f"Did you mean {near[0]!r}?"
+    kinds = (f"{name}: {listed(own, MOST_LISTED)}" for name, own in values.items() if own)
+    return f"It has {'; '.join(kinds)}."
 
 
 def check_pad(pad_s: float | None) -> None:

@@ -14,10 +14,10 @@ from sportlens.athletes.joints import NOSE, WRISTS
 from sportlens.athletes.steps import RATE
 from sportlens.athletes.tracks import Track, tracks_between
 from sportlens.core.arrays import Floats
+from sportlens.data.samples import SIDES
 
 USUAL_STEPS = 8 * RATE  # an athlete's usual place is the mean over this long to each side
 RALLY_GAP_S = 3.0  # moments further apart do not answer each other
-SIDES = ("far", "near"), ("left", "right")
 SIDE_ON = 0.38
 PLACE_OFFSETS = (-8, 0, 6)
 STANCE_COUNT = 2 * len(PLACE_OFFSETS) + 2
@@ -62,7 +62,7 @@ def side_of(moment: Moment, tracks: Sequence[Track]) -> str | None:
     along = places[:, 0] if is_side_on else places[:, 1] + 0.5 * places[:, 2]
     order = np.sort(along)
     widest = len(order) // 2 - 1 if len(order) % 2 == 0 else int(np.diff(order).argmax())
-    return SIDES[int(is_side_on)][int(along[0] > order[widest])]
+    return SIDES[2 * int(is_side_on) + int(along[0] > order[widest])]
 
 
 def stance(moment: Moment, tracks: Sequence[Track]) -> Floats:

@@ -48,19 +48,17 @@ def are_in_play(
     return np.asarray(~is_alone | (has_cause & is_clear) | is_one_clip)
 
 
-def usual_count(counts: Ints) -> int:
-    """There are as many athletes as were followed for the best 30% of the play."""
-    return int(np.quantile(counts, 0.7, method="lower"))
+def steps_of_play(first_hit: float, last_hit: float) -> range:
+    """Give the steps of a rally, from those of its first and its last hit."""
+    margin = round(AROUND_PLAY_S * RATE)
+    return range(max(round(first_hit) - margin, 0), round(last_hit) + margin + 1)
 
 
-def lost_in_play(counts: Ints, steps: Floats, rallies: Ints, athletes: int) -> tuple[float, int]:
-    """Give the share of the play in which an athlete was lost, and how many athletes there are.
+def lost_in_play(counts: Sequence[Ints], athletes: int = 0) -> tuple[list[int], int]:
+    """Count each rally's steps at which an athlete was lost, and give the number of athletes.
 
-    `counts` has the number who were followed at each step, and `steps` the moments. Without
-    `athletes`, there are as many as were seen for a good part of the play.
+    `counts` has, for each rally, the number who were followed at each of its steps. Without
+    `athletes`, there are as many as were followed for the best 30% of the play.
     """
-    is_play, margin = np.zeros(len(counts), bool), AROUND_PLAY_S * RATE
-    for own in np.split(steps, np.flatnonzero(np.diff(rallies)) + 1):
-        is_play[max(round(own[0] - margin), 0) : round(own[-1] + margin) + 1] = True
-    athletes = athletes or usual_count(counts[is_play])
-    return float((counts[is_play] < athletes).mean()), athletes
+    athletes = athletes or int(np.quantile(np.concatenate(counts), 0.7, method="lower"))
+    return [int((own < athletes).sum()) for own in counts], athletes

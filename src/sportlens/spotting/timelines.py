@@ -18,7 +18,7 @@ from sportlens.model.base import Model
 from sportlens.segments.segment import MomentSegment, Segment
 from sportlens.spotting.describing import Spotted
 from sportlens.spotting.kits import Kits, among_known, names_by_kit, two_kits
-from sportlens.spotting.rallies import is_serve, lost_in_play, rally_numbers
+from sportlens.spotting.rallies import is_serve, lost_in_play, rally_numbers, steps_of_play
 from sportlens.spotting.spotter import Findings, Spotter
 
 MUCH_LOST = 0.15  # of the play
@@ -134,8 +134,11 @@ def _problems(model: Spotter, video: Followed, findings: Findings, rallies: Ints
         yield f"no moments, as {cause}"
     else:
         steps = np.array([each.time_s for each in moments]) * findings.rate - findings.first
-        share, athletes = lost_in_play(counts, steps, rallies, model.settings.athletes)
-        if share > MUCH_LOST:
+        hits = np.split(steps, np.flatnonzero(np.diff(rallies)) + 1)
+        play = [steps_of_play(own[0], own[-1]) for own in hits]
+        in_play = [counts[own.start : own.stop] for own in play]
+        lost, athletes = lost_in_play(in_play, model.settings.athletes)
+        if (share := sum(lost) / sum(map(len, in_play))) > MUCH_LOST:
             yield (
                 f"fewer than {counted(athletes, 'athlete')} were followed in {share:.0%} of the "
                 "play, so moments may be missing. `sportlens poses -o seen.mp4` shows who was"

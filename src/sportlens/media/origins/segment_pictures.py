@@ -9,9 +9,7 @@ import av
 from PIL import Image
 
 from sportlens.media.containers import Packet, read_packets, video_tracks
-from sportlens.media.decoding import MAX_FRAME_PIXELS
-from sportlens.media.live import LONGEST_SIDE
-from sportlens.media.pictures import PictureMaker, PixelAspect
+from sportlens.media.live import LiveDecoder
 from sportlens.media.streams import BYTES_OPTIONS
 
 # With no decoder allowed, opening does not decode the first frames only to describe them.
@@ -33,10 +31,12 @@ def picture_at(content: bytes, is_whole: bool, offset_s: float) -> tuple[Image.I
         if track is None or (last := next(due, None)) is None:
             return None
         first = max(index for index in range(last + 1) if packets[index].is_keyframe)
-        if not (frames := list(_decoded(track, packets[first : last + 1], only_last=True))):
+        decoder = LiveDecoder(track)
+        frames = _decoded(decoder, packets[first : last + 1])
+        if not (frame := next((each for each in frames if each.pts == packets[last].pts), None)):
             return None
         needed = (packets[last].pos or 0) + packets[last].size
-        return PictureMaker()(frames[0], PixelAspect(track).now(), LONGEST_SIDE), needed
+        return decoder.picture(frame), needed
 
 
 def every_picture(content: bytes, gap_s: float) -> Iterator[tuple[float, Image.Image]]:
@@ -44,10 +44,10 @@ def every_picture(content: bytes, gap_s: float) -> Iterator[tuple[float, Image.I
     with _packets(content) as (track, packets):
         if track is None:
             return
-        make_picture, aspect, tick = PictureMaker(), PixelAspect(track), -1
-        for frame in _decoded(track, packets, only_last=False):
+        decoder, tick = LiveDecoder(track), -1
+        for frame in _decoded(decoder, packets):
             if tick != (tick := int((time_s := _seconds(frame, packets)) // gap_s)):
-                yield time_s, make_picture(frame, aspect.now(), LONGEST_SIDE)
+                yield time_s, decoder.picture(frame)
 
 
 @contextmanager
@@ -76,13 +76,6 @@ def _seconds(item: "Packet | av.VideoFrame", packets: list[Packet]) -> float:
     return ((item.pts or 0) - (packets[0].pts or 0)) * float(packets[0].time_base or 0)
 
 
-def _decoded(
-    track: av.VideoStream, packets: list[Packet], *, only_last: bool
-) -> Iterator[av.VideoFrame]:
-    decoder = track.codec_context
-    decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_FRAME_PIXELS)}
+def _decoded(decoder: LiveDecoder, packets: list[Packet]) -> Iterator[av.VideoFrame]:
     for packet in [*packets, None]:
-        with suppress(av.FFmpegError):  # A damaged packet is no outage.
-            for frame in decoder.decode(packet):
-                if not frame.is_corrupt and (not only_last or frame.pts == packets[-1].pts):
-                    yield frame
+        yield from decoder.decode(packet)
