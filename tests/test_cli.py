@@ -11,11 +11,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import typer
 from conftest import SMALL_BACKBONE, TRAIN_COUNTS
+from drawn import write_video
 from synthetic import draw, draw_classes
 
 import sportlens
+from sportlens.cli import app
+from sportlens.cli.help import OPTION_GROUPS
 from sportlens.core import progress
+
+COMMANDS = typer.main.get_command(app).commands
+SUMMARIES = [each.help.partition("\n\n")[0] for each in COMMANDS.values()]
 
 
 def test_help_imports_nothing_heavy():
@@ -23,6 +30,35 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in done.stdout
     assert not re.search(r"\b(numpy|torch|PIL|pydantic)\b", done.stderr)
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_is_whole_and_fits_80_columns(run, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    text = run(*command.split(), "--help").out
+    assert max(map(len, text.splitlines())) <= 80
+    assert not re.search(r"[{}]|<(str|int|float|path|list)|\w-\n", text)
+    own = [each.help for each in COMMANDS[command].params] if command else SUMMARIES
+    assert not [each for each in own if not each or each not in " ".join(text.split())]
+
+
+def test_help_groups_the_commands_and_the_options(run):
+    def under(heading, *command):
+        section = run(*command, "--help").out.partition(f"\n{heading}")[2].partition("\n\n")[0]
+        return re.findall(r"^  (\S+)", section, re.MULTILINE)
+
+    assert under("For coaches") == ["report", "review", "poses"]
+    tuning = ["--bridge", "--epochs", "--batch-size", "--micro-batch", "--close-up"]
+    assert under("Fine-tuning", "train") == under("Fine-tuning", "compare") == tuning
+    options = {each.opts[0] for command in COMMANDS.values() for each in command.params}
+    assert set(" ".join(OPTION_GROUPS.values()).split()) <= options
+
+
+def test_a_wrong_only_gets_a_short_answer(run):
+    write_video("a.mp4", [draw("chess", 0)])
+    error = run("timeline", "a.mp4", "--strokes", "--only=xyzzy").err
+    assert "label: serve, forehand, backhand, hit; player: " in error
+    assert "side: far, near, left, right" in error and len(error) < 250
 
 
 def test_jsonl_rows(run, small_model, fields):

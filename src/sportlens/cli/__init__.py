@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from sportlens.cli.compare import compare
 from sportlens.cli.evaluate import evaluate
 from sportlens.cli.export import export
 from sportlens.cli.frames import frames
+from sportlens.cli.help import Command, Commands
 from sportlens.cli.identify import evidence, identify, references
 from sportlens.cli.index import index
 from sportlens.cli.misplaced_urls import refuse_misplaced_urls
@@ -31,33 +33,28 @@ from sportlens.core.errors import SportlensError, UsageError
 from sportlens.core.messages import log
 from sportlens.core.parallel import launch_number
 
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "For everyone": [predict, timeline, train, evaluate],
+    "For coaches": [report, review, poses],
+    "For archivists": [index, search],
+    "For those who monitor streams": [watch, identify, references, evidence],
+    "For researchers": [audit, compare, frames],
+    "For developers": [serve, export],
+}
+
 app = typer.Typer(
+    cls=Commands,
+    epilog="Run `sportlens COMMAND --help` for a command's options.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    predict,
-    train,
-    evaluate,
-    compare,
-    frames,
-    audit,
-    timeline,
-    poses,
-    report,
-    review,
-    index,
-    search,
-    serve,
-    export,
-):
-    app.command()(command)
-for with_lists in (watch, identify, references):
-    app.command(cls=CommandWithLists)(with_lists)
-app.command()(evidence)
+for heading, commands in COMMANDS.items():
+    for command in commands:
+        kind = CommandWithLists if command in (watch, identify, references) else Command
+        app.command(cls=kind, rich_help_panel=heading)(command)
 
 
 def _show_version(wanted: bool) -> None:

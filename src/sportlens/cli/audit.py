@@ -23,16 +23,24 @@ MOST_LISTED = 6
 def audit(
     data: DataArgument,
     report: Annotated[
-        Path | None, typer.Option(help="The HTML page. [default: DATA.audit.report.html]")
+        Path | None,
+        typer.Option(metavar="FILE", help="The HTML page. [default: DATA.audit.report.html]"),
     ] = None,
     clean: Annotated[
         Path | None,
-        typer.Option("--clean", "-o", help="Write a new CSV table of what passes, for train."),
+        typer.Option(
+            "--clean",
+            "-o",
+            metavar="FILE",
+            help="Write a CSV table of the samples that pass, for train.",
+        ),
     ] = None,
-    suspects: Annotated[bool, typer.Option(help="Look for wrong labels: the slow part.")] = True,
+    suspects: Annotated[bool, typer.Option(help="Look for wrong labels, which is slow.")] = True,
     backbone: Annotated[
         str | None,
-        typer.Option(help="The network that finds wrong labels. [default: as for train]"),
+        typer.Option(
+            metavar="NAME", help="The network that finds wrong labels. [default: as for train]"
+        ),
     ] = None,
     *,
     read_labels: LabelReader,
@@ -41,7 +49,11 @@ def audit(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """List unreadable files, duplicates, conflicts, leaks, suspect labels and the imbalance."""
+    """Check labelled data for faults before you train.
+
+    It lists unreadable files, duplicates, conflicting labels, leaks between the splits, labels that
+    look wrong, and the imbalance of the classes.
+    """
     labelled = read_labels(data, check=False)
     findings = sportlens.audit(
         labelled,

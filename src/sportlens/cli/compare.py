@@ -10,6 +10,7 @@ import typer
 import sportlens
 from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
+    BALANCE_HELP,
     BatchSizeOption,
     BridgeOption,
     CloseUpOption,
@@ -29,23 +30,32 @@ from sportlens.cli.output import write_csv, write_json, write_table
 if TYPE_CHECKING:
     from sportlens.evaluation.comparison import Combination
 
-SEVERAL = "Repeat it, or separate names with commas."
+SEVERAL = "Repeatable."
 
 
 @with_label_options()
 def compare(
     data: DataArgument,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the results and the report.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The folder for the results and the report."
+        ),
     ] = Path("comparison"),
     recipe: Annotated[
         list[str] | None,
-        typer.Option(help=f"{SEVERAL} [default: the paper's runs, for images or clips]"),
+        typer.Option(
+            metavar="A,B", help=f"The recipes, as for train. {SEVERAL} [default: the papers' runs]"
+        ),
     ] = None,
-    balance: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
-    backbone: Annotated[list[str] | None, typer.Option(help=SEVERAL)] = None,
+    balance: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help=f"{BALANCE_HELP} {SEVERAL}")
+    ] = None,
+    backbone: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help=f"The pretrained networks. {SEVERAL}")
+    ] = None,
     bridge: BridgeOption = None,
-    seeds: Annotated[int, typer.Option(help="How many runs of each combination.")] = 3,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How many runs of each combination.")] = 3,
     epochs: EpochsOption = None,
     batch_size: BatchSizeOption = None,
     micro_batch: MicroBatchOption = None,
@@ -62,8 +72,9 @@ def compare(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """Compare recipes x balancing x backbones over several seeds.
+    """Compare recipes, balancing methods and backbones.
 
+    It trains each combination with several seeds, and writes a report.
     When interrupted, the same command goes on where it stopped.
     """
     rows = sportlens.compare(

@@ -32,7 +32,8 @@ def evaluate(
         Split | None, typer.Option(help="The split to score. [default: test, or else val]")
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(help="The HTML report. [default: MODEL-DATA.report.html]")
+        Path | None,
+        typer.Option(metavar="FILE", help="The HTML report. [default: MODEL-DATA.report.html]"),
     ] = None,
     attributes: AttributesOption = None,
     timeline: Annotated[
@@ -48,7 +49,7 @@ def evaluate(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """Score a model on labelled images or clips, or a timeline on timed labels."""
+    """Score a model, or a saved timeline, against your labels."""
     from sportlens.data.moments import holds_moments
     from sportlens.data.readers.mediaeval import DETECTION, task_folder
     from sportlens.evaluation.evaluate import with_tags_of

@@ -14,9 +14,12 @@ def export(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A model's folder, or its Hugging Face name.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")
+    ],
     check: Annotated[
-        list[Path] | None, typer.Option(help="Compare on this file or folder too. It repeats.")
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Compare on this file or folder too. Repeatable."),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the file that is at --output.")
@@ -25,7 +28,10 @@ def export(
         Precision, typer.Option(help="auto answers as predict does. fp32 suits any ONNX runtime.")
     ] = "auto",
 ) -> None:
-    """Write a model as one ONNX file, and check it against the library."""
+    """Write a model as one ONNX file.
+
+    It checks that the file gives the same answers as the model.
+    """
     from sportlens.model.exporting.export import check_target
 
     check_target(output, overwrite)

@@ -13,16 +13,28 @@ from sportlens.cli.output import write_rows, write_table
 
 def frames(
     videos: Annotated[Path, typer.Argument(metavar="VIDEOS", help="Videos in class folders.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The image set to write.")],
-    per_class: Annotated[int, typer.Option(help="The most frames of each class.")] = 2500,
-    val_share: Annotated[float, typer.Option(help="The share for validation.")] = 0.2,
-    labels: Annotated[str | None, typer.Option(help="Only these classes: a,b,c.")] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The image set to write.")
+    ],
+    per_class: Annotated[
+        int, typer.Option(metavar="N", help="The most frames of each class.")
+    ] = 2500,
+    val_share: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share for validation.")
+    ] = 0.2,
+    labels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Take only these classes.")
+    ] = None,
     sports1m: Annotated[
         list[Path] | None,
-        typer.Option(help="Take the labels from a Sports-1M list, such as train_partition.txt."),
+        typer.Option(
+            metavar="FILE",
+            help="Take the labels from a Sports-1M list, such as train_partition.txt.",
+        ),
     ] = None,
     sports1m_names: Annotated[
-        Path | None, typer.Option(help="Its labels.txt. [default: beside or above the list]")
+        Path | None,
+        typer.Option(metavar="FILE", help="Its labels.txt. [default: beside or above the list]"),
     ] = None,
     keep_non_sport: Annotated[
         bool, typer.Option("--keep-non-sport", help="Keep adverts, interviews and the like.")
@@ -31,7 +43,10 @@ def frames(
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Build an image set from videos, to use as a bridge."""
+    """Build a set of labelled images from videos.
+
+    `train --bridge` can learn from it before it learns from your own data.
+    """
     results = sportlens.frames(
         videos,
         output,

@@ -23,11 +23,17 @@ def identify(
         typer.Option(metavar="VIDEO...", help="The originals. [default: those in the store]"),
     ] = None,
     store: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Add the references to it, and search all.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Add the references to this store, and use all of its own."
+        ),
     ] = None,
     form: FormatOption = "table",
 ) -> None:
-    """Say which reference each video copies, over which span and at what offset."""
+    """Say which of your reference videos a video copies.
+
+    It gives the span that is copied, and its place in the reference.
+    """
     from sportlens.copies.identify import identify_each
 
     failures, rows = Failures(), []
@@ -44,14 +50,19 @@ def identify(
 
 
 def references(
-    add: Annotated[list[Path] | None, typer.Option(metavar="VIDEO...", help="Index these.")] = None,
+    add: Annotated[
+        list[Path] | None, typer.Option(metavar="VIDEO...", help="Add these videos to the store.")
+    ] = None,
     remove: Annotated[
-        list[Path] | None, typer.Option(metavar="VIDEO...", help="Drop these.")
+        list[Path] | None, typer.Option(metavar="VIDEO...", help="Remove these from the store.")
     ] = None,
     store: StoreOption = Path(DEFAULT_STORE),
     form: FormatOption = "table",
 ) -> None:
-    """List, add or remove the reference videos that identify and watch compare with."""
+    """List, add or remove reference videos.
+
+    These are the originals, whose copies `identify` and `watch` look for.
+    """
     failures = Failures()
     added = failures.expand(add) if add else []
     if remove:
@@ -70,8 +81,11 @@ def evidence(
     event: Annotated[
         int, typer.Argument(metavar="ID", min=0, max=2**62, help="The id of a match event.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new zip file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A new zip file.")],
     store: StoreOption = Path(DEFAULT_STORE),
 ) -> None:
-    """Export a match that watch found: times, offset, screenshots, hashes and versions."""
+    """Export the evidence for a copy that watch has found.
+
+    The zip file has the times, the offset, the screenshots, their hashes and the versions.
+    """
     sportlens.export_evidence(event, output, store=store)

@@ -37,7 +37,10 @@ def index(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """Index videos and photos for search. A second run looks only at what is new or changed."""
+    """Index videos and photos for search.
+
+    A second run looks only at what is new or changed.
+    """
     load_model = partial(chosen_model, model, labels, None, device, precision, ray)
     relabel = model is not None or labels is not None
     result = sportlens.index(inputs, load_model, store=store, relabel=relabel, prune=prune)

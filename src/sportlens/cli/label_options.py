@@ -22,12 +22,16 @@ LabelReader: TypeAlias = "partial[Labels]"
 def _label_reader(
     *,
     media: Annotated[
-        Path | None, Option(help="Where a label file's media is. [default: beside it]")
+        Path | None,
+        Option(metavar="PATH", help="Where a label file's media is. [default: beside it]"),
     ] = None,
     time_unit: Annotated[TimeUnit | None, Option(help="The unit of a table's times.")] = None,
-    fps: Annotated[float | None, Option(help="The rate that labels count frames at.")] = None,
+    fps: Annotated[
+        float | None,
+        Option(metavar="RATE", help="The frame rate, for times that are frame numbers."),
+    ] = None,
     several_labels: Annotated[
-        SeveralLabels | None, Option(help="What to do with an item that has several.")
+        SeveralLabels | None, Option(help="What to do with an item that has several labels.")
     ] = None,
     label_column: Annotated[
         list[str] | None,
@@ -35,7 +39,7 @@ def _label_reader(
     ] = None,
     tag: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Read this column as a tag beside the label; it repeats."),
+        Option(metavar="COLUMN", help="Read this column as a tag beside the label. Repeatable."),
     ] = None,
     only_labels: Annotated[
         list[str] | None,

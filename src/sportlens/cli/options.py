@@ -1,16 +1,17 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
-from typer.core import TyperCommand
 
 import sportlens
+from sportlens.cli.help import Command
 from sportlens.core.errors import UsageError
-from sportlens.core.options import DEFAULT_BACKBONE, Precision
+from sportlens.core.options import DEFAULT_BACKBONE, Balance, Precision
 
 LISTS = ("--reference", "--add", "--remove")
+BALANCE_HELP = f"How to make up for rare classes: {', '.join(get_args(Balance))}."
 Format = Literal["table", "csv", "jsonl"]
 
 DataArgument = Annotated[
@@ -24,24 +25,35 @@ ModelOption = Annotated[
     ),
 ]
 LabelsOption = Annotated[
-    str | None, typer.Option(help="With no model: choose among these, such as tennis,squash,padel.")
+    str | None,
+    typer.Option(
+        metavar="A,B", help="With no model: choose among these, such as tennis,squash,padel."
+    ),
 ]
 LabelsBackboneOption = Annotated[
-    str | None, typer.Option(help="With no model: another SigLIP or CLIP, by name or folder.")
+    str | None,
+    typer.Option(metavar="NAME", help="With no model: another SigLIP or CLIP, by name or folder."),
 ]
 StoreOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder of events, references and the index.")
 ]
 HostOption = Annotated[
-    str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+    str,
+    typer.Option(
+        metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token."
+    ),
 ]
-PortOption = Annotated[int, typer.Option(help="The port to listen on. 0 takes a free one.")]
+PortOption = Annotated[
+    int, typer.Option(metavar="N", help="The port to listen on. 0 takes a free one.")
+]
 TokenOption = Annotated[
     str | None,
-    typer.Option(envvar="SPORTLENS_TOKEN", help="A secret that every request must carry."),
+    typer.Option(
+        envvar="SPORTLENS_TOKEN", metavar="SECRET", help="A secret that every request must carry."
+    ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="The form of the results.")]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 PrecisionOption = Annotated[
     Precision, typer.Option(help="auto uses int8 or mixed precision where it is faster.")
 ]
@@ -55,7 +67,10 @@ StartOption = Annotated[
 EndOption = Annotated[str | None, typer.Option(metavar="TIME", help="Read up to this time.")]
 AreaOption = Annotated[
     str | None,
-    typer.Option(metavar='"X,Y X,Y ..."', help="Only people whose feet are in it play. In pixels."),
+    typer.Option(
+        metavar='"X,Y X,Y ..."',
+        help="The playing area's corners in pixels. Only people in it count.",
+    ),
 ]
 SlowedOption = Annotated[
     float, typer.Option(metavar="FACTOR", help="For slow motion: how many times slower it plays.")
@@ -63,32 +78,40 @@ SlowedOption = Annotated[
 BridgeOption = Annotated[
     list[Path] | None,
     typer.Option(
-        metavar="DATA", help="Data to train on first; it repeats. For distill it needs no labels."
+        metavar="DATA", help="Related data to train on first. Distill needs no labels. Repeatable."
     ),
 ]
-EpochsOption = Annotated[int | None, typer.Option(help="Caps the epochs of every step.")]
+EpochsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="The most epochs in each step of the recipe.")
+]
 BatchSizeOption = Annotated[
-    int | None, typer.Option(help="Samples in each step, summed over all processes.")
+    int | None, typer.Option(metavar="N", help="Samples in each update, summed over all processes.")
 ]
 MicroBatchOption = Annotated[
-    int | None, typer.Option(help="Samples in each pass. Lower it to save memory.")
+    int | None, typer.Option(metavar="N", help="Samples in each pass. Lower it to save memory.")
 ]
 CloseUpOption = Annotated[
     bool, typer.Option("--close-up", help="Fine-tune on a square around each clip's main athlete.")
 ]
 FramesOption = Annotated[
-    int | None, typer.Option(help="Frames taken from a clip. [default: the recipe's]")
+    int | None, typer.Option(metavar="N", help="Frames taken from a clip. [default: the recipe's]")
 ]
 AttributesOption = Annotated[
     Path | None,
-    typer.Option(help="A TOML file that groups the classes. [default: by their names' words]"),
+    typer.Option(
+        metavar="FILE", help="A TOML file that groups the classes. [default: by their names' words]"
+    ),
 ]
 ImageSizeOption = Annotated[
-    int | None, typer.Option(help="The side in pixels. [default: the backbone's own]")
+    int | None,
+    typer.Option(
+        metavar="PIXELS",
+        help="The side of the pictures that the network sees. [default: the backbone's own]",
+    ),
 ]
 
 
-class CommandWithLists(TyperCommand):
+class CommandWithLists(Command):
     """A command whose `LISTS` options take several values once the videos have been given.
 
     So `VIDEO --reference a b` has two references, while `--reference a VIDEO` has one.

@@ -29,7 +29,12 @@ def poses(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A new .csv or .jsonl, or an .mp4 with skeletons."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A new .csv or .jsonl, or an .mp4 with skeletons.",
+        ),
     ] = None,
     form: Annotated[Form | None, typer.Option("--format", help=BY_EXTENSION)] = None,
     start: StartOption = None,
@@ -38,7 +43,7 @@ def poses(
     slowed: SlowedOption = 1,
     ray: RayOption = None,
 ) -> None:
-    """Give the athletes' joints and angles."""
+    """Measure the athletes' joints and angles, or draw them."""
     from sportlens.jobs.athletes import Following, follow
     from sportlens.jobs.posing import MARGIN_S, poses_by_minute
     from sportlens.media.clips import video_parts

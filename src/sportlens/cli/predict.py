@@ -41,7 +41,7 @@ def predict(
     ] = None,
     form: Annotated[Format | None, typer.Option("--format", help=BY_EXTENSION)] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A new file for the rows.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file for the rows.")
     ] = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",

@@ -38,12 +38,18 @@ def report(
     *,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The page, as .html. A .csv has a row for each rally."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The page, as .html. A .csv has a row for each rally.",
+        ),
     ] = None,
     form: Annotated[Form | None, typer.Option("--format", help=BY_EXTENSION)] = None,
     model: ModelOption = None,
     title: Annotated[
-        str | None, typer.Option(help="The page's heading. [default: the file's name]")
+        str | None,
+        typer.Option(metavar="TEXT", help="The page's heading. [default: the file's name]"),
     ] = None,
     start: StartOption = None,
     end: EndOption = None,
@@ -52,7 +58,10 @@ def report(
     ray: RayOption = None,
     read_labels: LabelReader,
 ) -> None:
-    """Make a match's report: its figures, its technique and its clips, in one file to send."""
+    """Make a report of a match or a drill, as one file to send.
+
+    It has the figures, the players' technique and clips of the strokes.
+    """
     if output and not output.suffix and not form:
         raise UsageError(f"{output}: give the file's extension too, as in {output}.html")
     form = form or format_for(output, get_args(Form))

@@ -26,11 +26,13 @@ OTHER_SUFFIXES = {"": "table", "txt": "table", "htm": "html"}
 BY_EXTENSION = "[default: by --output's extension, or table]"
 FormOption = Annotated[Form | None, typer.Option("--format", help=BY_EXTENSION)]
 ReelOption = Annotated[
-    Path | None, typer.Option(metavar="FILE.mp4", help="Also join them into one video.")
+    Path | None, typer.Option(metavar="FILE.mp4", help="Also join the segments into one video.")
 ]
 PadOption = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", help="Add this around each, in a reel or for an editor."),
+    typer.Option(
+        metavar="SECONDS", help="Add this around each segment, in a reel or an editor's file."
+    ),
 ]
 
 

@@ -24,7 +24,10 @@ from sportlens.core.options import DEFAULT_PORT
 def review(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos or folders.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="Your table of labels, new or not: a .csv file.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Your table of labels, new or not: a .csv file."
+        ),
     ],
     *,
     model: ModelOption = None,
@@ -36,7 +39,9 @@ def review(
     ] = True,
     save_model: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where Learn saves its model. [default: by the table]"),
+        typer.Option(
+            metavar="DIR", help="Where Learn saves its model. [default: beside the table]"
+        ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="In a terminal, open the page at once.")] = True,
     read_labels: LabelReader,
@@ -46,7 +51,10 @@ def review(
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Correct or tag strokes on a local page, learn from that, and get the reel."""
+    """Tag or correct strokes in your browser.
+
+    The page can also learn from your tags, and make a reel or a report of them.
+    """
     with until_terminated():
         sportlens.review(
             videos,

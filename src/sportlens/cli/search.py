@@ -35,16 +35,18 @@ KEYS = ["path", "start_s", "end_s", "score", "label", "time_s", "problem"]
 
 def search(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORDS]", help="What is to be seen.")
+        list[str] | None, typer.Argument(metavar="[WORDS]...", help="What is to be seen.")
     ] = None,
     like: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A picture or a video, in place of words.")
     ] = None,
     at: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="The moment of that video.")
+        float | None, typer.Option(metavar="SECONDS", help="The moment of the --like video.")
     ] = None,
     store: StoreOption = Path(DEFAULT_STORE),
-    limit: Annotated[int | None, typer.Option(help="The most results. [default: 20]")] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="The most results. [default: 20]")
+    ] = None,
     sport: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Keep only these labels.")
     ] = None,
@@ -55,7 +57,8 @@ def search(
     labels: LabelsOption = None,
     form: FormOption = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A new file, as for timeline.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A new file, as for timeline."),
     ] = None,
     reel: ReelOption = None,
     pad: PadOption = None,

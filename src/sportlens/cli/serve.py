@@ -31,7 +31,7 @@ def serve(
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
-    """Serve the HTTP API, a page of the watched streams, and one that searches the index."""
+    """Serve the HTTP API, and pages for streams and for search."""
     load_model = partial(chosen_model, model, labels, backbone, device, precision)
     with until_terminated():
         sportlens.serve(load_model, store=store, host=host, port=port, token=token)

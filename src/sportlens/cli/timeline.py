@@ -61,22 +61,29 @@ def timeline(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="A new file. For VTT or XML of several videos, a folder."
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A new file. For VTT or XML of several videos, a folder.",
         ),
     ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="A,B", help="Keep those with one of these labels or tags. It repeats."
+            metavar="A,B", help="Keep segments with one of these labels or tags. Repeatable."
         ),
     ] = None,
-    min_score: Annotated[float, typer.Option(help="Keep those with at least this score.")] = 0,
+    min_score: Annotated[
+        float, typer.Option(metavar="SCORE", help="Keep segments with at least this score.")
+    ] = 0,
     reel: ReelOption = None,
     pad: PadOption = None,
     no_dead_time: Annotated[
         bool, typer.Option("--no-dead-time", help="Join whole rallies, and drop the time between.")
     ] = False,
-    speed: Annotated[float, typer.Option(help="How fast the reel plays, such as 0.25.")] = 1,
+    speed: Annotated[
+        float, typer.Option(metavar="FACTOR", help="How fast the reel plays, such as 0.25.")
+    ] = 1,
     zoom: Annotated[bool, typer.Option("--zoom", help="Follow the athlete in the reel.")] = False,
     portrait: Annotated[
         bool, typer.Option("--portrait", help="Zoom, and make the reel upright for a phone.")
@@ -96,14 +103,17 @@ def timeline(
     area: AreaOption = None,
     slowed: SlowedOption = 1,
     step: Annotated[
-        float, typer.Option(help="Seconds between the frames of an image model's first pass.")
+        float,
+        typer.Option(
+            metavar="SECONDS", help="Seconds between the frames of an image model's first pass."
+        ),
     ] = DEFAULT_STEP_S,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
     resume: ResumeOption = True,
 ) -> None:
-    """Turn recordings into labelled segments."""
+    """Say which sport or stroke is on at each time of a video."""
     from sportlens.jobs.athletes import Following
     from sportlens.outputs import choosing, cuts
     from sportlens.outputs.teaching import ReelStyle

@@ -9,6 +9,7 @@ import typer
 import sportlens
 from sportlens.cli.label_options import LabelReader, with_label_options
 from sportlens.cli.options import (
+    BALANCE_HELP,
     AttributesOption,
     BatchSizeOption,
     BridgeOption,
@@ -31,28 +32,42 @@ from sportlens.core.parallel import launch_number
 def train(
     data: Annotated[
         list[Path],
-        typer.Argument(metavar="DATA", help="Class folders, tables of labels, or tools' exports."),
+        typer.Argument(
+            metavar="DATA...", help="Class folders, tables of labels, or tools' exports."
+        ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
+    ],
     from_model: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="MODEL", help="Correct this model of moments, or `built-in`."
+            "--from",
+            metavar="MODEL",
+            help="Go on from this model of strokes or other moments, or from `built-in`.",
         ),
     ] = None,
     recipe: Annotated[
         str,
         typer.Option(
-            help="default, fast, distill, two-stage, one-stage, scratch, scratch-no-aug, "
-            "video-swin, video-swin-balanced, video-swin-plain, video-swin-adamw or a TOML file."
+            metavar="NAME",
+            help="How to train: default, fast, distill, two-stage, one-stage, scratch, "
+            "scratch-no-aug, video-swin, video-swin-balanced, video-swin-plain, video-swin-adamw "
+            "or a TOML file.",
         ),
     ] = "default",
     bridge: BridgeOption = None,
     backbone: Annotated[
         str | None,
-        typer.Option(help="A timm, Hugging Face or Video Swin model: a name, folder or file."),
+        typer.Option(
+            metavar="NAME",
+            help="The pretrained timm, Hugging Face or Video Swin model, or its path.",
+        ),
     ] = None,
-    balance: Annotated[Balance | None, typer.Option(help="[default: the recipe's]")] = None,
+    balance: Annotated[
+        Balance | None,
+        typer.Option(metavar="METHOD", help=f"{BALANCE_HELP} [default: the recipe's]"),
+    ] = None,
     epochs: EpochsOption = None,
     batch_size: BatchSizeOption = None,
     micro_batch: MicroBatchOption = None,
@@ -63,12 +78,13 @@ def train(
     extend: Annotated[
         bool, typer.Option("--extend", help="Add to the built-in sports or correct them.")
     ] = False,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model that is at --output.")
     ] = False,
     report: Annotated[
-        Path | None, typer.Option(help="The HTML report. [default: OUTPUT.report.html]")
+        Path | None,
+        typer.Option(metavar="FILE", help="The HTML report. [default: OUTPUT.report.html]"),
     ] = None,
     attributes: AttributesOption = None,
     *,
@@ -78,9 +94,9 @@ def train(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """Learn classes from labelled images or clips, and write a model and a report.
+    """Learn your own classes from labelled images, clips or moments.
 
-    When interrupted, the same command goes on where it stopped.
+    It writes a model and a report. When interrupted, the same command goes on where it stopped.
     """
     is_built_in = (from_model or "").lower().replace("-", "") == "builtin"
     model = sportlens.train(

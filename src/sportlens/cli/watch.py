@@ -33,14 +33,14 @@ def _seconds(text: str) -> Any:
 
 
 def _limit(text: str, default: str) -> Any:
-    return typer.Option(help=f"{text}. The store remembers it. [default: {default}]")
+    return typer.Option(metavar="N", help=f"{text}. The store remembers it. [default: {default}]")
 
 
 def watch(
     streams: Annotated[
         list[str],
         typer.Argument(
-            metavar="URL...|LIST", help="Streams, cameras, or a list: TOML, M3U or a URL a line."
+            metavar="URL...|LIST", help="Streams, cameras, or a list of them: TOML, M3U or text."
         ),
     ],
     model: ModelOption = None,
@@ -83,7 +83,7 @@ def watch(
     precision: PrecisionOption = "auto",
     ray: RayOption = None,
 ) -> None:
-    """Follow live streams, and report changes of label, outages and copies."""
+    """Follow live streams, and report their sport, outages and copies."""
     events = sportlens.watch(
         streams,
         partial(chosen_model, model, labels, backbone, device, precision, ray),
@@ -106,7 +106,7 @@ def watch(
     with until_terminated(), closing(events):
         for event in events:
             if form == "jsonl":
-                write_json(event)
+                write_json(dict(event))
             elif form == "csv":
                 meta = (
                     {"meta": json.dumps(event["meta"], ensure_ascii=False)}
@@ -115,7 +115,7 @@ def watch(
                 )
                 write_csv(map((event | meta).get, COLUMNS))
             else:
-                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_details(event)}"
+                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_details(dict(event))}"
                 print(printable(f"{line.rstrip()}  {event.get('url', '')}".rstrip()), flush=True)
 
 
