@@ -9,6 +9,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from rig import until
+
 
 class Site(ThreadingHTTPServer):
     """`pages` gives each path's bytes, its status, or a function of the request that gives either.
@@ -32,6 +34,10 @@ class Site(ThreadingHTTPServer):
 
     def count(self, path):
         return sum(asked.path.startswith(path) for asked in self.asked)
+
+    def wait_for_more(self, path, count):
+        wanted = self.count(path) + count
+        until(lambda: self.count(path) >= wanted)
 
     def handle_error(self, *_):
         pass

@@ -1,5 +1,6 @@
 """Following HLS, DASH and snapshots over HTTP. No model is needed to see which picture came."""
 
+import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -186,8 +187,10 @@ def test_a_damaged_playlist_gives_segments_or_a_reason(lines):
         assert all(segment.duration_s > 0 for segment in playlist.segments)
 
 
-def test_each_failure_has_its_own_reason_and_no_local_file_is_read(media):
+def test_each_failure_has_its_own_reason_and_no_local_file_is_read(media, request):
     Path("private.ts").write_bytes(media["/a.ts"])
+    is_over = threading.Event()
+    request.addfinalizer(is_over.set)
     expected = {
         "/gone": (404, "404 Not Found"),
         "/page": (b"<!DOCTYPE html><p>Back soon", "a web page"),
@@ -199,7 +202,7 @@ def test_each_failure_has_its_own_reason_and_no_local_file_is_read(media):
         "/huge": (b"#EXTM3U\n" + b"#" * MOST_PLAYLIST_BYTES, "larger than the limit"),
         "/round": ((302, {"Location": "/round"}, b""), "redirects without end"),
         "/drm": (live(lambda _: "a", head='#EXT-X-KEY:METHOD=SAMPLE-AES,URI="k"'), "DRM"),
-        "/slow": (lambda _: time.sleep(5), "does not answer"),
+        "/slow": (lambda _: is_over.wait(), "does not answer"),
     }
     pages = {name: page for name, (page, _) in expected.items()}
     with Site(pages | {"/script": b"ffconcat version 1.0\nfile private.ts\n"}) as site:

@@ -176,9 +176,10 @@ def test_a_changing_list_is_followed_and_the_webhook_gets_what_it_asked_for(smal
                 listed("tennis")
                 until(lambda: store.list_problem() is None)
                 until(lambda: [s["name"] for s in store.streams()] == ["tennis"])
-            time.sleep(0.5)
+            # The stream that stays is the clock: it is asked as often as the other one was.
+            site.wait_for_more("/tennis?", 2)
             asked = site.count("/soccer")
-            time.sleep(1.5)
+            site.wait_for_more("/tennis?", 3)
             assert (site.count("/soccer"), watch.stop()) == (asked, 0)
     assert [e["event"] for e in watch.events].count("label") == len(watch.events) - 1 == 2
     assert receiver.events == [event]
@@ -197,6 +198,6 @@ def test_dead_links_are_asked_less_and_less_and_cost_no_thread():
         following.follow(Stream(url=url, name=url) for url in urls)
         until(lambda: len(inbox.news) == len(urls))
         asked, start = len(site.asked), time.monotonic()
-        time.sleep(1)
+        site.wait_for_more("/", DEAD_A_SECOND)
         assert len(site.asked) - asked <= DEAD_A_SECOND * (time.monotonic() - start) + 10
         assert threading.active_count() < before + 20

@@ -8,18 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from rig import PASSWORD, Receiver
+from rig import PASSWORD, Receiver, until
 
 from sportlens import UsageError
 from sportlens.monitor.webhook import Webhook, check_webhook
 from sportlens.store.records import Store
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize(("status", "delivered"), [(302, [1, 2]), (503, [1, 2]), (422, [2])])
