@@ -25,7 +25,7 @@ from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
-from sportlens.store.records import Event, Store
+from sportlens.store.records import Store, StoredEvent
 
 BEFORE_S, COPY_S, AFTER_S = 44, 36, 10
 INTERVAL_S = Plan().interval
@@ -103,7 +103,7 @@ def screenshots(stream: Stitched) -> list[list[Screenshot]]:
     return phases
 
 
-def matches_in(store: Store, shots: list[Screenshot]) -> list[Event]:
+def matches_in(store: Store, shots: list[Screenshot]) -> list[StoredEvent]:
     plan = Plan(streams=[Stream(url="x", name=shots[0].stream)])
     finder = CopyFinder(store, recorder := Recorder(store, plan), plan)
     for shot in shots:
@@ -112,14 +112,14 @@ def matches_in(store: Store, shots: list[Screenshot]) -> list[Event]:
     return store.events(stream=shots[0].stream, kind="match")
 
 
-def is_right(stream: Stitched, event: Event) -> bool:
+def is_right(stream: Stitched, event: StoredEvent) -> bool:
     """Tell whether the match has the right reference and offset."""
     offset_s = event["reference_start_s"] - datetime.fromisoformat(event["start"]).timestamp()
     is_near = abs(offset_s - (math.inf if stream.offset_s is None else stream.offset_s)) <= 1
     return is_near and event["reference"] == str(stream.reference)
 
 
-def wrong_pairs(event: Event) -> int:
+def wrong_pairs(event: StoredEvent) -> int:
     times = (datetime.fromisoformat(pair["stream"]["time"]).timestamp() for pair in event["pairs"])
     return sum(not BEFORE_S <= time_s < BEFORE_S + COPY_S for time_s in times)
 

@@ -14,6 +14,7 @@ from playground import moment
 from rig import Receiver, Server, ffmpeg, stream_file, until
 from synthetic import draw
 from test_serve import serving
+from typed import has_type
 
 import sportlens
 from sportlens.copies.identify import identify_each
@@ -151,6 +152,7 @@ def test_a_copy_ten_minutes_late_is_one_event_with_evidence(run, small_model, pa
                 recorder.writer.flush()
         [event] = store.events()
     assert (event["stream"], event["reference"], round(event["delay_s"])) == ("copy", "feed", 600)
+    assert has_type(event, sportlens.MatchEvent)
 
     assert run("evidence", event["id"], "-o", "e.zip").status == 0
     with zipfile.ZipFile("e.zip") as bundle:

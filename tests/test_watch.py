@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 from drawn import still, write_video
+from origins import Site
 from PIL import Image
-from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until, web_site
+from rig import PASSWORD, Receiver, Server, Watch, ffmpeg, free_port, until
 from synthetic import draw
+from typed import has_type
 
 import sportlens
 from sportlens.media.live import LiveFrame
@@ -62,6 +64,7 @@ def test_every_protocol_survives_outages_and_keeps_its_secrets(programs, small_m
         with closing(Store(Path("sportlens-store"))) as store:
             stored = store.events(after=0, limit=1000)
         assert stored[: len(watch.events)] == watch.events
+        assert all(has_type(event, sportlens.Event) for event in stored)
         assert (receiver.events, receiver.tries > 0) == ([], True)
         receiver.status = 200
         with closing(sportlens.watch("streams.toml", small_model)) as again:
@@ -171,11 +174,18 @@ def test_a_wrong_file_is_refused_without_its_secrets(run, small_model, text, mes
 
 
 def test_a_playlist_that_stops_growing_stays_down(small_model):
-    write_video("site/0.ts", [draw("tennis", "train 0")] * 5)
-    Path("site/a.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n0.ts\n")
-    with web_site() as address:
-        options = {"stall_timeout": 1, "connect_timeout": 2, "duration": 7}
-        kinds = [e["event"] for e in sportlens.watch(f"{address}/a.m3u8", small_model, **options)]
+    write_video("0.ts", [draw("tennis", "train 0")] * 5)
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n0.ts\n"
+    with (
+        Site({"/a.m3u8": playlist, "/0.ts": Path("0.ts").read_bytes()}) as site,
+        closing(sportlens.watch(f"{site.url}/a.m3u8", small_model, stall_timeout=1)) as events,
+        closing(Store(Path("sportlens-store"))) as store,
+    ):
+        next(event for event in events if event["event"] == "down")
+        site.wait_for_more("/a.m3u8", 3)
+        site.pages["/a.m3u8"] = 403  # Once this is recorded, so is all that came before.
+        until(lambda: "403" in (store.streams()[0]["problem"] or ""))
+        kinds = [event["event"] for event in store.events()]
     assert (kinds.count("down"), kinds.count("up")) == (1, 0)
 
 

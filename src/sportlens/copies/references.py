@@ -43,6 +43,8 @@ class Reference(Protocol):
 
 @dataclass(frozen=True)
 class IndexedVideo:
+    """A reference video in the store, as `references` lists it. `digest` is its SHA-256."""
+
     path: str
     digest: str
     duration_s: float

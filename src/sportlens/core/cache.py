@@ -284,13 +284,13 @@ def _write(folder: Path, files: Files) -> None:
 def _is_sound(folder: Path) -> bool:
     try:
         names = (name for name in files_below(folder) if name != CHECKSUMS and name[0] != ".")
-        found = {name: _checksum(folder / name) for name in names}
+        found = {name: _file_checksum(folder / name) for name in names}
         return bool(json.loads((folder / CHECKSUMS).read_bytes()) == found)
     except (OSError, ValueError):
         return False
 
 
-def _checksum(path: Path) -> int:
+def _file_checksum(path: Path) -> int:
     """Return a file's CRC-32, which catches accidental damage and takes 30 ms for 100 MB."""
     checksum = 0
     with path.open("rb") as file:

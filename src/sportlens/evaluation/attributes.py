@@ -21,6 +21,8 @@ AttributeSource = PathLike | Attributes | None
 
 @dataclass(frozen=True)
 class AttributeResult:
+    """How often one attribute of the classes, such as forehand or backhand, was right."""
+
     name: str
     values: list[str]
     accuracy: float

@@ -21,6 +21,8 @@ from sportlens.evaluation.summary import duration
 
 
 class TrainingRun(BaseModel):
+    """One training of a `Combination`, with one seed. If it failed, `failure` says why."""
+
     format_version: int = 1
     seed: int
     failure: str | None = None
@@ -37,6 +39,8 @@ class TrainingRun(BaseModel):
 
 @dataclass(frozen=True)
 class Spread:
+    """A figure's mean and deviation over the seeds of a `Combination`."""
+
     mean: float
     deviation: float | None
     """This is the sample standard deviation over the seeds, or None for one seed."""
@@ -48,7 +52,10 @@ class Spread:
 
 @dataclass(frozen=True)
 class Combination:
-    """One combination. Its figures are over the runs that finished, and None if none did."""
+    """A recipe, a balancing method and a backbone, as `compare` returns them.
+
+    Its figures are over the runs that finished, and None if none did.
+    """
 
     recipe: str
     balance: str

@@ -10,6 +10,8 @@ Monitor = Literal["loss", "top1", "training loss"]
 
 @dataclass(frozen=True)
 class Epoch:
+    """One pass over the training samples. `step` says which step of its stage it belongs to."""
+
     step: int
     images: int
     seconds: float
@@ -32,6 +34,8 @@ class Epoch:
 
 @dataclass(frozen=True)
 class StageHistory:
+    """How long one stage of a training took, and its epochs if it fine-tuned."""
+
     name: str
     seconds: float
     """A stage that was reused keeps the time that it first took."""

@@ -37,6 +37,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class ClassResult:
+    """One class's figures in `Metrics`. By its size, its `group` is head, middle or tail."""
+
     name: str
     group: str
     training_images: int
@@ -55,6 +57,8 @@ class ClassResult:
 
 @dataclass(frozen=True)
 class CalibrationBin:
+    """The answers in one range of scores: their number, mean score and accuracy."""
+
     images: int
     score: float
     accuracy: float

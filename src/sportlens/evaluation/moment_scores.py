@@ -18,7 +18,14 @@ STRIP_SIDE = 220
 
 @dataclass(frozen=True)
 class Slip:
-    """A tagged moment that was missed or got the wrong label, or a false one that was found."""
+    """A tagged moment that was missed or got the wrong label, or a false one that was found.
+
+    Attributes:
+        kind: `missed`, `false` or `mislabelled`.
+        path: The video.
+        time_s: The moment's time.
+        label: Its class.
+    """
 
     kind: Literal["missed", "false", "mislabelled"]
     path: Path

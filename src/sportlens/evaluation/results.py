@@ -13,14 +13,14 @@ from sportlens.evaluation.attributes import AttributeResult, Attributes, by_attr
 from sportlens.evaluation.metrics import Answers, ClassResult, Metrics, measure
 from sportlens.evaluation.moment_scores import MomentScores
 from sportlens.evaluation.scene_bias import SceneBias, scene_bias
-from sportlens.evaluation.summary import Figure, headline, moment_headline
+from sportlens.evaluation.summary import HeadlineFigure, headline, moment_headline
 from sportlens.evaluation.unchecked import Reasons, note_unchecked, unchecked_classes
 from sportlens.jobs.features import deciding_features
 from sportlens.model.classifier import Classifier
 
 
-class Described(Protocol):
-    """The description of a model of either kind."""
+class ModelDescription(Protocol):
+    """The classes of the model that was scored, and how many samples each was trained on."""
 
     @property
     def classes(self) -> list[str]: ...
@@ -38,7 +38,7 @@ class Evaluation:
 
     basis: str
     """What the samples are, such as "test images"."""
-    model: Described
+    model: ModelDescription
     data: Dataset
     answers: Answers
     features: Floats
@@ -67,7 +67,7 @@ class Evaluation:
         return [r for r in self.metrics.classes if r.images or r.false or r.name in unchecked]
 
     @property
-    def headline(self) -> list[Figure]:
+    def headline(self) -> list[HeadlineFigure]:
         if self.moments:
             return moment_headline(self.moments, self.metrics)
         return headline(self.metrics, self.noun)
@@ -84,7 +84,7 @@ class Evaluation:
     def of(
         cls,
         basis: str,
-        model: Described,
+        model: ModelDescription,
         data: Dataset,
         answers: Answers,
         features: Floats,

@@ -13,6 +13,8 @@ LEAST_CLIPS = 10
 
 @dataclass(frozen=True)
 class SceneBias:
+    """How well the background alone predicts a clip's class, beside the `chance` of a guess."""
+
     balanced_accuracy: float
     chance: float
     clips: int

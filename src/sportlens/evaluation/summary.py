@@ -12,7 +12,9 @@ ENOUGH_EXAMPLES = 20
 
 
 @dataclass(frozen=True)
-class Figure:
+class HeadlineFigure:
+    """One of the figures at the top of a report, as text for people to read."""
+
     name: str
     value: str
     interval: str
@@ -39,15 +41,15 @@ def interval(estimate: float | Estimate | None) -> str:
 Row = tuple[str, float | Estimate | None, str]
 
 
-def _figures(rows: list[Row], *, is_detail: bool = False) -> list[Figure]:
+def _figures(rows: list[Row], *, is_detail: bool = False) -> list[HeadlineFigure]:
     return [
-        Figure(name, percent(value), interval(value), meaning, is_detail)
+        HeadlineFigure(name, percent(value), interval(value), meaning, is_detail)
         for name, value, meaning in rows
         if value is not None
     ]
 
 
-def headline(metrics: Metrics, noun: str) -> list[Figure]:
+def headline(metrics: Metrics, noun: str) -> list[HeadlineFigure]:
     others = counted(metrics.other_images, noun)
     plain: list[Row] = [
         ("Accuracy", metrics.accuracy, "How often the best class is the right one."),
@@ -70,7 +72,7 @@ def headline(metrics: Metrics, noun: str) -> list[Figure]:
     return _figures(plain) + _figures(details, is_detail=True)
 
 
-def moment_headline(scores: MomentScores, metrics: Metrics) -> list[Figure]:
+def moment_headline(scores: MomentScores, metrics: Metrics) -> list[HeadlineFigure]:
     rows: list[Row] = [
         ("F1", scores.f1, "It weighs missed and false moments together."),
         ("Recall", scores.recall, "The tagged moments that were found, whatever their label."),

@@ -156,7 +156,7 @@ class LiveVideo:
                 clock_s = self._clock_s(packet.pts if packet.dts is None else packet.dts)
                 if self._is_recording:
                     time.sleep(max(clock_s - time.time(), 0))
-                yield packet  # type: ignore[misc]
+                yield packet
                 heard = time.monotonic()
 
     def _clock_s(self, ticks: int | None) -> float:

@@ -7,7 +7,7 @@ from sportlens.core.errors import UsageError
 from sportlens.core.messages import choices
 from sportlens.data.samples import name_key
 from sportlens.monitor.settings import Plan
-from sportlens.store.records import Event, Store
+from sportlens.store.records import Store, StoredEvent
 
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@|(?<=://)[^/?#:]*:(?!\d*(?:[/?#]|$)).*@")
 
@@ -35,7 +35,7 @@ class Announcer:
         """With no `webhook_labels`, any label is wanted."""
         return name_key(label or "unknown") in self._labels if self._labels else label is not None
 
-    def add(self, kind: str, name: str, when: float, **details: Any) -> Event:
+    def add(self, kind: str, name: str, when: float, **details: Any) -> StoredEvent:
         plan, stream = self._plan, self._streams[name]
         if stream.meta:
             details["meta"] = stream.meta

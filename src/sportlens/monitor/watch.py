@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import cast
 
 from sportlens.core.errors import UsageError
 from sportlens.core.http import certificates_file, in_monitor_thread, tls_context
@@ -15,9 +16,10 @@ from sportlens.core.options import DEFAULT_STORE, PathLike, several
 from sportlens.model.base import Model
 from sportlens.model.classifier import Classifier
 from sportlens.model.loading import ModelSource, as_image_model
+from sportlens.monitor.events import Event
 from sportlens.monitor.running import POLL_S, Monitor, check_plan
 from sportlens.monitor.sources import Sources
-from sportlens.store.records import Event, Store
+from sportlens.store.records import Store
 
 MOST_HELD_MESSAGES = 1000
 
@@ -108,7 +110,7 @@ def _events(
             is_running = monitor.is_alive()
             say_messages()
             while events := store.events(after=last):
-                yield from events
+                yield from cast(list[Event], events)
                 last = events[-1]["id"]
         if monitor.failure:
             raise monitor.failure

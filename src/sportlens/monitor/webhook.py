@@ -19,7 +19,7 @@ from sportlens.core.http import (
 )
 from sportlens.core.messages import log
 from sportlens.core.urls import redacted, scheme_of
-from sportlens.store.records import Event, Store
+from sportlens.store.records import Store, StoredEvent
 
 TIMEOUT_S = 60  # for a whole exchange, so that an answer which drips cannot hold it for ever
 REFUSALS = (400, 409, 413, 422)  # These statuses refuse one event for its content.
@@ -81,7 +81,7 @@ class Webhook(threading.Thread):
             self._stopped.wait(retry_s)
             retry_s = min(2 * retry_s, LAST_RETRY_S)
 
-    def _next_due(self, after: int) -> Event | None:
+    def _next_due(self, after: int) -> StoredEvent | None:
         while events := self._store.unsent_events(after, limit=1):
             if self._retry_times.get(after := events[0]["id"], 0) <= time.monotonic():
                 return events[0]

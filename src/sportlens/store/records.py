@@ -16,8 +16,8 @@ from sportlens.core.errors import OutputError
 from sportlens.store.database import Database
 from sportlens.store.migrations import rename_streams
 
-Event = dict[str, Any]
-"""Every event has `id`, `event`, `stream` and `time`. docs/monitor.md lists the other keys."""
+StoredEvent = dict[str, Any]
+"""An event of any release, as it was stored. monitor/events.py has the keys of each kind."""
 
 RECENT_SCREENSHOTS = 60  # Each stream keeps this many, besides evidence and corrections.
 OF_LABEL, OF_MATCH = 1, 2  # A screenshot can be the evidence of a label event or of a match.
@@ -75,7 +75,9 @@ class Store(Database):
             moves = {old: new for old, new in names.items() if old in free and new in wanted}
             rename_streams(self._connection, moves)
 
-    def add_event(self, kind: str, stream: str, when: float, unsent: bool, **details: Any) -> Event:
+    def add_event(
+        self, kind: str, stream: str, when: float, unsent: bool, **details: Any
+    ) -> StoredEvent:
         number = self.run(
             "INSERT INTO events (event, stream, time, details, unsent) VALUES (?, ?, ?, ?, ?)",
             *(kind, stream, when, json.dumps(details), unsent),
@@ -90,14 +92,14 @@ class Store(Database):
         after: int | None = None,
         before: int = LAST_ID,
         limit: int = 100,
-    ) -> list[Event]:
+    ) -> list[StoredEvent]:
         """Return events, newest first. With `after`, return those past that id, oldest first."""
         filters = {"stream = ?": stream, "event = ?": kind, "id > ?": after, "id < ?": before}
         given = {test: value for test, value in filters.items() if value is not None}
         order = "DESC" if after is None else "ASC"
         return self._events(f"{' AND '.join(given)} ORDER BY id {order}", *given.values(), limit)
 
-    def event(self, number: int) -> Event | None:
+    def event(self, number: int) -> StoredEvent | None:
         return next(iter(self._events("id = ?", number, 1)), None)
 
     def was_down(self, stream: str) -> bool:
@@ -105,19 +107,19 @@ class Store(Database):
         query = "SELECT event FROM events WHERE stream = ? AND event IN ('up', 'down')"
         return bool(self.value(f"{query} ORDER BY id DESC LIMIT 1", stream) == "down")
 
-    def matches(self, limit: int, *, dismissed: bool = False) -> list[Event]:
+    def matches(self, limit: int, *, dismissed: bool = False) -> list[StoredEvent]:
         return self._events("event = 'match' AND dismissed = ? ORDER BY id DESC", dismissed, limit)
 
     def dismiss(self, number: int, *, dismissed: bool) -> None:
         self.run("UPDATE events SET dismissed = ? WHERE id = ?", dismissed, number)
 
-    def unsent_events(self, after: int, limit: int = 100) -> list[Event]:
+    def unsent_events(self, after: int, limit: int = 100) -> list[StoredEvent]:
         return self._events("unsent AND id > ? ORDER BY id", after, limit)
 
-    def mark_sent(self, event: Event) -> None:
+    def mark_sent(self, event: StoredEvent) -> None:
         self.run("UPDATE events SET unsent = 0 WHERE id = ?", event["id"])
 
-    def _events(self, condition: str, *values: Any) -> list[Event]:
+    def _events(self, condition: str, *values: Any) -> list[StoredEvent]:
         return [
             {key: row[key] for key in ("id", "event", "stream")}
             | {"time": iso_time(row["time"]), **json.loads(row["details"])}

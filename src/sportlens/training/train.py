@@ -21,6 +21,7 @@ from sportlens.data.labels import Labels, read_labels
 from sportlens.data.samples import PLAYER, Sample, class_indices, class_names, name_key
 from sportlens.evaluation.attributes import Attributes, AttributeSource, read_attributes
 from sportlens.evaluation.evaluate import score_split
+from sportlens.evaluation.history import StageHistory
 from sportlens.evaluation.report import write_report
 from sportlens.evaluation.results import Evaluation
 from sportlens.evaluation.unchecked import not_held_out
@@ -44,10 +45,22 @@ if TYPE_CHECKING:
 
 
 class TrainedModel(Classifier):
+    """A `Classifier` that `train` has just made from images or clips.
+
+    Attributes:
+        evaluation: Its figures on the test split, or else on held-out samples.
+        validation_accuracy: Its accuracy on held-out samples, or None if there were too few.
+        history: The time and the epochs of each stage.
+
+    Example:
+        print(sportlens.train("photos").evaluation.metrics.balanced_accuracy)
+    """
+
+    history: list[StageHistory]
+
     def __init__(self, parts: ModelParts, trained: Trained, data: Dataset, job: Job) -> None:
         super().__init__(parts, make_encoder(parts.backbone, job.runtime))
         self.history = trained.history
-        """The time and the epochs of each stage."""
         self.tidy = trained.tidy
         self.attributes: Attributes | None = None
         self.frames: Scratch | None = None

@@ -12,7 +12,7 @@ from sportlens.copies.evidence import write_corrections, write_evidence
 from sportlens.core.errors import UnreadableError
 from sportlens.core.settings import Settings
 from sportlens.model.base import Model
-from sportlens.store.records import LAST_ID, Event, Store, iso_time
+from sportlens.store.records import LAST_ID, Store, StoredEvent, iso_time
 from sportlens.web.app import download
 from sportlens.web.metrics import StoreCollector
 
@@ -72,12 +72,12 @@ def monitor_routes(model: Model, store: Store) -> APIRouter:
         after: Annotated[int | None, Query(ge=0, le=LAST_ID)] = None,
         before: Annotated[int, Query(ge=0, le=LAST_ID)] = LAST_ID,
         limit: Limit = 100,
-    ) -> list[Event]:
+    ) -> list[StoredEvent]:
         """List events, newest first. With `after`, list those that follow that id, oldest first."""
         return store.events(stream=stream, kind=event, after=after, before=before, limit=limit)
 
     @routes.get("/api/matches")
-    def matches(limit: Limit = 100, dismissed: bool = False) -> list[Event]:
+    def matches(limit: Limit = 100, dismissed: bool = False) -> list[StoredEvent]:
         """List the match events that are on the wall, or else the dismissed ones, newest first."""
         return store.matches(limit, dismissed=dismissed)
 

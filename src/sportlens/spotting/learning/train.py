@@ -39,7 +39,7 @@ SURE_HEIGHT, LEAST_UNTAGGED = 0.5, 3
 
 
 class TrainedSpotter(Spotter):
-    """A spotter that has just been trained, with its figures in `evaluation`."""
+    """A `Spotter` that `train` has just made from moments, with its figures in `evaluation`."""
 
     history = ()
 
