@@ -35,7 +35,7 @@ URLS = [
 WRITE_STORE = """
 import hashlib, json, sys, time
 from pathlib import Path
-from sportlens.monitor.inbox import Health
+from sportlens.monitor.follower import Health
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream, named

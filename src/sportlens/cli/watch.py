@@ -115,7 +115,8 @@ def watch(
                 )
                 write_csv(map((event | meta).get, COLUMNS))
             else:
-                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {_details(dict(event))}"
+                details = _details(dict(event))
+                line = f"{event['time']}  {event['event']:5}  {event['stream']}  {details}"
                 print(printable(f"{line.rstrip()}  {event.get('url', '')}".rstrip()), flush=True)
 
 
