@@ -14,7 +14,7 @@ from rig import ffmpeg
 
 from sportlens.media.origins.dash import read_dash
 from sportlens.media.origins.hls import read_hls
-from sportlens.media.origins.playlists import ByteRange
+from sportlens.media.origins.playlists import RemoteRange
 from sportlens.media.streams import StreamError
 
 SHADES = 12
@@ -120,11 +120,11 @@ def test_hls_counts_its_segments_and_their_bytes_through_gaps():
     #EXT-X-PART:URI="part",DURATION=1"""
     first, last = read_hls(text.encode(), "http://a/").segments
     assert (first.part, last.part) == (
-        ByteRange("http://a/v", 10, 100),
-        ByteRange("http://a/v", 115, 7),
+        RemoteRange("http://a/v", 10, 100),
+        RemoteRange("http://a/v", 115, 7),
     )
     assert (first.duration_s, last.duration_s) == (2.5, 4)
-    assert (last.number, last.header) == (18446744073709551004, ByteRange("http://a/a,b", 1, 9))
+    assert (last.number, last.header) == (18446744073709551004, RemoteRange("http://a/a,b", 1, 9))
 
 
 TRICK = '<{}Property schemeIdUri="http://dashif.org/guidelines/trickmode" value="1"/>' + NUMBERED

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 from sportlens.media.origins.playlists import (
     RECENT,
     SLACK_S,
-    ByteRange,
     MediaSegment,
+    RemoteRange,
     number,
     sensible_s,
     slack_steps,
@@ -67,7 +67,7 @@ class Representation:
         }
         header = None
         if "initialization" in about:
-            header = ByteRange(urljoin(base, _filled(about["initialization"], names)))
+            header = RemoteRange(urljoin(base, _filled(about["initialization"], names)))
         for given in inherited(holders, "Initialization"):
             header = _part(base, given.get("sourceURL"), given.get("range"))
         listed, scale = inherited(holders, "SegmentURL"), number(about.get("timescale")) or 1
@@ -87,7 +87,7 @@ class Representation:
                 part = _part(base, listed[index].get("media"), listed[index].get("mediaRange"))
             else:
                 values = names | {"Number": first + index, "Time": ticks}
-                part = ByteRange(urljoin(base, _filled(about["media"], values)))
+                part = RemoteRange(urljoin(base, _filled(about["media"], values)))
             # A timeline may slide with no new startNumber, so its times give the order.
             place = ticks if timelines else first + index
             yield MediaSegment(part, place, sensible_s(run.length / scale), header), is_due
@@ -141,8 +141,8 @@ def _filled(template: str, values: dict[str, str | int]) -> str:
     return _IDENTIFIER.sub(value, template.strip())
 
 
-def _part(base: str, address: str | None, byte_range: str | None) -> ByteRange:
+def _part(base: str, address: str | None, byte_range: str | None) -> RemoteRange:
     first, _, last = (byte_range or "").partition("-")
     start = int(number(first))
     count = int(number(last)) - start + 1 if last.strip() else None
-    return ByteRange(urljoin(base, (address or "").strip()), start, count)
+    return RemoteRange(urljoin(base, (address or "").strip()), start, count)

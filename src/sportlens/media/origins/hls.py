@@ -15,9 +15,9 @@ from sportlens.media.origins.playlists import (
     PROTECTED,
     RECENT,
     TOO_LONG,
-    ByteRange,
     MediaSegment,
     Playlist,
+    RemoteRange,
     lacks_video,
     number,
     sensible_s,
@@ -142,11 +142,11 @@ def _segments(lines: Iterable[Line]) -> Iterator[tuple[MediaSegment, Keys]]:
             own, sequence, end = {}, sequence + 1, part.first + (part.count or 0)
 
 
-def _part(address: str, byte_range: str | None, following: int) -> ByteRange:
+def _part(address: str, byte_range: str | None, following: int) -> RemoteRange:
     count, _, first = (byte_range or "").partition("@")
     if number(count) < 1:
-        return ByteRange(address)
-    return ByteRange(address, int(number(first, following)), int(number(count)))
+        return RemoteRange(address)
+    return RemoteRange(address, int(number(first, following)), int(number(count)))
 
 
 def _with_key(keys: Keys, about: dict[str, str]) -> Keys:

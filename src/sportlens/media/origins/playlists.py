@@ -23,7 +23,7 @@ _SOUND_OR_TEXT = ("mp4a", "mp3", "ac-3", "ec-3", "ac-4", "opus", "flac", "vorbis
 
 
 @dataclass(frozen=True)
-class ByteRange:
+class RemoteRange:
     """A file on a server, or `count` of its bytes from `first` on."""
 
     url: str = field(repr=False)
@@ -33,10 +33,10 @@ class ByteRange:
 
 @dataclass(frozen=True)
 class MediaSegment:
-    part: ByteRange
+    part: RemoteRange
     number: int
     duration_s: float
-    header: ByteRange | None = None
+    header: RemoteRange | None = None
     """The bytes that a decoder needs before it, as fragmented MP4 has."""
     key: tuple[str, bytes] | None = field(default=None, repr=False)
     """The address of its AES-128 key, and the initialisation vector."""

@@ -12,7 +12,7 @@ from PIL import Image
 from sportlens.core.http import THREAD_NAME
 from sportlens.core.parallel import thread_count
 from sportlens.media.origins.client import Origin
-from sportlens.media.origins.playlists import ByteRange, MediaSegment
+from sportlens.media.origins.playlists import MediaSegment, RemoteRange
 from sportlens.media.origins.segment_pictures import picture_at
 from sportlens.media.streams import StreamError
 
@@ -91,7 +91,7 @@ class SegmentReader:
                 raise StreamError(f"a segment: it is larger than the limit of {limit}")
         return self._header + self._plain(self._content, self._segment)
 
-    async def _read(self, part: ByteRange, skip: int, count: int) -> bytes:
+    async def _read(self, part: RemoteRange, skip: int, count: int) -> bytes:
         count = count if part.count is None else min(count, part.count - skip)
         return await self._origin.read_part(part.url, part.first + skip, count, "a segment")
 
