@@ -25,7 +25,7 @@ from sportlens.monitor.live_copies import CopyFinder
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder
 from sportlens.monitor.settings import Plan, Stream
-from sportlens.store.records import Event, Store
+from sportlens.store.records import Store, StoredEvent
 
 BEFORE_S, COPY_S, AFTER_S = 44, 36, 10
 INTERVAL_S = Plan().interval
@@ -47,14 +47,14 @@ def stitched_streams(
     reference: Path, other: Path, edits: dict[str, Callable[[random.Random], str]], count: int
 ) -> list[Stitched]:
     """Make `count` streams with a copy, and as many with none. Half have only the middle edited."""
-    chance, streams, jobs = random.Random(reference.name), [], []
-    names = chance.sample(list(edits), len(edits))
+    rng, streams, jobs = random.Random(reference.name), [], []
+    names = rng.sample(list(edits), len(edits))
     for number in range(2 * count):
         name, has_copy = names[number % count % len(names)], number < count
-        edit = edits[name](chance)
+        edit = edits[name](rng)
         around = edit if number % 2 else "null"
         parts = [
-            (source, round(chance.uniform(0, _length_s(source) - seconds), 2), seconds, filters)
+            (source, round(rng.uniform(0, _length_s(source) - seconds), 2), seconds, filters)
             for source, seconds, filters in (
                 (other, BEFORE_S, around),
                 (reference if has_copy else other, COPY_S, edit),
@@ -88,12 +88,12 @@ def _join(path: Path, parts: list[tuple[Path, float, int, str]]) -> None:
 def screenshots(stream: Stitched) -> list[list[Screenshot]]:
     """Give what the monitor would see of a stream, at each of several phases."""
     phases: list[list[Screenshot]] = [[] for _ in range(PHASES)]
-    chance, moments = random.Random(stream.path.name), []
+    rng, moments = random.Random(stream.path.name), []
     with open_video(stream.path) as video:
         for phase in range(PHASES):
-            first_s, last_s = chance.uniform(0, INTERVAL_S), video.duration_s - KEY_FRAME_S
+            first_s, last_s = rng.uniform(0, INTERVAL_S), video.duration_s - KEY_FRAME_S
             due = np.arange(first_s, last_s, INTERVAL_S).tolist()
-            moments += [(due_s + chance.uniform(0, KEY_FRAME_S), phase) for due_s in due]
+            moments += [(due_s + rng.uniform(0, KEY_FRAME_S), phase) for due_s in due]
         for time_s, phase in sorted(moments):
             frame, name = video.frame_at(time_s), f"{stream.path.name} {phase}"
             shot = Screenshot(
@@ -103,7 +103,7 @@ def screenshots(stream: Stitched) -> list[list[Screenshot]]:
     return phases
 
 
-def matches_in(store: Store, shots: list[Screenshot]) -> list[Event]:
+def matches_in(store: Store, shots: list[Screenshot]) -> list[StoredEvent]:
     plan = Plan(streams=[Stream(url="x", name=shots[0].stream)])
     finder = CopyFinder(store, recorder := Recorder(store, plan), plan)
     for shot in shots:
@@ -112,14 +112,14 @@ def matches_in(store: Store, shots: list[Screenshot]) -> list[Event]:
     return store.events(stream=shots[0].stream, kind="match")
 
 
-def is_right(stream: Stitched, event: Event) -> bool:
+def is_right(stream: Stitched, event: StoredEvent) -> bool:
     """Tell whether the match has the right reference and offset."""
     offset_s = event["reference_start_s"] - datetime.fromisoformat(event["start"]).timestamp()
     is_near = abs(offset_s - (math.inf if stream.offset_s is None else stream.offset_s)) <= 1
     return is_near and event["reference"] == str(stream.reference)
 
 
-def wrong_pairs(event: Event) -> int:
+def wrong_pairs(event: StoredEvent) -> int:
     times = (datetime.fromisoformat(pair["stream"]["time"]).timestamp() for pair in event["pairs"])
     return sum(not BEFORE_S <= time_s < BEFORE_S + COPY_S for time_s in times)
 

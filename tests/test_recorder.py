@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sportlens.monitor.announcer import without_login
-from sportlens.monitor.health import HealthReports
+from sportlens.monitor.following import HealthReports
 from sportlens.monitor.inbox import Health, PendingFrame
 from sportlens.monitor.observer import Screenshot
 from sportlens.monitor.recorder import Recorder

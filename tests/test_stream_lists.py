@@ -12,10 +12,8 @@ from rig import PASSWORD, Receiver, Watch, free_port, until
 from synthetic import draw
 
 from sportlens import UsageError
-from sportlens.monitor.follower import LAST_RETRY_S, retry_wait_s
-from sportlens.monitor.following import Following
+from sportlens.monitor.following import DEAD_A_SECOND, LAST_RETRY_S, Followers, retry_wait_s
 from sportlens.monitor.inbox import Inbox
-from sportlens.monitor.lanes import DEAD_A_SECOND
 from sportlens.monitor.lists import FileList
 from sportlens.monitor.naming import Names
 from sportlens.monitor.settings import Stream
@@ -178,9 +176,10 @@ def test_a_changing_list_is_followed_and_the_webhook_gets_what_it_asked_for(smal
                 listed("tennis")
                 until(lambda: store.list_problem() is None)
                 until(lambda: [s["name"] for s in store.streams()] == ["tennis"])
-            time.sleep(0.5)
+            # The stream that stays is the clock: it is asked as often as the other one was.
+            site.wait_for_more("/tennis?", 2)
             asked = site.count("/soccer")
-            time.sleep(1.5)
+            site.wait_for_more("/tennis?", 3)
             assert (site.count("/soccer"), watch.stop()) == (asked, 0)
     assert [e["event"] for e in watch.events].count("label") == len(watch.events) - 1 == 2
     assert receiver.events == [event]
@@ -192,13 +191,13 @@ def test_dead_links_are_asked_less_and_less_and_cost_no_thread():
     assert retry_wait_s(20, is_recent=True) < 3 < retry_wait_s(20, is_recent=False)
     assert LAST_RETRY_S / 2 < retry_wait_s(1e6, is_recent=False) <= LAST_RETRY_S
     inbox, port, before = Inbox(), free_port(), threading.active_count()
-    with Site() as site, closing(Following(inbox)) as following:
+    with Site() as site, closing(Followers(inbox)) as following:
         urls = [
             url for n in range(150) for url in (f"{site.url}/{n}", f"rtsp://127.0.0.1:{port}/{n}")
         ]
         following.follow(Stream(url=url, name=url) for url in urls)
         until(lambda: len(inbox.news) == len(urls))
         asked, start = len(site.asked), time.monotonic()
-        time.sleep(1)
+        site.wait_for_more("/", DEAD_A_SECOND)
         assert len(site.asked) - asked <= DEAD_A_SECOND * (time.monotonic() - start) + 10
         assert threading.active_count() < before + 20

@@ -23,7 +23,7 @@ from sportlens.core.messages import counted, log
 
 if TYPE_CHECKING:
     from sportlens import Report
-    from sportlens.matches.figures import Bar, Row
+    from sportlens.matches.figures import Bar, CountsRow
 
 Form = Literal["table", "csv", "jsonl", "html"]
 KEYS = "path rally start_s end_s hits served_by first_hit_by last_hit_by".split()
@@ -38,12 +38,18 @@ def report(
     *,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The page, as .html. A .csv has a row for each rally."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The page, as .html. A .csv has a row for each rally.",
+        ),
     ] = None,
     form: Annotated[Form | None, typer.Option("--format", help=BY_EXTENSION)] = None,
     model: ModelOption = None,
     title: Annotated[
-        str | None, typer.Option(help="The page's heading. [default: the file's name]")
+        str | None,
+        typer.Option(metavar="TEXT", help="The page's heading. [default: the file's name]"),
     ] = None,
     start: StartOption = None,
     end: EndOption = None,
@@ -52,7 +58,10 @@ def report(
     ray: RayOption = None,
     read_labels: LabelReader,
 ) -> None:
-    """Make a match's report: its figures, its technique and its clips, in one file to send."""
+    """Make a report of a match or a drill, as one file to send.
+
+    It has the figures, the players' technique and clips of the strokes.
+    """
     if output and not output.suffix and not form:
         raise UsageError(f"{output}: give the file's extension too, as in {output}.html")
     form = form or format_for(output, get_args(Form))
@@ -87,7 +96,7 @@ def _print_figures(found: "Report") -> None:
             print()
             write_table([[*header], *rows], left)
 
-    def show_counts(name: str, rows: list["Row"]) -> None:
+    def show_counts(name: str, rows: list["CountsRow"]) -> None:
         players = match.players if match.players[1:] else []
         lines: list[list[object]] = [
             ["  " * (each is not row) + each.name, *map(len, each.cells[-1 - len(players) :])]
@@ -113,5 +122,5 @@ def _print_figures(found: "Report") -> None:
         for each in found.techniques
     ]
     show(["player", "at contact", "arm", "strokes", *ANGLES], angles, left=3)
-    if doubts := found.sighting.doubts:
+    if doubts := found.observations.doubts:
         print("", *(doubt.text for doubt in doubts), sep="\n")

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from sportlens.athletes.angles import ANGLE_NAMES
 from sportlens.core.arrays import Floats
-from sportlens.matches.figures import NOBODY, Indices, Match
-from sportlens.matches.sighting import Sighting
+from sportlens.matches.figures import NOBODY, Indices, MatchFigures
+from sportlens.matches.observations import Observations
 from sportlens.outputs.motions import CONTACT, OFFSETS, Motion
 from sportlens.spotting.built_in import strokes
 from sportlens.spotting.curves import run_networks
@@ -20,6 +21,8 @@ LEAST_RANKED = 3  # Of fewer strokes, none is more typical than another.
 LEAST_SPREAD = 5.0  # degrees; an angle that hardly varies must not decide what is typical
 JUDGED = 15  # So many of a player's strokes tell their playing arm.
 UNSEEN_MISS = 2.0
+
+_built_in_model = cache(strokes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Technique:
 
 def playing_arm(motions: Iterable[Motion]) -> str:
     """The built-in model judges the swings around some strokes, and most of those decide."""
-    tracks, model = [motion.track for motion in motions], strokes()
+    tracks, model = [motion.track for motion in motions], _built_in_model()
     votes = [
         run_networks(model.networks, [track], model.settings)[track].is_left_handed
         for track in tracks[:: len(tracks) // JUDGED + 1]
@@ -64,19 +67,19 @@ def angles_on(arm: str, motion: Motion) -> Floats:
     return motion.angles[:, list(map(ANGLE_NAMES.index, names))]
 
 
-def techniques(match: Match, sighting: Sighting) -> list[Technique]:
+def techniques(match: MatchFigures, observations: Observations) -> list[Technique]:
     """Where a table names no players, the athletes are kept apart by their sides."""
     groups: dict[str, dict[str, dict[int, Motion]]] = {player: {} for player in match.players}
-    for index, motion in enumerate(sighting.motions):
+    for index, motion in enumerate(observations.motions):
         if motion:
             who = match.who[index]
-            who = (sighting.strokes[index].side or who) if match.players == [NOBODY] else who
+            who = (observations.strokes[index].side or who) if match.players == [NOBODY] else who
             groups.setdefault(who, {}).setdefault(match.label_of(index), {})[index] = motion
     found = []
     for player, labels in groups.items():
         motions = (motion for own in labels.values() for motion in own.values())
         # A swing with phases often takes both hands, so everyone is measured on one side.
-        arm = playing_arm(filter(None, sighting.motions) if match.phases else motions)
+        arm = playing_arm(filter(None, observations.motions) if match.phases else motions)
         for label in filter(labels.__contains__, match.labels):
             angles = np.array([angles_on(arm, motion) for motion in labels[label].values()])
             found.append(_technique(player, label, arm, list(labels[label]), angles))
