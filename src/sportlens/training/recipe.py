@@ -53,7 +53,7 @@ class BackgroundErasing(Settings):
     """The clip that gives the still frame. A clip's own leaves a steady background as it is."""
 
 
-class Step(Settings):
+class TrainingStep(Settings):
     layers: Literal["head", "all"]
     learning_rate: float = Field(gt=0)
     epochs: int = Field(ge=1)
@@ -82,7 +82,7 @@ class Stage(Settings):
     """Only a stage before the target has its own. The default is the recipe's."""
     optional: bool = False
     """Whether it is left out when no bridge is given."""
-    steps: list[Step] = Field(min_length=1)
+    steps: list[TrainingStep] = Field(min_length=1)
 
 
 class Recipe(Settings):

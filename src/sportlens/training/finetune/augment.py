@@ -23,9 +23,9 @@ class Draw:
     colour: Floats  # factors for brightness, contrast and saturation
 
 
-def draw(settings: Augmentation, count: int, chance: np.random.Generator) -> Draw:
+def draw(settings: Augmentation, count: int, rng: np.random.Generator) -> Draw:
     def within(limit: float, *shape: int) -> Floats:
-        return chance.uniform(-limit, limit, (count, *shape))
+        return rng.uniform(-limit, limit, (count, *shape))
 
     may_flip = np.array([settings.flip_vertical, settings.flip_horizontal])
     return Draw(
@@ -33,7 +33,7 @@ def draw(settings: Augmentation, count: int, chance: np.random.Generator) -> Dra
         shift=within(settings.shift, 2),
         shear_degrees=within(settings.shear_degrees),
         zoom=1 + within(settings.zoom, 2),
-        flip=np.where(may_flip & (chance.random((count, 2)) < 0.5), -1.0, 1.0),
+        flip=np.where(may_flip & (rng.random((count, 2)) < 0.5), -1.0, 1.0),
         colour=1 + within(settings.colour, 3),
     )
 

@@ -7,10 +7,10 @@ from torch import Tensor
 from sportlens.training.recipe import BackgroundErasing
 
 
-def distracted(clips: Tensor, settings: BackgroundErasing, chance: np.random.Generator) -> Tensor:
+def distracted(clips: Tensor, settings: BackgroundErasing, rng: np.random.Generator) -> Tensor:
     """Blend one random frame k into all of each clip: x'[j] = (1 - share) x[j] + share x[k]."""
-    share = float(chance.uniform(0, settings.most_share))
-    chosen = chance.integers(clips.shape[1], size=len(clips)).tolist()
+    share = float(rng.uniform(0, settings.most_share))
+    chosen = rng.integers(clips.shape[1], size=len(clips)).tolist()
     stills = clips[range(len(clips)), chosen]
     if settings.frame_from == "another":  # the batch is in random order
         stills = stills.roll(1, dims=0)

@@ -28,7 +28,7 @@ from sportlens.training.finetune.processes import World
 from sportlens.training.finetune.schedules import learning_rate
 from sportlens.training.finetune.validation import is_far_below, judged, monitored
 from sportlens.training.job import Job
-from sportlens.training.recipe import Augmentation, Step
+from sportlens.training.recipe import Augmentation, TrainingStep
 
 DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
 SECOND_PHASE_RATE = 0.001  # at most: imbalance fitting ends by fine-tuning, also from scratch
@@ -49,13 +49,13 @@ class StagePlan:
     train: Examples
     validation: Examples
     balance: Balance
-    steps: list[Step]
+    steps: list[TrainingStep]
     content: str
     """A digest of the examples."""
     offset_counts: Ints | None = None
     """The classes' sizes, if rare classes get an offset after training."""
 
-    def phased_steps(self, seed: int) -> list[tuple[Step, Phase]]:
+    def phased_steps(self, seed: int) -> list[tuple[TrainingStep, Phase]]:
         """A later phase repeats the last step, which is the one that trains all layers."""
         first, *later = phases(self.balance, self.train.labels, len(self.classes), seed)
         rate = min(self.steps[-1].learning_rate, SECOND_PHASE_RATE)
@@ -164,7 +164,7 @@ class Trainer:
                 advance(-(step.epochs - len(done)) * len(phase.rows))
             checkpoint.write(state)
 
-    def _optimizer(self, step: Step, saved: Tensors) -> torch.optim.Optimizer:
+    def _optimizer(self, step: TrainingStep, saved: Tensors) -> torch.optim.Optimizer:
         self._classifier.network.requires_grad_(step.layers == "all")
         for layers in self._classifier.network.dense_layers():
             layers.requires_grad_()
@@ -191,16 +191,16 @@ class Trainer:
         classifier, world = self._classifier, self._world
         (step, phase), epoch = self._steps[number], len(done)
         order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
-        chance = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
-        torch.manual_seed(int(chance.integers(2**62)))
+        rng = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
+        torch.manual_seed(int(rng.integers(2**62)))
         parameters = optimizer.param_groups[0]["params"]
         batches = _split_into_batches(order, self._recipe.batch_size, world.size)
         total, weights = 0.0, phase.weights[self._plan.train.labels[phase.rows]]
-        for index, (pixels, targets) in enumerate(self._batches(phase, batches, chance)):
+        for index, (pixels, targets) in enumerate(self._batches(phase, batches, rng)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
             optimizer.param_groups[0]["lr"] = learning_rate(step, place, done)
             optimizer.zero_grad()
-            loss = self._backward(pixels, targets, number, len(batches[index]), chance)
+            loss = self._backward(pixels, targets, number, len(batches[index]), rng)
             world.add_up([loss, *(p.grad for p in parameters if p.grad is not None)])
             self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
             if step.most_gradient:
@@ -218,7 +218,7 @@ class Trainer:
         return total / len(order)
 
     def _backward(
-        self, pixels: Tensor, targets: Tensor, number: int, size: int, chance: np.random.Generator
+        self, pixels: Tensor, targets: Tensor, number: int, size: int, rng: np.random.Generator
     ) -> Tensor:
         """Add up the gradients of this process's share of a batch of `size`, part by part."""
         classifier, erasing = self._classifier, self._recipe.background_erasing
@@ -226,7 +226,7 @@ class Trainer:
         weights, offsets = (pixels.new_tensor(values) for values in (phase.weights, phase.offsets))
         alpha = erasing.alpha if step.layers == "all" else 0  # a frozen backbone cannot learn it
         beta, low = erasing.beta, self._low_precision
-        blended = distracted(pixels, erasing, chance) if alpha else pixels
+        blended = distracted(pixels, erasing, rng) if alpha else pixels
         if self._recipe.paper_loss:
             alpha, beta = alpha * classifier.network.width, beta * size / len(weights)
         most, total = self._recipe.micro_batch or len(pixels), pixels.new_zeros(())
@@ -239,7 +239,7 @@ class Trainer:
                     module.training &= not hasattr(module, "running_mean")
             with torch.autocast(pixels.device.type, low) if low else nullcontext():
                 # Both passes drop the same layers, so that only the background differs.
-                seed = int(chance.integers(2**62)) if alpha else None
+                seed = int(rng.integers(2**62)) if alpha else None
                 features = self._features(part, seed)
                 mixed = self._features(blend, seed) if seed else None
                 logits = classifier.logits(features)
@@ -257,7 +257,7 @@ class Trainer:
         return features
 
     def _batches(
-        self, phase: Phase, batches: list[Ints], chance: np.random.Generator
+        self, phase: Phase, batches: list[Ints], rng: np.random.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield this process's share of each batch, augmented.
 
@@ -270,7 +270,7 @@ class Trainer:
             )
         targets = examples.labels if examples.scores is None else examples.scores
         changed = phase.is_copy | (not settings.copies_only and settings != Augmentation())
-        places = chance.spawn(1)[0].random((len(phase.rows), 2))  # of the crops
+        places = rng.spawn(1)[0].random((len(phase.rows), 2))  # of the crops
 
         def load(batch: Ints) -> tuple[Ints, Tensor]:
             share = batch[world.rank :: world.size]
@@ -280,7 +280,7 @@ class Trainer:
         for share, images in prefetched(load, batches):
             pixels = images.to(world.device).float()
             if len(chosen := np.flatnonzero(changed[share])):
-                pixels[chosen] = augment(pixels[chosen], draw(settings, len(chosen), chance))
+                pixels[chosen] = augment(pixels[chosen], draw(settings, len(chosen), rng))
             yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
 
     @torch.no_grad()

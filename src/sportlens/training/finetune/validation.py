@@ -5,14 +5,14 @@ import numpy as np
 from sportlens.core.arrays import Floats, Ints, log_softmax
 from sportlens.evaluation.history import Monitor
 from sportlens.training.calibration import rare_class_offsets, sample_weights
-from sportlens.training.recipe import Step
+from sportlens.training.recipe import TrainingStep
 
 LEAST_FOR_TOP1 = 20  # samples of equal weight
 SETBACK_SAMPLES = 3  # an accuracy may fall by this many validation samples, as luck can do that
 SETBACK_LIMITS = (0.03, 0.3)  # the least and the most that this allowance comes to
 
 
-def monitored(step: Step, labels: Ints) -> Monitor:
+def monitored(step: TrainingStep, labels: Ints) -> Monitor:
     """Choose the figure that a step goes by, given the validation samples' labels.
 
     Where two rare samples decide half of the top-1 accuracy, it picks an epoch by luck, often one
