@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_serializer, model_validator
 
 from sportlens.core.errors import UsageError
 from sportlens.core.options import DEFAULT_BACKBONE, DEFAULT_CLIP_BACKBONE, Balance, PathLike
@@ -104,7 +104,8 @@ class Recipe(Settings):
     batch_size: int = Field(default=32, ge=1)
     micro_batch: int | None = Field(default=None, ge=1)
     """How many samples go through the network at once. Their gradients add up to a batch's."""
-    gradient_checkpointing: bool = False
+    gradient_checkpointing: bool | None = None
+    """Left out, this and `micro_batch` are fitted to the device's memory."""
     head: HeadShape = HeadShape()
     background_erasing: BackgroundErasing = BackgroundErasing()
     onnx: bool = False
@@ -127,9 +128,10 @@ class Recipe(Settings):
             raise ValueError("head, background_erasing and close_up need stages")
         return self
 
-    @property
-    def pass_size(self) -> int:
-        return min(self.micro_batch or self.batch_size, self.batch_size)
+    @field_serializer("gradient_checkpointing", when_used="json")
+    def _as_key(self, checkpointing: bool | None) -> bool:
+        """A recipe's JSON names its stored runs, and a fitted value gives the result of `false`."""
+        return bool(checkpointing)
 
     @property
     def takes_bridge(self) -> bool:

@@ -67,18 +67,24 @@ class Network(nn.Module):
         """List the pretrained fully connected layers after the convolutions, which VGG has."""
         return [layers for name, layers in self.body.named_children() if name == "pre_logits"]
 
-    def save_memory(self) -> None:
+    def save_memory(self, on: bool = True) -> None:
         """Compute each block's activations again in the backward pass, and do not keep them."""
         try:
             if self._library == "timm":
-                self.body.set_grad_checkpointing()
-            elif self._library == "transformers":
-                self.body.gradient_checkpointing_enable({"use_reentrant": False})
-            else:
+                self.body.set_grad_checkpointing(on)
+            elif self._library == "torchvision":
                 for block in (b for stage in self.body.features[::2] for b in stage):
-                    block.forward = partial(checkpoint, block.forward, use_reentrant=False)
-        except (AssertionError, ValueError) as error:
-            raise UsageError("this backbone cannot use gradient_checkpointing") from error
+                    plain = partial(type(block).forward, block)
+                    block.forward = partial(checkpoint, plain, use_reentrant=False) if on else plain
+            else:
+                with quiet_transformers():  # Later versions warn that these get new names.
+                    if on:
+                        self.body.gradient_checkpointing_enable({"use_reentrant": False})
+                    else:
+                        self.body.gradient_checkpointing_disable()
+        except (AssertionError, AttributeError, ValueError) as error:
+            if on:
+                raise UsageError("this backbone cannot use gradient_checkpointing") from error
 
     def _pooled(self, output: Any) -> Tensor:
         if isinstance(output, Tensor):

@@ -1,6 +1,7 @@
 """Augments images as Keras' `ImageDataGenerator` does: one warp about the centre, then flips."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sportlens.core.arrays import Floats
+from sportlens.training.finetune.transfers import to_device
 from sportlens.training.recipe import Augmentation
 
 
@@ -45,16 +47,15 @@ def augment(pixels: Tensor, choices: Draw) -> Tensor:
     """
     if pixels.ndim == 5:
         return torch.stack([augment(frames, choices) for frames in pixels.unbind(1)], dim=1)
-    warp = torch.tensor(
-        _warps(choices, *pixels.shape[2:]), dtype=pixels.dtype, device=pixels.device
-    )
+    beside_pixels = partial(to_device, device=pixels.device, dtype=pixels.dtype)
+    warp = beside_pixels(_warps(choices, *pixels.shape[2:]))
     # Clamping the grid is the same as padding_mode="border", which MPS lacks.
-    limit = pixels.new_tensor([1 - 1 / side for side in reversed(pixels.shape[2:])])
+    limit = beside_pixels([1 - 1 / side for side in reversed(pixels.shape[2:])])
     grid = functional.affine_grid(warp, list(pixels.shape), align_corners=False)
     pixels = functional.grid_sample(pixels, grid.clamp(-limit, limit), align_corners=False)
     if (choices.colour == 1).all():
         return pixels
-    brightness, contrast, saturation = pixels.new_tensor(choices.colour.T)[..., None, None, None]
+    brightness, contrast, saturation = beside_pixels(choices.colour.T)[..., None, None, None]
     pixels = torch.lerp(pixels.mean(1, keepdim=True), pixels, saturation)
     pixels = torch.lerp(pixels.mean((1, 2, 3), keepdim=True), pixels, contrast)
     return torch.clamp(pixels * brightness, 0, 255)

@@ -11,7 +11,7 @@ def distracted(clips: Tensor, settings: BackgroundErasing, rng: np.random.Genera
     """Blend one random frame k into all of each clip: x'[j] = (1 - share) x[j] + share x[k]."""
     share = float(rng.uniform(0, settings.most_share))
     chosen = rng.integers(clips.shape[1], size=len(clips)).tolist()
-    stills = clips[range(len(clips)), chosen]
+    stills = torch.stack([clip[frame] for clip, frame in zip(clips, chosen, strict=True)])
     if settings.frame_from == "another":  # the batch is in random order
         stills = stills.roll(1, dims=0)
     return torch.lerp(clips, stills[:, None], share)

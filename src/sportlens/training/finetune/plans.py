@@ -9,7 +9,8 @@ from sportlens.core.messages import counted, note
 from sportlens.data.dataset import Dataset, concatenate
 from sportlens.data.samples import class_indices, class_names
 from sportlens.data.splits import lookalikes_of, with_validation
-from sportlens.training.finetune.trainer import Examples, StagePlan
+from sportlens.training.finetune.batches import Examples
+from sportlens.training.finetune.trainer import StagePlan
 from sportlens.training.recipe import Recipe, Stage
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, distributed
 from sportlens.core.errors import TrainingError, first_line
 from sportlens.core.parallel import launch_number
 from sportlens.networks.with_torch.network import pick_device
+from sportlens.training.finetune.transfers import spread
 
 PATIENCE = timedelta(days=1)  # the others wait while the first process labels a pool
 
@@ -33,8 +34,7 @@ class World:
             return
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         _exchange(distributed.all_reduce, flat)
-        for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-            tensor.copy_(part.view(tensor.shape))
+        spread(flat, tensors)
 
     def from_first(self, make: Callable[[], bytes]) -> bytes:
         """Run `make` in the first process, and give every process its result."""

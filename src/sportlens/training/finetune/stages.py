@@ -26,15 +26,17 @@ from sportlens.training.calibration import (
     uncalibrated,
     uncalibrated_head,
 )
+from sportlens.training.finetune.batches import Examples
 from sportlens.training.finetune.checkpoint import Checkpoint
 from sportlens.training.finetune.classifier import Classifier, layer_arrays
+from sportlens.training.finetune.memory import DeviceFullError
 from sportlens.training.finetune.plans import bridge_data, examples_of, labelled_plan, without_leaks
 from sportlens.training.finetune.processes import World, joined
 from sportlens.training.finetune.teacher import read_pool, teacher_scores
-from sportlens.training.finetune.trainer import Examples, StagePlan, Trainer
+from sportlens.training.finetune.trainer import StagePlan, Trainer, low_precision
 from sportlens.training.job import Checked, Job, Trained
 from sportlens.training.linear import Linear
-from sportlens.training.recipe import Recipe, Stage
+from sportlens.training.recipe import Stage
 
 CALIBRATION_IMAGES = 100  # a class's mean features come from at most this many images
 
@@ -43,10 +45,11 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
     """Train on the target `data`. Its test split only serves to keep copies out of the bridges."""
     recipe = job.recipe
     backbone = recipe.find_backbone(clips=data.has_clips)
-    full = out_of_memory_as(TrainingError("the device ran out of memory: lower --micro-batch"))
+    full = out_of_memory_as(DeviceFullError())
     with joined(job.runtime.device) as world, torch.random.fork_rng(devices=[]), full:
         torch.manual_seed(job.seed)
-        classifier = Classifier(backbone, world.device, recipe)
+        low = low_precision(world.device, job.runtime.precision)
+        classifier = Classifier(backbone, world.device, recipe, low)
         target = with_validation(data.where(~data.in_split("test")), job.seed)
         is_validation = target.in_split("val")
         held_out = concatenate([target.where(is_validation), data.where(~data.in_split("train"))])
@@ -64,7 +67,7 @@ def fine_tune(data: Dataset, job: Job) -> Trained:
             history.append(StageHistory(plan.name, sum(e.seconds for e in epochs), epochs))
             _note_undone_steps(history[-1], job.notes)
 
-        trained = _calibrated(classifier, backbone, target, recipe, plans[-1].offset_counts)
+        trained = _calibrated(classifier, backbone, target, plans[-1].offset_counts)
     choices = {"epochs": {stage.name: len(stage.epochs) for stage in history if stage.epochs}}
     # Bridge stages stay in the cache for other targets. The last goes once the model is safe.
     return replace(trained, choices=choices, history=history, seen=seen, tidy=checkpoint.remove)
@@ -147,18 +150,18 @@ def _pool_plan(
 
 
 def _calibrated(
-    classifier: Classifier, start: Backbone, target: Dataset, recipe: Recipe, counts: Ints | None
+    classifier: Classifier, start: Backbone, target: Dataset, counts: Ints | None
 ) -> Trained:
     labels, is_train = examples_of(target, classifier.classes).labels, target.in_split("train")
     members = [np.flatnonzero(is_train & (labels == c)) for c in range(len(classifier.classes))]
     own = np.concatenate([rows[:: -(-len(rows) // CALIBRATION_IMAGES)] for rows in members])
     validation = np.flatnonzero(~is_train)
-    features = _features(classifier, target.where(np.concatenate([own, validation])), recipe)
+    features = _features(classifier, target.where(np.concatenate([own, validation])))
     own_features, features = features[: len(own)], features[len(own) :]
 
     with torch.no_grad():
         inputs = classifier.last_layer_inputs(torch.tensor(own_features, device=classifier.device))
-    # The scores ignore what all logits have in common, so training leaves that part to chance.
+    # The scores ignore what all logits have in common, so training leaves that part arbitrary.
     linear = Linear(*(part - part.mean(axis=0) for part in layer_arrays(classifier.head)))
     head = uncalibrated_head(linear, inputs.cpu().numpy(), labels[own], unit_length=False)
     head.likeness_bias[0] = linear.bias  # a network learns its examples by heart: none needs a lift
@@ -186,10 +189,10 @@ def _calibrated(
     )
 
 
-def _features(classifier: Classifier, data: Dataset, recipe: Recipe) -> Floats:
+def _features(classifier: Classifier, data: Dataset) -> Floats:
     parts = []
     with progress("Calibrating", len(data)) as advance:
-        for part in classifier.features([s.source for s in data.samples], recipe.pass_size):
+        for part in classifier.features([s.source for s in data.samples]):
             parts.append(part.cpu().numpy())
             advance(len(part))
     return np.concatenate(parts)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -11,35 +11,28 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sportlens.core.arrays import Floats, Ints
+from sportlens.core.arrays import Ints
 from sportlens.core.errors import TrainingError
-from sportlens.core.messages import log
+from sportlens.core.messages import counted, log, note
 from sportlens.core.options import Balance, Precision
-from sportlens.core.parallel import prefetched
 from sportlens.core.progress import Advance, progress
 from sportlens.evaluation.history import Epoch, best_epoch, kept_epoch
-from sportlens.media.clips import Source
 from sportlens.training.balancing import Phase, phases
-from sportlens.training.finetune.augment import augment, draw
-from sportlens.training.finetune.checkpoint import Checkpoint, State, Tensors
+from sportlens.training.finetune.batches import Batch, BatchSource, Examples, split_into_batches
+from sportlens.training.finetune.checkpoint import Checkpoint, State
 from sportlens.training.finetune.classifier import Classifier
-from sportlens.training.finetune.erasing import distracted, feature_loss_sum
+from sportlens.training.finetune.erasing import feature_loss_sum
+from sportlens.training.finetune.memory import Passes
 from sportlens.training.finetune.processes import World
 from sportlens.training.finetune.schedules import learning_rate
+from sportlens.training.finetune.transfers import Tensors, snapshot, to_device
 from sportlens.training.finetune.validation import is_far_below, judged, monitored
 from sportlens.training.job import Job
-from sportlens.training.recipe import Augmentation, TrainingStep
+from sportlens.training.recipe import TrainingStep
 
 DIVERGED_LOSS = 1e4  # guessing among a thousand classes gives 7
 SECOND_PHASE_RATE = 0.001  # at most: imbalance fitting ends by fine-tuning, also from scratch
-
-
-@dataclass(frozen=True)
-class Examples:
-    sources: list[Source]
-    labels: Ints
-    scores: Floats | None = None
-    """A teacher's score for each class, learnt in place of `labels`."""
+UNCHECKED_BATCHES = 50  # at most: reading a loss makes the processor wait for a GPU
 
 
 @dataclass(frozen=True)
@@ -85,7 +78,8 @@ def balanced_loss_sum(logits: Tensor, targets: Tensor, weights: Tensor, offsets:
 class Trainer:
     """Trains one stage.
 
-    Randomness depends only on seed, step and epoch, so resuming changes nothing.
+    Randomness depends only on seed, step and epoch, so resuming changes nothing. Nor does it depend
+    on how a batch is split into passes.
     """
 
     def __init__(
@@ -99,6 +93,7 @@ class Trainer:
         """After each epoch, `timed` is told the seconds that a forward pass of a sample took."""
         self._classifier, self._plan, self._recipe = classifier, plan, job.recipe
         self._seed, self._world, self._timed = job.seed, world, timed
+        self._notes, self._shown_passes = job.notes, ""
         self._steps = plan.phased_steps(job.seed)
         self._low_precision = low_precision(world.device, job.runtime.precision)
         needs_scaling = self._low_precision == torch.float16
@@ -110,6 +105,8 @@ class Trainer:
         position, name = state.position, self._plan.name
         if state.weights:
             self._classifier.load_state_dict(state.weights)
+            if position.split_batch_norm:
+                self._note_split_batch_norm()
             if position.step == len(self._steps):
                 log.info("%s: reusing the finished stage", name)
                 return position.epochs
@@ -120,8 +117,8 @@ class Trainer:
         if not state.weights and self._classifier.has_trained_rows:
             # The stage before left a working network, and this one must not end far below it.
             position.accuracy_to_hold = self._validate()[1] or 0
-            state.weights = _copy(self._classifier.state_dict())
-        with progress(name, self._images_left(state)) as advance:
+            state.weights = snapshot(self._classifier.state_dict(), self._world.device)
+        with checkpoint, progress(name, self._images_left(state)) as advance:
             while position.step < len(self._steps):
                 self._run_step(state, checkpoint, advance)
         return position.epochs
@@ -136,24 +133,28 @@ class Trainer:
         classifier, position = self._classifier, state.position
         number, labels = position.step, self._plan.validation.labels
         step, phase = self._steps[number]
-        optimizer = self._optimizer(step, state.optimizer)
+        optimizer, device = self._optimizer(step, state.optimizer), self._world.device
+        share = math.ceil(min(self._recipe.batch_size, len(phase.rows)) / self._world.size)
+        passes, self._shown_passes = classifier.training_passes(step, share), ""
         done = [epoch for epoch in position.epochs if epoch.step == number]
         while position.step == number:
             start = time.monotonic()
-            loss = self._train_epoch(number, done, optimizer, advance)
+            self._show(passes, number, share)
+            loss = self._train_epoch(number, done, optimizer, passes, advance)
             validation, seconds = self._validate(), time.monotonic() - start
             is_setback = is_far_below(validation[1], position.accuracy_to_hold, labels)
             figures = (seconds, loss, *validation, monitored(step, labels), is_setback)
             done.append(Epoch(number, len(phase.rows), *figures))
             position.epochs.append(done[-1])
             position.scaler = self._scaler.state_dict()
-            self._log(number, done)
-            self._timed(done[-1].seconds / (len(phase.rows) * step.passes))
+            self._show(passes, number, share)
+            if self._splits_batch_norm(step, passes) and not position.split_batch_norm:
+                position.split_batch_norm = True
+                self._note_split_batch_norm()
 
             since_best, kept = len(done) - 1 - best_epoch(done), kept_epoch(done)
             state.best = {} if kept == len(done) - 1 else state.best or state.weights
-            state.weights = _copy(classifier.state_dict())
-            state.optimizer = _copy(_optimizer_tensors(optimizer))
+            state.weights = snapshot(classifier.state_dict(), device)
             if len(done) == step.epochs or since_best >= step.patience:
                 state.weights, state.best, state.optimizer = state.best or state.weights, {}, {}
                 classifier.load_state_dict(state.weights)
@@ -162,7 +163,36 @@ class Trainer:
                     position.accuracy_to_hold = max(position.accuracy_to_hold, accuracy)
                 position.step += 1
                 advance(-(step.epochs - len(done)) * len(phase.rows))
-            checkpoint.write(state)
+            else:
+                state.optimizer = snapshot(_optimizer_tensors(optimizer), device)
+            checkpoint.write(state)  # This comes first, so Ctrl+C loses no epoch that was shown.
+            self._log(number, done)
+            self._timed(done[-1].seconds / (len(phase.rows) * step.passes))
+
+    def _show(self, passes: Passes, number: int, share: int) -> None:
+        """Say how a step's batches are split, at its start and whenever that has changed."""
+        text = f"{counted(passes.size(share), 'sample')} in each pass"
+        text += ", with gradient checkpointing" * passes.checkpointing
+        if text != self._shown_passes:
+            self._shown_passes = text
+            log.info("%s: step %d has %s", self._plan.name, number + 1, text)
+
+    def _splits_batch_norm(self, step: TrainingStep, passes: Passes) -> bool:
+        """Tell whether any process had too little memory to show batch norm its whole share."""
+        learns = step.layers == "all" and self._classifier.batch_norms.layers
+        if not learns or self._recipe.micro_batch:
+            return False
+        splitting = torch.tensor(float(passes.is_splitting), device=self._world.device)
+        self._world.add_up([splitting])
+        return bool(splitting)
+
+    def _note_split_batch_norm(self) -> None:
+        note(
+            self._notes,
+            f"Whole batches of the {self._plan.name} stage did not fit in memory, so batch norm "
+            "learnt from parts of them. The result may differ with more or less memory, unless "
+            "--micro-batch is given.",
+        )
 
     def _optimizer(self, step: TrainingStep, saved: Tensors) -> torch.optim.Optimizer:
         self._classifier.network.requires_grad_(step.layers == "all")
@@ -186,23 +216,29 @@ class Trainer:
         return optimizer
 
     def _train_epoch(
-        self, number: int, done: list[Epoch], optimizer: torch.optim.Optimizer, advance: Advance
+        self,
+        number: int,
+        done: list[Epoch],
+        optimizer: torch.optim.Optimizer,
+        passes: Passes,
+        advance: Advance,
     ) -> float:
         classifier, world = self._classifier, self._world
         (step, phase), epoch = self._steps[number], len(done)
         order = np.random.default_rng([self._seed, number, epoch]).permutation(len(phase.rows))
         rng = np.random.default_rng([self._seed, number, epoch, world.rank + 1])
-        torch.manual_seed(int(rng.integers(2**62)))
         parameters = optimizer.param_groups[0]["params"]
-        batches = _split_into_batches(order, self._recipe.batch_size, world.size)
-        total, weights = 0.0, phase.weights[self._plan.train.labels[phase.rows]]
-        for index, (pixels, targets) in enumerate(self._batches(phase, batches, rng)):
+        batches = split_into_batches(order, self._recipe.batch_size, world.size)
+        weights = phase.weights[self._plan.train.labels[phase.rows]]
+        classifier.train()
+        classifier.network.train(step.layers == "all")
+        total, unchecked = 0.0, []
+        source = BatchSource(classifier, self._plan.train, self._recipe, world)
+        for index, batch in enumerate(source.loaded(step, phase, batches, rng)):
             place = (epoch + (index + 0.5) / len(batches)) / step.epochs
             optimizer.param_groups[0]["lr"] = learning_rate(step, place, done)
-            optimizer.zero_grad()
-            loss = self._backward(pixels, targets, number, len(batches[index]), rng)
+            loss = self._gradients(batch, number, optimizer, passes)
             world.add_up([loss, *(p.grad for p in parameters if p.grad is not None)])
-            self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
             if step.most_gradient:
                 self._scaler.unscale_(optimizer)
                 # One limit for all batches would undo the weight of a batch with a rare sample.
@@ -210,78 +246,74 @@ class Trainer:
                 torch.nn.utils.clip_grad_norm_(parameters, step.most_gradient * float(weight))
             self._scaler.step(optimizer)
             self._scaler.update()
-            total += float(loss) * len(batches[index])
-            advance(len(batches[index]))
+            unchecked.append((loss, batch.size))
+            is_due = world.device.type == "cpu" or len(unchecked) == UNCHECKED_BATCHES
+            if is_due or index == len(batches) - 1:
+                for loss, size in unchecked:
+                    self._check(float(loss) / phase.weights.max(), DIVERGED_LOSS)
+                    total += float(loss) * size
+                unchecked.clear()
+            advance(batch.size)
         if step.layers == "all":  # each process has kept batch-norm statistics of its own share
-            statistics = [b for name, b in classifier.named_buffers() if ".running_" in name]
-            world.add_up([buffer.div_(world.size) for buffer in statistics])
+            world.add_up([buffer.div_(world.size) for buffer in classifier.batch_norms.statistics])
         return total / len(order)
 
-    def _backward(
-        self, pixels: Tensor, targets: Tensor, number: int, size: int, rng: np.random.Generator
+    def _gradients(
+        self, batch: Batch, number: int, optimizer: torch.optim.Optimizer, passes: Passes
     ) -> Tensor:
-        """Add up the gradients of this process's share of a batch of `size`, part by part."""
-        classifier, erasing = self._classifier, self._recipe.background_erasing
-        step, phase = self._steps[number]
-        weights, offsets = (pixels.new_tensor(values) for values in (phase.weights, phase.offsets))
-        alpha = erasing.alpha if step.layers == "all" else 0  # a frozen backbone cannot learn it
-        beta, low = erasing.beta, self._low_precision
-        blended = distracted(pixels, erasing, rng) if alpha else pixels
+        """Add up a batch's gradients pass by pass, and return its loss."""
+        is_frozen = self._steps[number][0].layers == "head"
+        undo, count = None if is_frozen else self._classifier.batch_norms.save(), len(batch.pixels)
+        tries = 0
+
+        def attempt(size: int) -> Tensor:
+            nonlocal tries
+            if tries and undo:  # The attempt that ran out of memory must leave no trace.
+                undo()
+            tries += 1
+            optimizer.zero_grad()
+            parts = (slice(first, first + size) for first in range(0, count, size))
+            losses = [self._backward(batch, rows, number, passes.checkpointing) for rows in parts]
+            return torch.stack(losses).sum()
+
+        return passes.run(count, attempt)
+
+    def _backward(self, batch: Batch, rows: slice, number: int, checkpointing: bool) -> Tensor:
+        """Run one pass, forward and backward, and return its part of the batch's loss."""
+        classifier, erasing, low = (
+            self._classifier,
+            self._recipe.background_erasing,
+            self._low_precision,
+        )
+        (step, phase), pixels = self._steps[number], batch.pixels[rows]
+        weights, offsets = (
+            to_device(each, pixels.device, pixels.dtype) for each in (phase.weights, phase.offsets)
+        )
+        alpha, beta = erasing.alpha, erasing.beta
         if self._recipe.paper_loss:
-            alpha, beta = alpha * classifier.network.width, beta * size / len(weights)
-        most, total = self._recipe.micro_batch or len(pixels), pixels.new_zeros(())
-        parts = (each.split(most) for each in (pixels, blended, targets))
-        for part, blend, truth in zip(*parts, strict=True):
-            classifier.train()
-            classifier.network.train(step.layers == "all")
-            if len(part) == 1 and part.ndim == 4:  # batch norm cannot learn from a single image
-                for module in classifier.network.modules():
-                    module.training &= not hasattr(module, "running_mean")
-            with torch.autocast(pixels.device.type, low) if low else nullcontext():
-                # Both passes drop the same layers, so that only the background differs.
-                seed = int(rng.integers(2**62)) if alpha else None
-                features = self._features(part, seed)
-                mixed = self._features(blend, seed) if seed else None
-                logits = classifier.logits(features)
-            loss = beta * balanced_loss_sum(logits, truth, weights, offsets)
-            if mixed is not None:
-                loss = loss + alpha * feature_loss_sum(features, mixed)
-            self._scaler.scale(loss / size).backward()
-            total += loss.detach() / size
-        return total
+            alpha, beta = alpha * classifier.network.width, beta * batch.size / len(weights)
+        # Batch norm cannot learn from a single image.
+        classifier.batch_norms.learn(step.layers == "all" and (len(pixels) > 1 or pixels.ndim == 5))
 
-    def _features(self, pixels: Tensor, seed: int | None) -> Tensor:
-        if seed is not None:
-            torch.manual_seed(seed)
-        features: Tensor = self._classifier.network(pixels)
-        return features
+        def features_of(part: Tensor) -> Tensor:
+            # A clip and its blend drop the same layers, so that only the background differs.
+            classifier.masks.start_pass(batch.seed, rows.start, len(part), len(batch.pixels))
+            features: Tensor = classifier.network(part)
+            return features
 
-    def _batches(
-        self, phase: Phase, batches: list[Ints], rng: np.random.Generator
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Yield this process's share of each batch, augmented.
-
-        Two batches are in memory at once.
-        """
-        examples, world, settings = self._plan.train, self._world, self._recipe.augmentation
-        if self._classifier.preprocessing.frames and not settings.flip_clips:
-            settings = settings.model_copy(
-                update={"flip_horizontal": False, "flip_vertical": False}
-            )
-        targets = examples.labels if examples.scores is None else examples.scores
-        changed = phase.is_copy | (not settings.copies_only and settings != Augmentation())
-        places = rng.spawn(1)[0].random((len(phase.rows), 2))  # of the crops
-
-        def load(batch: Ints) -> tuple[Ints, Tensor]:
-            share = batch[world.rank :: world.size]
-            sources = [examples.sources[row] for row in phase.rows[share]]
-            return share, self._classifier.load(sources, places[share].tolist())
-
-        for share, images in prefetched(load, batches):
-            pixels = images.to(world.device).float()
-            if len(chosen := np.flatnonzero(changed[share])):
-                pixels[chosen] = augment(pixels[chosen], draw(settings, len(chosen), rng))
-            yield pixels, torch.from_numpy(targets[phase.rows[share]]).to(world.device)
+        with torch.autocast(pixels.device.type, low) if low else nullcontext():
+            features = features_of(pixels)
+            mixed = None if batch.blended is None else features_of(batch.blended[rows])
+            logits = classifier.logits(features)
+        loss = beta * balanced_loss_sum(logits, batch.targets[rows], weights, offsets)
+        if mixed is not None:
+            loss = loss + alpha * feature_loss_sum(features, mixed)
+        # Checkpointing repeats the forward pass, which batch norm would count as new samples.
+        undo = classifier.batch_norms.save() if checkpointing else None
+        self._scaler.scale(loss / batch.size).backward()
+        if undo:
+            undo()
+        return loss.detach() / batch.size
 
     @torch.no_grad()
     def _validate(self) -> tuple[float | None, float | None]:
@@ -290,7 +322,7 @@ class Trainer:
         if not examples.sources:
             return None, None
         share = slice(world.rank, None, world.size)
-        features = classifier.features(examples.sources[share], self._recipe.pass_size)
+        features = classifier.features(examples.sources[share])
         logits = torch.zeros(len(examples.sources), len(self._plan.classes), device=world.device)
         if parts := [classifier.logits(part) for part in features]:
             logits[share] = torch.cat(parts)
@@ -314,25 +346,6 @@ class Trainer:
         if epoch.validation_loss is not None:
             text += f", validation {epoch.validation_loss:.3f} ({epoch.validation_accuracy:.1%})"
         log.info("%s", text)
-
-
-def _split_into_batches(order: Ints, batch_size: int, processes: int) -> list[Ints]:
-    """Cut `order` into batches. A last one that is too short joins the one before.
-
-    It is too short if it has one image, or fewer than there are processes.
-    """
-    cuts = list(range(batch_size, len(order), batch_size))
-    if cuts and len(order) - cuts[-1] < min(max(2, processes), batch_size):
-        cuts.pop()
-    batches = np.split(order, cuts)
-    if len(batches[0]) < processes:
-        raise TrainingError(f"a batch of {len(batches[0])} is too few for {processes} processes")
-    return batches
-
-
-def _copy(tensors: Mapping[str, Tensor]) -> Tensors:
-    plain = torch.contiguous_format
-    return {k: t.detach().to("cpu", copy=True, memory_format=plain) for k, t in tensors.items()}
 
 
 def _optimizer_tensors(optimizer: torch.optim.Optimizer) -> Tensors:
