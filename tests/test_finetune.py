@@ -1,4 +1,4 @@
-"""Recipes with stages, on a real ResNet-18 at a small size."""
+"""Recipes with stages, on a real ResNet-18 or a tiny ResNet, at a small size."""
 
 import errno
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import wait
 from pathlib import Path
 from typing import get_args
 
@@ -17,6 +18,7 @@ from drawn import tiny_backbone
 from PIL import Image, ImageOps
 from rig import free_port
 from safetensors.numpy import load_file
+from small_runs import forget_stages, own_recipe, same, tiny, weights
 from synthetic import draw, draw_classes
 
 import sportlens
@@ -30,29 +32,20 @@ from sportlens.training.finetune.trainer import Trainer
 from sportlens.training.recipe import load_recipe
 
 pytestmark = pytest.mark.usefixtures("no_stages_kept", "too_short_to_learn")
-SMALL = {"backbone": SMALL_BACKBONE, "image_size": 48, "batch_size": 8}
-OPTIONS = ["--backbone", SMALL_BACKBONE, "--image-size", "48", "--batch-size", "8"]
+RESNET = {"backbone": SMALL_BACKBONE}
+
+
+def small():
+    return ["--backbone", tiny(), "--image-size", "48", "--batch-size", "8"]
 
 
 def train(data, output=None, recipe="one-stage", epochs=1, **options):
-    model = sportlens.train(data, recipe=recipe, epochs=epochs, **SMALL | options)
+    """Train a tiny network, unless the test needs learnt features and asks for `RESNET`."""
+    options = {"backbone": tiny(), "image_size": 48, "batch_size": 8} | options
+    model = sportlens.train(data, recipe=recipe, epochs=epochs, **options)
     if output:
         model.save(output)
     return model
-
-
-def own_recipe(*steps, top=""):
-    tables = ", ".join(f"{{ {step} }}" for step in steps)
-    Path("own.toml").write_text(f'{top}\n[[stages]]\ndata = "target"\nsteps = [{tables}]')
-    return "own.toml"
-
-
-def weights(folder):
-    return load_file(Path(folder, "backbone/model.safetensors"))
-
-
-def same(one, other):
-    return all(np.array_equal(one[name], other[name]) for name in one)
 
 
 @pytest.fixture
@@ -70,8 +63,8 @@ def shown(monkeypatch):
 
 def test_the_head_step_changes_no_backbone_tensor_and_the_full_step_does(fields):
     start = load_file(find_backbone(SMALL_BACKBONE).folder / "model.safetensors")
-    train(fields, "head", own_recipe('layers = "head", learning_rate = 0.01, epochs = 1'))
-    train(fields, "all")
+    train(fields, "head", own_recipe('layers = "head", learning_rate = 0.01, epochs = 1'), **RESNET)
+    train(fields, "all", **RESNET)
     assert "bn1.running_mean" in weights("head")
     assert same(weights("head"), start)
     for name in ("conv1.weight", "bn1.running_mean"):
@@ -79,8 +72,9 @@ def test_the_head_step_changes_no_backbone_tensor_and_the_full_step_does(fields)
 
 
 def test_a_transfer_recipe_learns_and_reports_its_curves(run, fields):
-    arguments = ["--recipe", "one-stage", "--epochs", 6, "--format", "jsonl", *OPTIONS]
-    result = run("train", fields, "-o", "model", *arguments, "--image-size", 96)
+    arguments = ["--recipe", "one-stage", "--epochs", 6, "--format", "jsonl", *small()]
+    arguments += ["--backbone", SMALL_BACKBONE, "--image-size", 96]
+    result = run("train", fields, "-o", "model", *arguments)
     assert (
         result.rows[0]["balanced_accuracy"]
         == run("evaluate", "model", fields, "--format", "jsonl").rows[0]["balanced_accuracy"]
@@ -123,8 +117,8 @@ def is_same_model(one, other):
 def test_a_step_that_ruins_the_network_is_undone_also_after_a_stop(
     validated, monkeypatch, stop_after
 ):
-    train(validated, "sound", own_recipe(SOUND), epochs=None)
-    shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"))
+    train(validated, "sound", own_recipe(SOUND), epochs=None, **RESNET)
+    forget_stages()
     recipe, write = own_recipe(SOUND, RUINOUS), checkpoint.Checkpoint.write
 
     def stopping(self, state):
@@ -134,8 +128,8 @@ def test_a_step_that_ruins_the_network_is_undone_also_after_a_stop(
 
     monkeypatch.setattr(checkpoint.Checkpoint, "write", stopping)
     with pytest.raises(KeyboardInterrupt):
-        train(validated, None, recipe, epochs=None)
-    train(validated, "model", recipe, epochs=None, report="r.html")
+        train(validated, None, recipe, epochs=None, **RESNET)
+    train(validated, "model", recipe, epochs=None, report="r.html", **RESNET)
     assert is_same_model("model", "sound")
     assert "Step 2 of the target stage was undone" in Path("r.html").read_text()
 
@@ -143,7 +137,8 @@ def test_a_step_that_ruins_the_network_is_undone_also_after_a_stop(
 def test_a_stage_that_ruins_the_one_before_is_undone(validated, tmp_path):
     bridge = draw_classes(tmp_path / "bridge", dict.fromkeys(("soccer", "chess", "tennis"), 10))
     top = f'[[stages]]\ndata = "bridge"\nsteps = [{{ {SOUND} }}]'
-    model = train(validated, "model", own_recipe(RUINOUS, top=top), epochs=None, bridge=bridge)
+    recipe = own_recipe(RUINOUS, top=top)
+    model = train(validated, "model", recipe, epochs=None, bridge=bridge, **RESNET)
     assert kept_epoch(model.history[-1].epochs) is None
     assert model.evaluation.metrics.balanced_accuracy.value > 0.8
     assert "Step 1 of the target stage was undone" in " ".join(model.evaluation.notes)
@@ -160,7 +155,7 @@ def test_small_losses_do_not_add_up_over_the_steps(validated, monkeypatch):
 def test_weight_does_not_blow_up_on_a_long_tail(tmp_path):
     draw_classes(tmp_path / "data/train", {"soccer": 60, "tennis": 2, "chess": 1})
     draw_classes(tmp_path / "data/val", dict.fromkeys(("soccer", "chess", "tennis"), 5))
-    epochs = train(tmp_path / "data", balance="weight", epochs=2).history[0].epochs
+    epochs = train(tmp_path / "data", balance="weight", epochs=2, **RESNET).history[0].epochs
     assert max(epoch.validation_loss for epoch in epochs) < np.log(3)
 
 
@@ -170,7 +165,7 @@ def test_every_balancing_method_in_both_kinds_of_recipe(balance, own_fields):
     images = [epoch.images for epoch in train(own_fields, balance=balance).history[0].epochs]
     expected = {"oversample": [64, 64], "undersample": [4, 4], "imbalance-fit": [4, 4, 29]}
     assert images == expected.get(balance, [29, 29])
-    frozen = sportlens.train(own_fields, backbone=SMALL_BACKBONE, balance=balance)
+    frozen = sportlens.train(own_fields, balance=balance, image_size=96, **RESNET)
     assert frozen.evaluation.metrics.accuracy.value > 0.7
 
 
@@ -217,7 +212,7 @@ def test_bridges_chain_and_are_reused_for_another_target(run, fields, tmp_path):
     first = draw_classes(tmp_path / "first", {"swimming": 5, "basketball": 5})
     second = draw_classes(tmp_path / "second", {"soccer": 5, "basketball": 5, "tennis": 5})
     other = draw_classes(tmp_path / "other", {"chess": 4, "swimming": 4})
-    options = ["--recipe=two-stage", "--bridge", first, "--bridge", second, "--epochs=1", *OPTIONS]
+    options = ["--recipe=two-stage", "--bridge", first, "--bridge", second, "--epochs=1", *small()]
     fresh = run("train", fields, "-o", "a", *options).err
     assert all(f"{stage}, step 2" in fresh for stage in ("bridge 1", "bridge 2", "target"))
     again = run("train", other, "-o", "b", "--balance=undersample", *options).err
@@ -228,7 +223,7 @@ def test_bridges_chain_and_are_reused_for_another_target(run, fields, tmp_path):
     assert run("train", other, "-o", "c", *options).err.count("reusing") == 1
 
     (second / "soccer/new.jpg").unlink()
-    shutil.rmtree(Path(os.environ["SPORTLENS_CACHE"], "stages"))
+    forget_stages()
     run("train", other, "-o", "d", "--balance=undersample", *options)
     assert same(weights("b"), weights("d"))
 
@@ -267,15 +262,34 @@ def command(fields, output):
         'layers="all", optimizer="adamw", schedule="cosine", learning_rate=1e-3, epochs=12',
         top="pretrained = false\n[augmentation]\nrotation_degrees = 20",
     )
-    arguments = ["train", str(fields), "-o", output, "--recipe", recipe, *OPTIONS]
-    return [sys.executable, "-m", "sportlens", *arguments, "--backbone=test_resnet"]
+    arguments = ["train", str(fields), "-o", output, "--recipe", recipe, *small()]
+    return [sys.executable, "-m", "sportlens", *arguments]
+
+
+# A kill loses what the writer has not yet stored. So this run holds still until it has caught up.
+HOLDING = """
+import sys, time
+from sportlens.cli import main
+from sportlens.training.finetune.checkpoint import Checkpoint
+write = Checkpoint.write
+def holding(self, state):
+    write(self, state)
+    if len(state.position.epochs) == 4:
+        self._writer.shutdown()
+        print("step 2 (all), epoch 2", file=sys.stderr, flush=True)
+        time.sleep(240)
+Checkpoint.write = holding
+main()
+"""
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda stop: stop.name)
 def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
     # A shell's background job ignores Ctrl-C, and the child would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen(command(fields, "model"), stderr=subprocess.PIPE, text=True) as process:
+    start = ["-c", HOLDING] if stop == signal.SIGKILL else ["-m", "sportlens"]
+    arguments = [sys.executable, *start, *command(fields, "model")[3:]]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "step 2 (all), epoch 2" in line)
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
@@ -284,41 +298,49 @@ def test_a_stopped_run_resumes_to_the_same_model(run, fields, stop):
     resumed = run(*command(fields, "model")[3:])
     assert "resuming after epoch" in resumed.err
     assert "epoch 1/" not in resumed.err
+    assert "epoch 2/" not in resumed.err
     assert "resuming" not in run(*command(fields, "whole")[3:]).err
     assert same(weights("model"), weights("whole"))
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(run, fields, monkeypatch):
-    writes, save = [], checkpoint.save
+    writes, save, write = [], checkpoint.save, checkpoint.Checkpoint.write
 
     def filling(tensors):
         writes.append(1)
-        if len(writes) == 3:
+        if len(writes) >= 3:
             raise OSError(errno.ENOSPC, "No space left on device")
         return save(tensors)
 
+    def at_once(self, state):
+        write(self, state)
+        wait(self._writes)
+
     monkeypatch.setattr(checkpoint, "save", filling)
+    monkeypatch.setattr(checkpoint, "LONGEST_REST_S", 0)
+    monkeypatch.setattr(checkpoint.Checkpoint, "write", at_once)
     failed = run(*command(fields, "model")[3:])
     assert (failed.status, "No space left" in failed.err) == (1, True)
+    monkeypatch.setattr(checkpoint, "save", save)
     assert "resuming after epoch 2" in run(*command(fields, "model")[3:]).err
 
 
 def test_a_diverging_loss_stops_with_advice(run, fields):
     steps = [f'layers = "all", learning_rate = {rate}, epochs = 2' for rate in ("1e-3", "1e9")]
-    for start in ("step 1", "resuming after epoch"):
-        result = run("train", fields, "-o", "model", "--recipe", own_recipe(*steps), *OPTIONS)
+    for start in ("step 1 (all)", "resuming after epoch"):
+        result = run("train", fields, "-o", "model", "--recipe", own_recipe(*steps), *small())
         assert (result.status, Path("model").exists()) == (1, False)
         assert all(part in result.err for part in (start, "diverged", "learning_rate"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_train_as_one_does(run):
-    # Dinov2 has no batch norm, so sharing a batch out changes nothing but rounding.
+    # A ViT has no batch norm, so sharing a batch out changes nothing but rounding.
     fields = draw_classes(Path("few"), {"soccer": 9, "tennis": 5})
     recipe = own_recipe(
         'layers = "all", learning_rate = 0.01, epochs = 2', top="balance = 'weight'"
     )
-    options = ["--recipe", recipe, "--backbone", tiny_backbone("Dinov2Model"), "--batch-size=7"]
+    options = ["--recipe", recipe, "--backbone", tiny("test_vit"), "--batch-size=7"]
     options.append("--precision=fp32")
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     launch = [sys.executable, *torchrun, f"--master-port={free_port()}", "-m", "sportlens"]
@@ -332,7 +354,7 @@ def test_two_processes_train_as_one_does(run):
     )
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 1), done.stderr
     run("train", fields, "-o", "one", "--device=cpu", *options)
-    assert not same(weights("one"), load_file("backbone/model.safetensors"))
+    assert not same(weights("one"), load_file(Path(tiny("test_vit"), "model.safetensors")))
     for name, tensor in weights("one").items():
         np.testing.assert_allclose(weights("two")[name], tensor, atol=1e-4)
 
@@ -350,7 +372,7 @@ def test_copies_of_validation_images_are_not_test_images(own_fields):
 
 def test_training_on_a_bridge_as_a_target_keeps_its_stage(run, fields, tmp_path):
     bridge = draw_classes(tmp_path / "bridge", {"swimming": 5, "basketball": 5})
-    arguments = ["--recipe=two-stage", "--bridge", bridge, "--epochs=1", *OPTIONS]
+    arguments = ["--recipe=two-stage", "--bridge", bridge, "--epochs=1", *small()]
     run("train", fields, "-o", "a", *arguments)
     train(bridge)
     assert "reusing" in run("train", fields, "-o", "b", *arguments).err

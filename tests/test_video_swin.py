@@ -176,7 +176,9 @@ def test_an_inflated_swin_sees_a_still_as_the_image_network_does():
 
 def test_training_crops_at_random_and_never_mirrors(moves, monkeypatch):
     seen, backward = [], Trainer._backward
-    monkeypatch.setattr(Trainer, "_backward", lambda s, *a: seen.append(a[0]) or backward(s, *a))
+    monkeypatch.setattr(
+        Trainer, "_backward", lambda s, *a: seen.append(a[0].pixels) or backward(s, *a)
+    )
     Path("own.toml").write_text(
         'based_on = "video-swin"\naugmentation = { flip_horizontal = true }'
     )
@@ -209,13 +211,11 @@ def test_the_saved_model_answers_as_the_trained_one_did(moves):
 
 
 def test_accumulating_and_checkpointing_change_nothing_but_memory(moves, monkeypatch):
-    monkeypatch.setattr("torchvision.ops.StochasticDepth.forward", lambda _, x: x)
+    """Stochastic depth, dropout and background erasing are all on. The last run is fitted."""
+    monkeypatch.setattr("sportlens.training.finetune.memory.SHARED_MEMORY_BYTES", 1)
     results = []
-    for micro_batch, saving in ((4, "false"), (1, "true")):
-        Path("own.toml").write_text(
-            'based_on = "video-swin-balanced"\nhead = { hidden = 8 }\n'
-            f"micro_batch = {micro_batch}\ngradient_checkpointing = {saving}"
-        )
+    for given in ("micro_batch = 4\ngradient_checkpointing = false", "micro_batch = 3", ""):
+        Path("own.toml").write_text(f'based_on = "video-swin"\n{given}')
         model = sportlens.train(
             moves / "train", recipe="own.toml", epochs=1, precision="fp32", **SMALL
         )
@@ -223,7 +223,7 @@ def test_accumulating_and_checkpointing_change_nothing_but_memory(moves, monkeyp
     start = dict(find_backbone("narrow.pth").tensors())
     key = "features.0.0.attn.qkv.weight"
     moved = np.abs(results[0][key] - start[key]).max()
-    assert np.abs(results[0][key] - results[1][key]).max() < moved / 100
+    assert all(np.abs(results[0][key] - other[key]).max() < moved / 100 for other in results[1:])
 
 
 def test_a_run_with_a_bridge_resumes_to_the_same_model(moves, monkeypatch):
