@@ -140,8 +140,8 @@ class Classifier(nn.Module):
         return pinned_for(self.device, torch.from_numpy(pixels)).movedim(-1, -3)
 
     def loaded_ahead(self, load: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
-        """Load a few batches ahead. A GPU gets two at once, so that one slow file delays less."""
-        return in_order(load, batches, threads=1 if self.device.type == "cpu" else 2)
+        """Load batches ahead. A GPU gets several at once, so that it need not wait for one file."""
+        return in_order(load, batches, 1 if self.device.type == "cpu" else 4)
 
     @torch.no_grad()
     def features(self, sources: Sequence[Source]) -> Iterator[Tensor]:
