@@ -44,7 +44,7 @@ options = {"recipe": sys.argv[2], "backbone": "video-swin-t:imagenet", "epochs":
 print(json.dumps(epoch.seconds / epoch.images))
 """
 # The cheapest form of the recipe: no second pass for erasing, and nothing computed twice.
-CHEAPEST = 'based_on = "video-swin-plain"\ngradient_checkpointing = false\n'
+CHEAPEST = 'based_on = "video-swin-plain"\nmicro_batch = 1\ngradient_checkpointing = false\n'
 
 
 def fold_folder(data: Path, work: Path, fold: int) -> Path:

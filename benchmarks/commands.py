@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -81,6 +82,18 @@ def copied_footage(data: Path, seconds: int) -> None:
     shutil.copyfile(data / "video/copies/reference.mp4", "reference.mp4")
 
 
+def rallies(data: Path, seconds: int) -> None:
+    listed = (f"file '{path}'\n" for path in sorted(data.glob("video/badminton/*.mp4")))
+    Path("rallies.txt").write_text("".join(listed))
+    joining = f"-v error -f concat -safe 0 -i rallies.txt -t {seconds} -c copy in.mp4"
+    subprocess.run(["ffmpeg", *joining.split()], check=True)
+
+
+def indexed(data: Path, count: int) -> None:
+    pictures(data, count)
+    python("-m", "sportlens", "index", "in")
+
+
 def streams(data: Path, count: int) -> None:
     footage(data, 10)
     tables = (f'[[streams]]\nname = "{number}"\nurl = "in.mp4"\n' for number in range(count))
@@ -119,6 +132,18 @@ TASKS = {
     "reel": Task(
         "s of video", 6, footage, "timeline in.mp4 --reel out.mp4",
         "sportlens.write_reel(sportlens.timeline('in.mp4'), 'out.mp4')",
+    ),
+    "search": Task(
+        "photos", 4, indexed, "search basketball", "sportlens.search('basketball')"
+    ),
+    "poses": Task("s of video", 4, rallies, "poses in.mp4 -o out.csv", "sportlens.poses('in.mp4')"),
+    "strokes": Task(
+        "s of video", 4, rallies, "timeline in.mp4 --strokes",
+        "sportlens.timeline('in.mp4', sportlens.strokes())",
+    ),
+    "report": Task(
+        "s of video", 4, rallies, "report in.mp4 -o out.html",
+        "sportlens.report('in.mp4', 'out.html')",
     ),
     "export": Task(
         "images checked", 2, pictures, "export ../model -o out.onnx --check in",
@@ -174,7 +199,7 @@ def run(task: Task, is_call: bool) -> Measured:
 
 
 def upload(is_call: bool) -> Measured:
-    """Time one request for each picture, after a first that loads the network."""
+    """Time a request for each picture, four at a time, after a first that loads the network."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     call = ["-c", f"import sportlens; sportlens.serve(port={port})"]
@@ -191,8 +216,8 @@ def upload(is_call: bool) -> Measured:
         try:
             post(min(Path("../first").glob("*/*")))
             start = time.perf_counter()
-            for path in Path("in").glob("*/*"):
-                post(path)
+            with ThreadPoolExecutor(4) as clients:
+                list(clients.map(post, Path("in").glob("*/*")))
             seconds = time.perf_counter() - start
         finally:
             os.kill(server.pid, signal.SIGTERM)

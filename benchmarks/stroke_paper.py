@@ -41,10 +41,9 @@ ERASINGS = {
 
 
 def recipe(work: Path, name: str, changes: list[tuple[str, str]], patience: int = 4) -> Path:
-    """Write `video-swin` with whole batches in memory, and a step that stops without gain."""
+    """Write `video-swin` with a step that stops without gain."""
     text = (files("sportlens.training") / "recipes/video-swin.toml").read_text()
-    quick = [("micro_batch = 1\ngradient_checkpointing = true\n", "")]
-    for old, new in [*quick, ("patience = 30", f"patience = {patience}"), *changes]:
+    for old, new in [("patience = 30", f"patience = {patience}"), *changes]:
         assert old in text
         text = text.replace(old, new)
     (work / f"{name}.toml").write_text(text)

@@ -12,7 +12,7 @@ from synthetic import draw_classes
 import sportlens
 from sportlens.networks.backbone import find_backbone
 from sportlens.networks.with_torch.network import layout, out_of_memory_as
-from sportlens.training.finetune.classifier import Classifier
+from sportlens.training.finetune.classifier import TrainableClassifier
 from sportlens.training.finetune.trainer import Examples, StagePlan
 from sportlens.training.finetune.validation import is_far_below, judged, monitored
 from sportlens.training.recipe import load_recipe
@@ -76,7 +76,7 @@ def test_imbalance_fitting_from_scratch_ends_by_fine_tuning():
 def test_the_head_step_trains_vggs_fully_connected_layers():
     with torch.device("meta"):
         body = timm.create_model("vgg16", num_classes=0)
-    network = Classifier(
+    network = TrainableClassifier(
         find_backbone("resnet18"), torch.device("cpu"), load_recipe("one-stage")
     ).network
     assert network.dense_layers() == []

@@ -88,7 +88,7 @@ BatchSizeOption = Annotated[
     int | None, typer.Option(metavar="N", help="Samples in each update, summed over all processes.")
 ]
 MicroBatchOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Samples in each pass. Lower it to save memory.")
+    int | None, typer.Option(metavar="N", help="Samples in each pass. The default fits the memory.")
 ]
 CloseUpOption = Annotated[
     bool, typer.Option("--close-up", help="Fine-tune on a square around each clip's main athlete.")

@@ -229,7 +229,8 @@ def store_entry(name: str, files: Files) -> None:
                 folder.rename(scratch / "old")
             (scratch / "new").rename(folder)
     except OSError as error:
-        if not find_entry(name):  # Otherwise another process was storing it at the same time.
+        # A name that is taken means that another process was storing it at the same time.
+        if not (error.filename2 and find_entry(name)):
             warn_unusable(error)
     count_written(size)
 

@@ -79,7 +79,7 @@ class Followed:
 
 
 @dataclass(frozen=True)
-class _Task:
+class _PartJob:
     part: Part
     keys: Sequence[str] = ()
     """Its own key in the cache, and that of the whole part which it lies in."""
@@ -137,7 +137,7 @@ def _linked(results: Iterable[Record | UnreadableError]) -> Iterator[Record]:
         yield linker.numbered(result)
 
 
-def plan(source: Source, following: Following) -> tuple[Followed, list[_Task]] | UnreadableError:
+def plan(source: Source, following: Following) -> tuple[Followed, list[_PartJob]] | UnreadableError:
     """Cut a video or a span into its parts."""
     name, rate = source_path(source), RATE / following.slowed
     try:
@@ -160,18 +160,18 @@ def plan(source: Source, following: Following) -> tuple[Followed, list[_Task]] |
             keys = [
                 digest(TRACKER, content, repr((s, rate, area))) for s in (steps, whole) if content
             ]
-            tasks.append(_Task(Part(video, steps, size, rate, area), keys))
+            tasks.append(_PartJob(Part(video, steps, size, rate, area), keys))
     return Followed(video, name, clip.start_s, clip.end_s, following.slowed, iter(())), tasks
 
 
-def _cached(task: _Task) -> Record | None:
+def _cached(task: _PartJob) -> Record | None:
     known, steps = cache_get(task.keys), task.part.steps
     content = next((known[key] for key in reversed(task.keys) if key in known), None)
     return Record.unpacked(content).between(steps.start, steps.stop) if content else None
 
 
 def _here(
-    tasks: list[_Task], following: Following, advance: Advance
+    tasks: list[_PartJob], following: Following, advance: Advance
 ) -> Generator[Record | UnreadableError]:
     lock, steps_done = threading.Lock(), 0
 
@@ -182,7 +182,7 @@ def _here(
             before, steps_done = steps_done, steps_done + steps
             advance(steps_done // RATE - before // RATE)
 
-    def work(task: _Task) -> Record | UnreadableError:
+    def work(task: _PartJob) -> Record | UnreadableError:
         if record := _cached(task):
             count(len(task.part.steps))
             return record
@@ -199,7 +199,7 @@ def _here(
 
 
 def _on_cluster(
-    tasks: list[_Task], following: Following, advance: Advance
+    tasks: list[_PartJob], following: Following, advance: Advance
 ) -> Generator[Record | UnreadableError]:
     assert following.ray
     new = [(n, replace(t.part, video=_absolute(t))) for n, t in enumerate(tasks) if not _cached(t)]
@@ -226,7 +226,7 @@ def _on_cluster(
                 )
 
 
-def _absolute(task: _Task) -> Path:
+def _absolute(task: _PartJob) -> Path:
     return Path(source_path(task.part.video) or "").absolute()
 
 
