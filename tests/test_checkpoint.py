@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from sportlens.core.cache import entries
+from sportlens.core import cache
 from sportlens.training.finetune import checkpoint
 from sportlens.training.finetune.checkpoint import Checkpoint, Position, State
 from sportlens.training.finetune.processes import World
@@ -94,12 +94,11 @@ def test_the_writers_error_reaches_the_user_and_hides_no_other(monkeypatch):
     assert warnings == ["[Errno 28] No space left on device"]
 
 
-def test_a_disk_that_fills_up_is_reported_and_the_earlier_state_stays(monkeypatch):
+def test_a_disk_that_fills_up_is_reported_and_the_earlier_state_stays(monkeypatch, caplog):
     with (saved := fresh()):
         saved.write(state(1))
-    warnings = []
-    monkeypatch.setattr(checkpoint, "warn_once", warnings.append)
-    monkeypatch.setattr(entries, "_write", disk_full)
+    monkeypatch.setattr(cache, "_unusable", set())
+    monkeypatch.setattr(cache, "_write", disk_full)
     with (saved := fresh()):
         saved.write(state(2))
-    assert (fresh().read().position.step, "Going on without the cache" in warnings[0]) == (1, True)
+    assert (fresh().read().position.step, "No space left" in caplog.text) == (1, True)

@@ -23,7 +23,7 @@ class Prediction:
         path: The file, or None for something that came from memory.
         label: The class, or None when the answer is unknown.
         score: The probability that the best class is right, also when the answer is unknown.
-        scores: Every class's probability, best first. What they leave of one is something else's.
+        scores: Every class's probability, best first. They may sum to less than one.
         start_s: The start of the span, if a `Span` was given.
         end_s: The end of that span.
 

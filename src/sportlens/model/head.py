@@ -21,8 +21,8 @@ class UnknownTest:
     and the norm sums the others, which gives the log odds. A trained model has a profile for each
     class and takes the Euclidean norm of all shares, which gives the logarithm of a cosine.
 
-    Words cannot tell every sport from its relatives. So a profile may also have a lean, whose
-    product with the features is added to that profile's evidence.
+    Words cannot tell every sport from its relatives. So a profile may also have a linear term, its
+    row of `leans`, whose product with the features is added to that profile's evidence.
     """
 
     weight: Floats  # E x D, for the first D features scaled to length one
@@ -126,7 +126,7 @@ class Head:
     def answers(self, features: Floats) -> tuple[Floats, Bools]:
         """Give each class's probability for each row, and tell which rows are known.
 
-        What a row's probabilities leave of one is the probability of something else.
+        A row may sum to less than one. The rest is the probability of none of the classes.
         """
         logits, rivals = self.logits(features), self._apply(self.rivals, features)
         alike, probability = self._alike(features)

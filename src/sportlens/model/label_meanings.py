@@ -1,6 +1,6 @@
 """Works out which entries of the vocabulary a user's label is about.
 
-A built-in name must not rob a label that means the same, something broader or something narrower.
+A built-in name must not take pictures from a label with the same or an overlapping meaning.
 """
 
 from dataclasses import dataclass, field

@@ -31,7 +31,7 @@ from sportlens.training.job import Checked, Trained
 WORDS_PART, PICTURE_PART = 0.4, 0.17
 WORDS_RIDGE = 5.0
 PROTOTYPE_LEAD = 2.5  # by this logit, it beats the vocabulary on a typical example left out
-LEAD_BESIDE_NAME = -1.5  # where the name wins already, the prototype only helps out
+LEAD_BESIDE_NAME = -1.5  # so the prototype decides only where the name scores low
 NAME_LAG = 4.0  # a new name is used unless it typically lags the best entry by more than this
 # An example that is still answered wrongly is remembered, and wins above this cosine with it.
 REMEMBERED_COSINE, REMEMBERED_SCALE = 0.86, 90.0

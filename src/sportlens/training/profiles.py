@@ -25,7 +25,7 @@ LOST_SHARE = 0.015  # of the examples, at the most, where there are enough
 # With fewer than this in a class on average, more may be lost, so that no odd photo sets the
 # threshold. The next three settings apply only then.
 ENOUGH_EXAMPLES = 8
-LEAN = 2.0  # the evidence for each unit that a picture lies along its class's way
+LEAN = 2.0  # the evidence for each unit along the direction from all classes' mean to its own
 USUAL_LEAN = 0.18  # the most that is expected of new pictures, however uniform the examples are
 POOLED_EXAMPLES = 2  # what is usual for all classes counts as this many of a class's own examples
 HIGHEST_THRESHOLD = 0.8  # as a share of what is usual for a class
