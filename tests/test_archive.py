@@ -17,18 +17,20 @@ from sportlens.core.messages import log
 from sportlens.core.parallel import map_threads
 from sportlens.jobs import resuming as archive
 from sportlens.jobs.spreading import check_shared
+from sportlens.model.encoders import FastSiglipEncoder
 
 
-def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded):
-    draw_classes(Path("archive"), {"soccer": 50, "tennis": 50})
+def test_a_killed_job_goes_on_where_it_stopped(run, small_model, encoded, monkeypatch):
+    monkeypatch.setenv("SPORTLENS_THREADS", "1")  # With many cores, all would be done at once.
+    draw_classes(Path("archive"), {"soccer": 20, "tennis": 20})
     arguments = ["predict", "archive", "-m", str(small_model), "--format=jsonl"]
     with subprocess.Popen([sys.executable, "-m", "sportlens", *arguments], stdout=-1) as job:
-        job.stdout.readline()
+        shown = [job.stdout.readline() for _ in range(12)]
         job.kill()
     resumed = run(*arguments)
-    assert (resumed.status, 0 < sum(encoded) <= 68) == (0, True)
+    assert (resumed.status, 0 < sum(encoded) <= 40 - len(shown)) == (0, True)
     assert resumed.rows == run(*arguments, "--no-resume").rows
-    assert len(resumed.rows) == 100
+    assert len(resumed.rows) == 40
 
 
 def test_only_changed_and_failed_files_are_done_again(small_model, encoded):
@@ -77,10 +79,20 @@ def test_results_that_nobody_uses_are_dropped(small_model, monkeypatch):
         assert not database.execute("SELECT * FROM entries").fetchall()
 
 
-def test_each_video_is_kept_as_soon_as_it_is_done(small_model, encoded):
+def test_each_video_is_kept_as_soon_as_it_is_done(small_model, encoded, monkeypatch):
     for name in "abc":
         write_video(f"{name}.mp4", [draw("soccer", name)] * 5)
-    next(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))
+    encode = FastSiglipEncoder.encode
+
+    def failing_after_one(*arguments):
+        if encoded:
+            raise MemoryError
+        return encode(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setenv("SPORTLENS_THREADS", "1")
+        patch.setattr(FastSiglipEncoder, "encode", failing_after_one)
+        list(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))
     assert len(encoded) == 1
     assert len(list(sportlens.predict_files(["a.mp4", "b.mp4", "c.mp4"], small_model))) == 3
     assert len(encoded) == 3

@@ -281,7 +281,9 @@ def test_a_change_shows_where_ctime_is_the_time_of_creation(monkeypatch):
     states = []
     for changed in (1, 2):
         status = SimpleNamespace(st_size=5, st_ctime_ns=0, st_mtime_ns=changed, st_ino=7)
-        states.append(file_state(SimpleNamespace(stat=lambda status=status: status)))
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "stat", lambda _, status=status: status)
+            states.append(file_state("a.jpg"))
     assert states[0] != states[1]
 
 

@@ -149,8 +149,10 @@ def test_under_overload_the_model_sees_what_has_changed_most_and_little_is_dropp
     [(shot, answer)] = triage.add(waiting("a", 6, 0.3))
     assert (shot.time, answer) == (1, SOCCER)
     assert triage.add(waiting("c", 6, 0.8)) == triage.add(waiting("d", 6, 0.6)) == []
-    turns = [(each.shot.stream, each.shot.dropped) for each in triage.take(9, 6)[1]]
-    assert turns == [("d", 1), ("c", 0), ("b", 0), ("a", 0)]
+    carried, chosen = triage.take(9, 6)
+    assert [(shot.stream, answer) for shot, answer in carried] == [("b", SOCCER)]
+    turns = [(each.shot.stream, each.shot.dropped) for each in chosen]
+    assert turns == [("d", 1), ("c", 0), ("a", 0)]
 
 
 @pytest.mark.parametrize("login", ["", "u@", "u:p@", "u:p@ss@", "u:p/a?s#s@"])
