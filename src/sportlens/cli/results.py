@@ -58,10 +58,11 @@ def segment_format(output: Path | None) -> Form:
 
 def check_joining(form: Form, reel: Path | None, pad: float | None, no_dead_time: bool) -> None:
     from sportlens.outputs.choosing import check_pad
-    from sportlens.outputs.reels import check_reel
 
     check_pad(pad)
     if reel:
+        from sportlens.outputs.reels import check_reel
+
         check_reel(reel)
     elif (pad is not None or no_dead_time) and form not in EDITOR_FORMATS:
         option = "--no-dead-time" if no_dead_time else "--pad"

@@ -46,7 +46,6 @@ from sportlens.core.storage import ResumableOutput
 
 if TYPE_CHECKING:
     from sportlens import Model, Segment
-    from sportlens.jobs.athletes import Following
 
 
 def timeline(
@@ -114,9 +113,7 @@ def timeline(
     resume: ResumeOption = True,
 ) -> None:
     """Say which sport or stroke is on at each time of a video."""
-    from sportlens.jobs.athletes import Following
     from sportlens.outputs import choosing, cuts
-    from sportlens.outputs.teaching import ReelStyle
     from sportlens.segments.timeline import check_step
 
     check_step(step)
@@ -125,7 +122,8 @@ def timeline(
     reading.update(area=area, slowed=slowed)
     form, failures = form or segment_format(output), Failures()
     check_joining(form, reel, pad, no_dead_time)
-    if ReelStyle(speed, zoom or portrait) != ReelStyle() and not reel:
+    choosing.check_speed(speed)
+    if (speed != 1 or zoom or portrait) and not reel:
         raise UsageError("--speed, --zoom and --portrait are for a reel: add --reel FILE.mp4")
     if angles and form not in ("csv", "jsonl"):
         raise UsageError("--angles adds columns to a table: add -o FILE.csv, or --format jsonl")
@@ -196,7 +194,7 @@ def timeline(
             write_for_each_video(lists, done, form)
         else:
             with _printing_to(lists, output):
-                _write_rows(results(), form, predictor, Following(area, slowed) if angles else None)
+                _write_rows(results(), form, predictor, (area, slowed) if angles else None)
                 print_document(chosen(), done, form, output, pad, no_dead_time)
                 if not done:
                     failures.finish()
@@ -232,11 +230,14 @@ def _printing_to(folder: ResumableOutput | None, output: Path | None) -> Iterato
 
 
 def _write_rows(
-    timelines: Iterable[list["Segment"]], form: Form, model: "Model", angles: "Following | None"
+    timelines: Iterable[list["Segment"]],
+    form: Form,
+    model: "Model",
+    angles: tuple[str | None, float] | None,
 ) -> None:
     """A model of moments adds the time, each tag, the rally and the side.
 
-    `angles` says how the athletes were followed, if their angles are wanted.
+    If the angles are wanted, `angles` holds the options `--area` and `--slowed`.
     """
     from sportlens.outputs.writers import clock, csv_cells, csv_header, rally_columns, tags_of
 
@@ -248,7 +249,7 @@ def _write_rows(
     when = ["time"] if has_moments else ["start", "end"]
     table = [[*when, "label", *tags, *more, "score", "path"]]
     for segments in timelines:
-        measured = _angles_at_contact(segments, angles) if angles else [{}] * len(segments)
+        measured = _angles_at_contact(segments, *angles) if angles else [{}] * len(segments)
         for s, degrees in zip(segments, measured, strict=True):
             row = asdict(s)
             if form == "jsonl":
@@ -269,11 +270,12 @@ def _write_rows(
 
 
 def _angles_at_contact(
-    strokes: list["Segment"], following: "Following"
+    strokes: list["Segment"], area: str | None, slowed: float
 ) -> list[dict[str, float | None]]:
+    from sportlens.jobs.athletes import Following
     from sportlens.outputs.motions import CONTACT, motions_of
 
-    names = sportlens.Poses.angle_names
+    names, following = sportlens.Poses.angle_names, Following(area, slowed)
     rows = (
         motion.angles[CONTACT].tolist() if motion else [math.nan] * len(names)
         for motion in motions_of(cast(list[sportlens.MomentSegment], strokes), following)

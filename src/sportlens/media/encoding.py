@@ -58,6 +58,8 @@ class Mp4Encoder:
         track.width, track.height = (max(side // 2 * 2, 2) for side in form.size)
         self._tick, codec = PIECE_TICK if is_piece else 1 / form.rate, track.codec_context
         track.time_base = codec.time_base = self._tick
+        # Small clips are made many at once, so threads of their own would only cost time.
+        codec.thread_count = self._threads = 1 if form.is_small else 0
         # Chromium heeds these tags only if all four are there.
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         codec.color_range = ColorRange.MPEG
@@ -112,6 +114,7 @@ class Mp4Encoder:
             format="yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
+            threads=self._threads,
         )
 
     def _mux_pictures(self, packets: list[Any], length: int) -> None:

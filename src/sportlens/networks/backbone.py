@@ -108,7 +108,7 @@ class Backbone:
         tokenizer = next(filter(Path.exists, (self.folder / name for name in TOKENIZER_FILES)))
         return digest(*map(_published_digest, [*sorted(self.folder.glob(WEIGHTS)), tokenizer]))
 
-    @property
+    @cached_property
     def logit_scale(self) -> float:
         """What a backbone with a text tower multiplies cosine similarities by."""
         return float(np.exp(self.tensor("logit_scale").item()))
@@ -252,12 +252,13 @@ def _image_tensors(folder: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _tensors(folder: Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
-    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
-
     for path in sorted(folder.glob(WEIGHTS)):
         try:
             with safe_open(path, "numpy") as file:
                 for name in filter(wanted, sorted(file.keys())):
+                    if file.get_slice(name).get_dtype() == "BF16":
+                        # This teaches NumPy the type. It takes up to 0.7 s to load.
+                        import ml_dtypes  # noqa: F401
                     yield name, file.get_tensor(name)
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{path}: the weights are damaged: {error}") from error

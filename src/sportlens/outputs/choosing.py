@@ -13,6 +13,7 @@ from sportlens.segments.segment import MomentSegment, Segment
 
 AROUND_MOMENT_S = 1.0  # the padding of moments in a reel, unless the user gives one
 DEAD_TIME_S = 3.0  # Between segments that have no rally, a longer pause is dead time.
+SPEEDS = (0.05, 4)  # the slowest and the fastest reel
 SIDE = "side"
 MOST_LISTED = 8  # of each tag's values, in an error
 
@@ -85,6 +86,11 @@ def _in_one_rally(earlier: Segment, later: Segment) -> bool:
     if _rally_of(earlier) and _rally_of(later):
         return _rally_of(earlier) == _rally_of(later)
     return later.start_s - earlier.end_s <= DEAD_TIME_S
+
+
+def check_speed(speed: float) -> None:
+    if not SPEEDS[0] <= speed <= SPEEDS[1]:
+        raise UsageError("--speed must be from {} to {}, such as 0.25".format(*SPEEDS))
 
 
 def check_score(min_score: float) -> None:

@@ -10,18 +10,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sportlens.core.errors import UnreadableError, UsageError
+from sportlens.core.errors import UnreadableError
 from sportlens.core.messages import counted, log
 from sportlens.jobs.athletes import Following, follow
 from sportlens.media.clips import Span
 from sportlens.media.cutting import Redraw
 from sportlens.media.video import Frame
-from sportlens.outputs.choosing import Passage
+from sportlens.outputs.choosing import Passage, check_speed
 from sportlens.outputs.writers import caption
 from sportlens.outputs.zooming import Camera, Size, camera_on_actors
 from sportlens.segments.segment import MomentSegment, Segment
 
-SPEEDS = (0.05, 4)
 NAMED_S = 0.4  # A stroke's name shows for this long before and after its contact.
 MARK = "#ffe600"
 FONT = "fonts/ttf/DejaVuSans-Bold.ttf"  # Pillow's own has only Latin letters.
@@ -37,8 +36,7 @@ class ReelStyle:
     following: Following = field(default_factory=Following)
 
     def __post_init__(self) -> None:
-        if not SPEEDS[0] <= self.speed <= SPEEDS[1]:
-            raise UsageError("--speed must be from {} to {}, such as 0.25".format(*SPEEDS))
+        check_speed(self.speed)
 
     def size_for(self, size: Size) -> Size:
         height = max(size) if size[0] < size[1] else size[1]
