@@ -209,3 +209,13 @@ def test_a_batch_that_does_not_fit_is_halved(backbone, monkeypatch):
     most = 0
     with pytest.raises(sportlens.ModelError, match="ran out of memory"):
         encoder.encode(pixels)
+
+
+def test_naming_a_sport_loads_no_slow_library_that_it_does_not_need():
+    write_video("a.mp4", [draw("soccer", 0)] * 5)
+    sportlens.zero_shot().predict("a.mp4")  # This builds the graphs, which does need some.
+    for command in ("predict", "timeline"):
+        arguments = [sys.executable, "-X", "importtime", "-m", "sportlens", command, "a.mp4"]
+        lines = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+        loaded = {line.rpartition("|")[2].strip() for line in lines.splitlines()}
+        assert loaded & {"numpy", "cv2", "matplotlib", "ml_dtypes", "scipy", "torch"} == {"numpy"}
