@@ -189,9 +189,9 @@ def test_a_log_gets_lines_with_the_time_left(monkeypatch):
     log = logging.Logger("test")
     log.addHandler(handler)
     monkeypatch.setattr(progress, "log", log)
-    monkeypatch.setattr(progress.time, "monotonic", iter([0, 1, 20]).__next__)
+    monkeypatch.setattr(progress.time, "monotonic", iter([0, 60, 61, 80]).__next__)
     with progress.progress("Working", 10) as advance:
-        advance(1)
-        advance(1)
+        for _ in range(3):
+            advance(1)
     monkeypatch.undo()
-    assert lines == ["Working: 2/10, 0:01:20 left"]
+    assert lines == ["Working: 1/10", "Working: 3/10, 0:01:10 left"]

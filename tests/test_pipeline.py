@@ -211,6 +211,13 @@ def test_a_batch_that_does_not_fit_is_halved(backbone, monkeypatch):
         encoder.encode(pixels)
 
 
+def test_the_head_answers_a_row_of_a_batch_as_it_does_alone(small_model):
+    features = np.random.default_rng(0).normal(size=(16, 768)).astype(np.float32)
+    for model in (sportlens.load(small_model), sportlens.zero_shot()):
+        alone = [model.parts.head.scores(row[None])[0] for row in features]
+        assert np.array_equal(model.parts.head.scores(features), alone)
+
+
 def test_naming_a_sport_loads_no_slow_library_that_it_does_not_need():
     write_video("a.mp4", [draw("soccer", 0)] * 5)
     sportlens.zero_shot().predict("a.mp4")  # This builds the graphs, which does need some.

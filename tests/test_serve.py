@@ -5,10 +5,12 @@ import re
 import sys
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from drawn import write_video
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 from rig import memory_mb, served
@@ -47,9 +49,30 @@ def client(small_model, tmp_path_factory):
 def test_an_upload_gets_the_librarys_answer(client, small_model):
     answer = client.post("/api/predict", files={"file": ("a.jpg", TENNIS)}).json()
     assert answer["scores"] == pytest.approx(sportlens.load(small_model).predict(TENNIS).scores)
-    for content in (b"", str(client.base_url).encode(), TENNIS[:900]):
+    write_video("a.mp4", [draw("soccer", index) for index in range(9)])
+    causes = {
+        b"": "the file is empty",
+        str(client.base_url).encode(): "not an image",
+        TENNIS[:900]: "truncated",
+        Path("a.mp4").read_bytes()[:900]: "Was it cut off?",
+    }
+    for content, cause in causes.items():
         refused = client.post("/api/predict", files={"file": ("a.jpg", content)})
         assert (refused.status_code, refused.json()["detail"][:6]) == (422, "a.jpg:")
+        assert cause in refused.json()["detail"]
+
+
+def test_a_busy_server_stops_quietly_and_tells_its_clients(small_model, capfd, monkeypatch):
+    monkeypatch.setenv("SPORTLENS_THREADS", "1")
+    write_video("long.mp4", [draw("soccer", 0)] * 400, 5)
+    upload = {"file": Path("long.mp4").read_bytes()}
+    with served("-m", small_model) as client, ThreadPoolExecutor(12) as clients:
+        replies = [clients.submit(client.post, "/api/predict", files=upload) for _ in range(12)]
+        assert next(as_completed(replies)).result().status_code == 200
+        client.process.terminate()
+        assert {reply.result().status_code for reply in replies} == {200, 503}
+        assert client.process.wait() == 0
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_uploads_are_limited_with_or_without_a_stated_length(client):

@@ -45,7 +45,8 @@ def compare(
     recipe: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="A,B", help=f"The recipes, as for train. {SEVERAL} [default: the papers' runs]"
+            metavar="A,B",
+            help=f"The recipes, as for train. {SEVERAL} [default: those that the papers compare]",
         ),
     ] = None,
     balance: Annotated[

@@ -7,7 +7,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 OPTION_GROUPS = {
-    "Fine-tuning, with recipes such as two-stage, distill and video-swin": (
+    "Fine-tuning, with a recipe such as two-stage": (
         "--bridge --epochs --batch-size --micro-batch --close-up"
     ),
     "Highlights, reels and clips": (

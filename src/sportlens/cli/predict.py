@@ -36,7 +36,7 @@ def predict(
     mediaeval: Annotated[
         Path | None,
         typer.Option(
-            metavar="RUN", help="Write a MediaEval run for INPUT's test set to this folder."
+            metavar="RUN", help="Write a submission to the MediaEval benchmark to this folder."
         ),
     ] = None,
     form: Annotated[Format | None, typer.Option("--format", help=BY_EXTENSION)] = None,

@@ -65,7 +65,8 @@ def search(
 ) -> None:
     """Search the index by words or by a picture.
 
-    With neither, it lists the archive's stretches by --sport, --folder, --model or --labels.
+    With no words and no picture, it lists every labelled stretch of the archive that passes the
+    filters, such as --sport.
     """
     has_model = model is not None or labels is not None
     if not (words or like or sport or folder or has_model):

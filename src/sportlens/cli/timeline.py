@@ -89,7 +89,10 @@ def timeline(
     ] = False,
     names: Annotated[
         bool | None,
-        typer.Option(help="Mark the reel's strokes with their names. [default: the chosen ones]"),
+        typer.Option(
+            help="Mark the reel's strokes with their names. "
+            "[default: on, but off for --no-dead-time without --only]"
+        ),
     ] = None,
     angles: Annotated[
         bool, typer.Option("--angles", help="Add the body's angles at each contact to the rows.")

@@ -70,7 +70,10 @@ def watch(
         str | None, typer.Option(metavar="A,B", help="Send label events only for these labels.")
     ] = None,
     with_url: Annotated[
-        bool, typer.Option("--with-url", help="Put each address, less its login, in its events.")
+        bool,
+        typer.Option(
+            "--with-url", help="Add the stream's URL to events, with no user or password."
+        ),
     ] = False,
     keep_days: Annotated[float | None, _limit("Days to keep screenshots", "30")] = None,
     keep_mb: Annotated[float | None, _limit("Megabytes of screenshots to keep", "2000")] = None,

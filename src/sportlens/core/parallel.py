@@ -12,7 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from itertools import islice
@@ -26,13 +26,14 @@ MAX_THREADS = 16  # each thread may hold a decoded photo
 
 @dataclass(frozen=True)
 class _Scope:
-    """The threads that some work runs in, and a sign for each call above it that it has left."""
+    """The threads that some work runs in, and a test for each caller of whether it has left."""
 
-    pool: ThreadPoolExecutor
-    stops: tuple[threading.Event, ...]
+    pool: ThreadPoolExecutor | None = None
+    stops: tuple[Callable[[], bool], ...] = ()
 
 
-_scope: ContextVar[_Scope | None] = ContextVar("scope", default=None)
+_OUTERMOST = _Scope()
+_scope = ContextVar("scope", default=_OUTERMOST)
 
 
 def thread_count() -> int:
@@ -49,8 +50,19 @@ def usual_ahead() -> int:
 
 def check_stopped() -> None:
     """Raise `CancelledError` in work whose caller has left, as it does after Ctrl+C."""
-    if (scope := _scope.get()) and any(stop.is_set() for stop in scope.stops):
+    if any(has_left() for has_left in _scope.get().stops):
         raise CancelledError
+
+
+@contextmanager
+def stopped_when(has_left: Callable[[], bool]) -> Iterator[None]:
+    """Have the block's work stop at its next check. This is for threads that Ctrl+C misses."""
+    outer = _scope.get()
+    token = _scope.set(_Scope(outer.pool, (*outer.stops, has_left)))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
 
 
 class _Task(Generic[T, R]):
@@ -60,7 +72,6 @@ class _Task(Generic[T, R]):
         self.future: Future[R] = Future()
         # The pool's queue holds only this list, so it keeps no item or result in memory.
         self.claim = [(self.future, copy_context(), scope, work, item)]
-        scope.pool.submit(self.run, self.claim)
 
     @staticmethod
     def run(claim: list[tuple]) -> None:  # type: ignore[type-arg]
@@ -90,18 +101,19 @@ def in_order(work: Callable[[T], R], items: Iterable[T], ahead: int | None = Non
     leaves, the work that has begun ends at its next `check_stopped` or item, and is waited for.
     """
     outer, stop, waiting = _scope.get(), threading.Event(), iter(items)
-    pool = outer.pool if outer else ThreadPoolExecutor(thread_count())
-    scope, tasks = _Scope(pool, (*(outer.stops if outer else ()), stop)), deque[_Task[T, R]]()
+    pool = outer.pool or ThreadPoolExecutor(thread_count())
+    scope, tasks = _Scope(pool, (*outer.stops, stop.is_set)), deque[_Task[T, R]]()
 
     def start(count: int) -> None:
         for item in islice(waiting, count):
             tasks.append(_Task(scope, work, item))
+            pool.submit(_Task.run, tasks[-1].claim)
 
     try:
         start(ahead or usual_ahead())
         while tasks:
             # A thread of the pool must not wait for work that no thread has begun.
-            for task in tasks if outer else ():
+            for task in tasks if outer.pool else ():
                 if tasks[0].future.done():
                     break
                 task.run(task.claim)
@@ -114,7 +126,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], ahead: int | None = Non
         stop.set()
         while tasks:
             tasks.pop().withdraw()
-        if not outer:
+        if not outer.pool:
             with suppress(RuntimeError):  # The garbage collector may close it in its own thread.
                 pool.shutdown()
 

@@ -84,9 +84,10 @@ def _log_lines(what: str, total: int) -> Advance:
         done, total = done + max(count, 0), total + min(count, 0)
         elapsed = time.monotonic() - last_time
         if elapsed >= (LINE_INTERVAL_S if last_done else FIRST_LINE_S) and last_done < done < total:
-            # The estimate uses the latest rate, since a recipe's steps differ in speed.
+            # The estimate uses the latest rate, since a recipe's steps differ in speed. The first
+            # line has none, as most of its time went to loading the model.
             left = timedelta(seconds=round(elapsed * (total - done) / (done - last_done)))
-            log.info("%s: %d/%d, %s left", what, done, total, left)
+            log.info("%s: %d/%d%s", what, done, total, f", {left} left" if last_done else "")
             last_time, last_done = last_time + elapsed, done
 
     return advance

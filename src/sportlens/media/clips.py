@@ -15,6 +15,7 @@ from PIL import Image
 from sportlens.core.arrays import Pixels
 from sportlens.core.errors import UnreadableError, UsageError
 from sportlens.core.options import PathLike
+from sportlens.core.parallel import check_stopped
 from sportlens.media.images import ImageSource, looks_like_image, read_image
 from sportlens.media.video import SAME_TIME_S, Frame, Video, has_video, open_video
 
@@ -74,9 +75,9 @@ class Clip:
     def frames(self, count: int) -> Iterator[Image.Image]:
         """Yield the frames at the middles of `count` equal parts. A short clip repeats frames."""
         step_s = (self.end_s - self.start_s) / count
-        return (
-            self.frame_at(self.start_s + (index + 0.5) * step_s).image for index in range(count)
-        )
+        for index in range(count):
+            check_stopped()
+            yield self.frame_at(self.start_s + (index + 0.5) * step_s).image
 
     def pairs(self, count: int, most_gap_s: float) -> list[tuple[Frame, Frame]]:
         """Return a frame and a slightly later one at evenly spread moments, to show movement."""

@@ -93,6 +93,8 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
         yield source.copy()  # turning it upright must not change the caller's image
     elif isinstance(source, np.ndarray):
         yield _from_array(source)
+    elif source == b"":
+        raise ValueError("the file is empty")
     elif isinstance(source, bytes | str | os.PathLike):
         stream = BytesIO(source) if isinstance(source, bytes) else open_file(source)
         with stream as file, Image.open(file, formats=FORMATS) as image:

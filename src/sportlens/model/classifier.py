@@ -112,6 +112,8 @@ class Classifier(Model):
 
 def may_be_video(source: Source) -> bool:
     """True for a video, even a damaged one, so that the error names the right cause."""
+    if isinstance(source, bytes):  # An upload has no name, but an MP4 file starts in this way.
+        return is_video(source) or (source[4:8] == b"ftyp" and not looks_like_image(source))
     kind = mimetypes.guess_type(source_path(source) or "")[0] or ""
     return is_video(source) or (kind.startswith("video/") and not looks_like_image(str(source)))
 

@@ -132,7 +132,8 @@ class Head:
         alike, probability = self._alike(features)
         known = alike & (logits.max(axis=1) >= rivals.max(axis=1, initial=-np.inf))
         every = np.hstack([logits, rivals]) if self.rivals_share else logits
-        return softmax(every.astype(np.float64))[:, : self.class_count] * probability, known
+        every = every.astype(np.float64, order="C")  # Each row then sums as it would alone.
+        return softmax(every)[:, : self.class_count] * probability, known
 
     def scores(self, features: Floats) -> Floats:
         return self.answers(features)[0]

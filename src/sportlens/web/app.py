@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from importlib.metadata import version
 from importlib.resources import files
 from typing import IO, Any
@@ -42,6 +43,10 @@ def make_app(pages: Mapping[str, str], routes: Iterable[APIRouter], token: str |
             404 if isinstance(error, DataError) else 422 if isinstance(error, UsageError) else 503
         )
         return _refusal(str(error), status)
+
+    @app.exception_handler(CancelledError)
+    def give_up(_: Request, _error: CancelledError) -> Response:
+        return _refusal("the server is stopping", 503)
 
     @app.exception_handler(RequestValidationError)
     def refuse(_: Request, error: RequestValidationError) -> Response:

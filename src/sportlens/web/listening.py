@@ -7,9 +7,11 @@ from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from sportlens.core.errors import OutputError, UsageError
 from sportlens.core.messages import log
+from sportlens.core.parallel import stopped_when
 from sportlens.web.guard import is_loopback
 
 MOST_CONNECTIONS = 256
@@ -38,8 +40,13 @@ def listen(
     with listener:
         shown = f"[{host}]" if ":" in host else host
         address = f"http://{shown}:{listener.getsockname()[1]}"
+
+        async def stoppable(scope: Scope, receive: Receive, send: Send) -> None:
+            with stopped_when(lambda: server.should_exit):
+                await app(scope, receive, send)
+
         settings = uvicorn.Config(
-            app,
+            stoppable,
             log_level="error",
             access_log=False,
             server_header=False,
