@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from threadpoolctl import threadpool_limits
 
 from sportlens.core.arrays import Floats, Ints, unit
 from sportlens.evaluation.history import StageHistory, kept_epoch, stage_order
@@ -156,7 +157,8 @@ def similarity_map(features: Floats, labels: Sequence[str], width: float = 9) ->
     rows = map_rows(classes)
     vectors, classes = unit(features[rows]), classes[rows]
     perplexity = min(30, (len(rows) - 1) / 3)
-    points = TSNE(perplexity=perplexity, init="random", random_state=0).fit_transform(vectors)
+    with threadpool_limits(1):  # On a busy machine, its threads wait for each other for minutes.
+        points = TSNE(perplexity=perplexity, init="random", random_state=0).fit_transform(vectors)
 
     figure = Figure(figsize=(width, 0.72 * width))
     axes = figure.subplots()
