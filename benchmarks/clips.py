@@ -40,7 +40,7 @@ for path in paths:
 TRAINING = """
 import json, sys, sportlens
 options = {"recipe": sys.argv[2], "backbone": "video-swin-t:imagenet", "epochs": 1}
-[epoch] = sportlens.train(sys.argv[1], device="cpu", **options).history[0].epochs
+epoch = sportlens.train(sys.argv[1], device="cpu", **options).history[0].epochs[-1]  # on all layers
 print(json.dumps(epoch.seconds / epoch.images))
 """
 # The cheapest form of the recipe: no second pass for erasing, and nothing computed twice.
